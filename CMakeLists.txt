@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.21)
+project(shardfleet VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Run a Kubernetes controller as a fleet of shards")
+
+option(SHARDFLEET_TESTS "Build the tests (needs Criterion)" OFF)
+option(SHARDFLEET_WERROR "Treat warnings as errors" OFF)
+set(SHARDFLEET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Compiler.cmake)
+
+# The library: base, kube, controller and shard, compiled once for both its forms.
+shardfleet_sources(library_sources src/base src/kube src/controller shard)
+add_library(shardfleet_objects OBJECT ${library_sources})
+target_link_libraries(shardfleet_objects PRIVATE shardfleet_internal)
+
+add_library(shardfleet_static STATIC $<TARGET_OBJECTS:shardfleet_objects>)
+add_library(shardfleet_shared SHARED $<TARGET_OBJECTS:shardfleet_objects>)
+foreach(library shardfleet_static shardfleet_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME shardfleet)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${SHARDFLEET_LIBRARY_DEPENDENCIES})
+endforeach()
+set_target_properties(shardfleet_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(shardfleet::shardfleet ALIAS shardfleet_shared)
+add_library(shardfleet::static ALIAS shardfleet_static)
+
+# The program. All of it but main() is an archive, so that tests can link its parts.
+shardfleet_sources(program_sources src/hook src/workspace webhook cli)
+list(FILTER program_sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(shardfleet_program STATIC ${program_sources})
+target_link_libraries(shardfleet_program PUBLIC shardfleet_static shardfleet_internal)
+
+add_executable(shardfleet cli/main.c)
+target_link_libraries(shardfleet PRIVATE shardfleet_program)
+
+if(SHARDFLEET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
