@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it puts the tools that scripts/setup installed on the PATH.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/.tools
+PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/bin
+
+say() {
+    if [[ -t 2 && -z ${NO_COLOR:-} ]]; then
+        printf '\033[1m==> %s\033[0m\n' "$*" >&2
+    else
+        printf '==> %s\n' "$*" >&2
+    fi
+}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+usage_error() {
+    echo "${0##*/}: $*; see --help" >&2
+    exit 2
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+need() {
+    local tool
+    for tool; do
+        have "$tool" || die "$tool is not installed; run scripts/setup"
+    done
+}
+
+# retry SECONDS COMMAND...: until it succeeds. Shows its output only if it never does.
+retry() {
+    local deadline=$((SECONDS + $1)) output
+    shift
+    until output=$("$@" 2>&1); do
+        if ((SECONDS > deadline)); then
+            echo "$output" >&2
+            return 1
+        fi
+        sleep 0.2
+    done
+}
+
+# Prints N distinct TCP ports that nothing uses. They lie below the kernel's ephemeral range, so
+# no outgoing connection takes one while its server starts or restarts.
+free_ports() {
+    local -A chosen=()
+    local port
+    while ((${#chosen[@]} < $1)); do
+        port=$((10000 + RANDOM % 10000))
+        grep -qs ":$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 || chosen[$port]=1
+    done
+    printf '%s\n' "${!chosen[@]}"
+}
