@@ -1,0 +1,25 @@
+/* The subcommands. Each lives in a file of its name. */
+#ifndef SF_CLI_COMMAND_H
+#define SF_CLI_COMMAND_H
+
+#include "base/flags.h"
+
+enum {
+    SF_EXIT_FAILURE = 1,
+    SF_EXIT_USAGE = 2,
+};
+
+struct sf_command {
+    const char *name;
+    const char *arguments; /* as in "RING SHARD"; "" if none */
+    const char *summary;
+    /* Every table of flags that it takes, ending with NULL, for completion and the reference. */
+    const struct sf_flag *const *flags;
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+/* Ends with NULL. */
+extern const struct sf_command *const sf_commands[];
+
+#endif

@@ -1,0 +1,102 @@
+/* What a reconciler can do while it runs. A reconciler is a blocking function on a worker thread.
+ *
+ * An sf_reconcile is used by one thread at a time, and only until the reconciler returns. Every
+ * object, string and document that it hands out lives until then and is freed for you. */
+#ifndef SHARDFLEET_RECONCILE_H
+#define SHARDFLEET_RECONCILE_H
+
+#include <shardfleet/doc.h>
+#include <shardfleet/object.h>
+
+/* A reconciler's one verdict. Make it with the functions below. */
+typedef struct sf_result {
+    int verdict;      /* private */
+    int64_t delay_ms; /* private */
+} sf_result;
+
+/* Nothing more to do until something changes. */
+SF_API sf_result sf_done(void);
+/* Succeeded, and wants to run again after this long. */
+SF_API sf_result sf_requeue_after_ms(int64_t delay_ms);
+/* Not there yet: runs again with backoff, and no error is counted. */
+SF_API sf_result sf_requeue(void);
+/* Failed for the reason in sf_last_error(): logged, counted, and run again with backoff. */
+SF_API sf_result sf_retry(sf_reconcile *rc);
+/* As sf_retry(), with a reason of your own. */
+SF_API sf_result sf_retry_because(sf_reconcile *rc, const char *format, ...) SF_PRINTF(2);
+/* Failed in a way that only a change to the object can mend. Also records a Warning Event. */
+SF_API sf_result sf_terminal(sf_reconcile *rc, const char *format, ...) SF_PRINTF(2);
+
+/* One line on why the last call that returned an error failed; "" if none has. */
+SF_API const char *sf_last_error(const sf_reconcile *rc);
+
+/* ---- Cancellation. These three are safe on any thread while the reconciler runs. ---- */
+
+/* True once the reconciler should stop: its Lease was lost, its object left the shard or was
+ * deleted, its timeout passed, or shutdown ran out of time. From then on, calls to the API server
+ * fail with SF_ECANCELLED, except a final save (see sf_request). */
+SF_API bool sf_cancelled(const sf_reconcile *rc);
+/* A descriptor to poll() that becomes readable on cancellation. Do not read or close it. */
+SF_API int sf_cancel_fd(sf_reconcile *rc);
+/* How long from now this replica is sure that no other works on the object. While its Lease is
+ * being renewed this keeps moving. A subprocess must be dead before it reaches zero. */
+SF_API int64_t sf_grace_ms(const sf_reconcile *rc);
+
+/* Waits, and returns false early on cancellation. */
+SF_API bool sf_sleep_ms(sf_reconcile *rc, int64_t duration_ms);
+
+/* ---- Small helpers. ---- */
+
+/* The decoded string, or NULL if the value is not a string. */
+SF_API const char *sf_text(sf_reconcile *rc, sf_value value);
+/* An empty document. */
+SF_API sf_doc *sf_scratch(sf_reconcile *rc);
+/* Logs one line that names the controller and the object. */
+SF_API void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...) SF_PRINTF(3);
+
+/* ---- Writes to the reconciled object that go behind.
+ *
+ * They are sent after the reconciler returns, in the budget's background lane, and only if they
+ * change something. They hold no worker and are retried. The object's next reconcile sees them
+ * even if they have not landed yet. They are dropped when the Lease or the object is lost. ---- */
+
+/* The status to write, starting as a copy of the object's. Edit it with the sf_set_ functions. */
+SF_API sf_doc *sf_edit_status(sf_reconcile *rc);
+/* Sets one entry of status.conditions, with observedGeneration. Its lastTransitionTime changes
+ * only when `truth` does. */
+SF_API void sf_set_condition(sf_reconcile *rc, const char *type, bool truth, const char *reason,
+                             const char *message);
+/* A NULL `text` removes the annotation. */
+SF_API void sf_set_annotation(sf_reconcile *rc, const char *key, const char *text);
+/* Writes the status and annotations set so far right now, and waits. */
+SF_API sf_status sf_flush(sf_reconcile *rc);
+
+typedef enum sf_event_type {
+    SF_EVENT_NORMAL,
+    SF_EVENT_WARNING,
+} sf_event_type;
+
+/* Records a Kubernetes Event on the object. A repeat of a recent one is not written again. */
+SF_API void sf_event(sf_reconcile *rc, sf_event_type type, const char *reason, const char *format,
+                     ...) SF_PRINTF(4);
+
+/* ---- Children: objects of a resource given to sf_controller_owns(). ---- */
+
+/* A document with the child's apiVersion, kind, name and, if it has one, the parent's namespace. */
+SF_API sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *resource,
+                        const char *name);
+/* Server-side applies a child, adding the owner reference and the shard label. Sends nothing if
+ * the child already is as wanted. SF_EINVAL if the controller does not own that kind or the child
+ * is outside a namespaced parent's namespace; SF_EEXISTS if the name is somebody else's. */
+SF_API sf_status sf_apply(sf_reconcile *rc, sf_doc *child);
+/* True if sf_apply() would send nothing. */
+SF_API bool sf_is_applied(sf_reconcile *rc, sf_doc *child);
+/* The object's cached children of one resource, by namespace and name. */
+SF_API sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource);
+
+/* An object from the cache of a resource that the controller is for, owns or watches, or NULL.
+ * `namespace_name` is ignored for a cluster-scoped resource. */
+SF_API const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char *resource,
+                                  const char *namespace_name, const char *name);
+
+#endif

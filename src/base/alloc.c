@@ -1,0 +1,64 @@
+#include "base/alloc.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *block)
+{
+    if (!block) {
+        fputs("shardfleet: out of memory; raise the memory limit or add shards\n", stderr);
+        abort();
+    }
+    return block;
+}
+
+void *sf_malloc(size_t size)
+{
+    return checked(malloc(size ? size : 1));
+}
+
+void *sf_calloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *sf_realloc(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+char *sf_strdup(const char *text)
+{
+    return text ? sf_strndup(text, strlen(text)) : NULL;
+}
+
+char *sf_strndup(const char *bytes, size_t size)
+{
+    char *copy = sf_malloc(size + 1);
+    if (size)
+        memcpy(copy, bytes, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+char *sf_vformat(const char *format, va_list args)
+{
+    char *text = NULL;
+    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *sf_format(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = sf_vformat(format, args);
+    va_end(args);
+    return text;
+}
+
+void *sf_make_room(void *items, size_t count, size_t item_size)
+{
+    /* The capacity is the next power of two, so it need not be stored. */
+    bool full = (count & (count - 1)) == 0;
+    return full ? sf_realloc(items, count ? count * 2 : 1, item_size) : items;
+}

@@ -1,0 +1,65 @@
+/* Leader election on Leases. The Leases of a process are renewed on one thread with a connection
+ * of its own, so that a busy main loop cannot cost a term. Calls and callbacks are on the main
+ * loop, except where a contract says otherwise. */
+#ifndef SF_KUBE_ELECTOR_H
+#define SF_KUBE_ELECTOR_H
+
+#include "base/error.h"
+#include "kube/kubeconfig.h"
+
+#include <shardfleet/value.h>
+
+struct sf_loop;
+struct sf_elections;
+struct sf_elector;
+
+struct sf_lease_timing {
+    int64_t duration_ms;
+    int64_t renew_deadline_ms;
+    int64_t retry_period_ms;
+};
+
+/* Requires duration > renew deadline > 1.2 x retry period. The error names the flags. */
+sf_status sf_lease_timing_check(const struct sf_lease_timing *timing, struct sf_error *err);
+
+struct sf_elections *sf_elections_start(struct sf_loop *main_loop, const struct sf_cluster *cluster,
+                                        const char *program);
+/* Every elector must have been freed. Accepts NULL. */
+void sf_elections_free(struct sf_elections *elections);
+/* This process's holderIdentity, unique to it. */
+const char *sf_elections_identity(const struct sf_elections *elections);
+
+struct sf_elector_options {
+    const char *namespace_name;
+    const char *name;
+    struct sf_lease_timing timing;
+    sf_value labels; /* objects to keep on the Lease while we hold it; may be missing */
+    sf_value annotations;
+
+    void (*won)(void *user);
+    /* The term is over: the renew deadline passed, or the Lease was deleted or taken. The elector
+     * then contends no more until sf_elector_resume(). */
+    void (*lost)(void *user, const char *why);
+    /* Optional. A request failed and will be tried again. Without it the failure is logged. */
+    void (*failed)(void *user, const struct sf_error *err);
+    void *user;
+};
+
+/* Starts watching the Lease and contending for it. The options are copied. */
+struct sf_elector *sf_elector_start(struct sf_elections *elections,
+                                    const struct sf_elector_options *options);
+void sf_elector_resume(struct sf_elector *elector);
+/* Ends any term at once and stops contending. Empties the holder if that is us, and calls back
+ * when that is done or has been given up on. Neither `won` nor `lost` follows this call. */
+void sf_elector_release(struct sf_elector *elector, void (*released)(void *user), void *user);
+/* No callback follows. A Lease still held is left to expire. Accepts NULL. */
+void sf_elector_free(struct sf_elector *elector);
+
+/* True if a term is running right now, by the clock. Once false, it stays false until `lost` has
+ * been called and the elector resumed. Safe on any thread. */
+bool sf_elector_in_term(const struct sf_elector *elector);
+/* The earliest sf_now_ms() at which another may take the Lease: when the last good renewal was
+ * sent, plus the duration. It keeps its value after the term ends. Safe on any thread. */
+int64_t sf_elector_expiry_ms(const struct sf_elector *elector);
+
+#endif

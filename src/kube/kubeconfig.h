@@ -1,0 +1,19 @@
+/* Where the API server is and who we are to it. */
+#ifndef SF_KUBE_KUBECONFIG_H
+#define SF_KUBE_KUBECONFIG_H
+
+#include "base/error.h"
+
+/* Immutable once loaded, so clients on several threads may share one. It outlives them. */
+struct sf_cluster;
+
+/* From `path`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config. `path` and
+ * `context` may be NULL. */
+sf_status sf_cluster_load(const char *path, const char *context, struct sf_cluster **cluster,
+                          struct sf_error *err);
+void sf_cluster_free(struct sf_cluster *cluster);
+
+/* The context's or the pod's namespace, or "default". */
+const char *sf_cluster_namespace(const struct sf_cluster *cluster);
+
+#endif
