@@ -19,6 +19,9 @@ struct sf_command {
     int (*run)(int argc, char **argv);
 };
 
+extern const struct sf_command sf_run_command;
+extern const struct sf_command sf_webhook_command;
+
 /* Ends with NULL. */
 extern const struct sf_command *const sf_commands[];
 
