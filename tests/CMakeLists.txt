@@ -2,28 +2,51 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 shardfleet_sources(support_sources support)
+list(FILTER support_sources EXCLUDE REGEX "/runner\\.c$")
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC shardfleet_program)
 
+add_library(test_runner OBJECT support/runner.c)
+target_compile_options(test_runner PUBLIC -Wno-missing-prototypes)
+target_link_libraries(test_runner PUBLIC test_support PkgConfig::CRITERION)
+
 # Each file in programs/ is a program that end-to-end tests start.
-file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
-foreach(source ${programs})
+add_custom_target(programs)
+add_dependencies(programs shardfleet)
+file(GLOB program_files CONFIGURE_DEPENDS programs/*.c)
+foreach(source ${program_files})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  add_dependencies(programs ${name})
 endforeach()
 
 # Each directory in unit/ and e2e/ is one Criterion runner: unit/kube becomes unit_kube.
-file(GLOB suites CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     unit/* e2e/*)
-foreach(suite ${suites})
-  shardfleet_sources(sources ${suite})
-  string(REPLACE "/" "_" name ${suite})
-  add_executable(${name} ${sources})
-  target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
-  target_link_libraries(${name} PRIVATE test_support PkgConfig::CRITERION)
-  add_test(NAME ${name} COMMAND ${name})
+# An end-to-end runner gets a new control plane, which its tests share.
+set(unit_wrapper "")
+set(e2e_wrapper ${PROJECT_SOURCE_DIR}/scripts/control-plane exec --audit)
+foreach(kind unit e2e)
+  file(GLOB directories CONFIGURE_DEPENDS LIST_DIRECTORIES true
+       RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${kind}/*)
+  foreach(directory ${directories})
+    shardfleet_sources(sources ${directory})
+    if(NOT sources)
+      continue()
+    endif()
+    string(REPLACE "/" "_" name ${directory})
+    add_executable(${name} ${sources})
+    target_link_libraries(${name} PRIVATE test_runner)
+    add_test(NAME ${name} COMMAND ${${kind}_wrapper} $<TARGET_FILE:${name}>)
+    set_tests_properties(${name} PROPERTIES LABELS ${kind} TIMEOUT 1800)
+  endforeach()
 endforeach()
+
+# Tests with planted faults, which show that the harness and the sanitizers can fail a run.
+add_executable(canary canary/canary.c)
+target_link_libraries(canary PRIVATE test_runner)
+if(SHARDFLEET_SANITIZE STREQUAL "address,undefined")
+  add_test(NAME canary COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/canary/check $<TARGET_FILE:canary>)
+endif()

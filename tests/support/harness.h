@@ -30,6 +30,9 @@ void *test_alloc(size_t size);
 /* Fails the test, showing the message and the end of every process's log. */
 _Noreturn void test_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* How the test framework is told of a failure; must not return. Without it, test_fail() aborts. */
+void test_on_failure(void (*report)(const char *message));
+
 /* Like cr_assert, but shows the logs. */
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : test_fail("%s:%d: false: %s", __FILE__, __LINE__, #condition))
