@@ -3,6 +3,7 @@ project(shardfleet VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Run a Kubernetes controller as a fleet of shards")
 
 option(SHARDFLEET_TESTS "Build the tests (needs Criterion)" OFF)
+option(SHARDFLEET_BENCH "Build the benchmarks' programs" OFF)
 option(SHARDFLEET_WERROR "Treat warnings as errors" OFF)
 set(SHARDFLEET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -23,11 +24,22 @@ add_library(shardfleet_shared SHARED $<TARGET_OBJECTS:shardfleet_objects>)
 foreach(library shardfleet_static shardfleet_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME shardfleet)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${library} PUBLIC c_std_11)
   target_link_libraries(${library} PRIVATE ${SHARDFLEET_LIBRARY_DEPENDENCIES})
 endforeach()
-set_target_properties(shardfleet_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(shardfleet_static PROPERTIES EXPORT_NAME static)
+set_target_properties(shardfleet_shared PROPERTIES EXPORT_NAME shardfleet
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(NOT SHARDFLEET_SANITIZE)
+  target_link_options(shardfleet_shared PRIVATE LINKER:--no-undefined)
+endif()
 add_library(shardfleet::shardfleet ALIAS shardfleet_shared)
 add_library(shardfleet::static ALIAS shardfleet_static)
+
+# A project that fetches this one wants the library alone.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
 
 # The program. All of it but main() is an archive, so that tests can link its parts.
 shardfleet_sources(program_sources src/hook src/workspace webhook cli)
@@ -38,6 +50,14 @@ target_link_libraries(shardfleet_program PUBLIC shardfleet_static shardfleet_int
 add_executable(shardfleet cli/main.c)
 target_link_libraries(shardfleet PRIVATE shardfleet_program)
 
+include(cmake/Install.cmake)
+
+add_custom_target(format COMMAND ${PROJECT_SOURCE_DIR}/scripts/lint --fix USES_TERMINAL)
+add_custom_target(lint COMMAND ${PROJECT_SOURCE_DIR}/scripts/lint USES_TERMINAL)
+
+if(SHARDFLEET_BENCH)
+  add_subdirectory(tests/bench)
+endif()
 if(SHARDFLEET_TESTS)
   enable_testing()
   add_subdirectory(tests)
