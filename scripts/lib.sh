@@ -63,3 +63,14 @@ free_ports() {
     done
     printf '%s\n' "${!chosen[@]}"
 }
+
+# Configures one of CMakePresets.json into build-NAME/. WERROR=ON makes warnings errors.
+configure_preset() {
+    cmake -S "$root" --preset "$1" -DSHARDFLEET_WERROR="${WERROR:-OFF}" >/dev/null
+}
+
+build_preset() {
+    say "Building in build-$1/"
+    configure_preset "$1"
+    (cd "$root" && cmake --build --preset "$1" -- --quiet)
+}
