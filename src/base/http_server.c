@@ -1,0 +1,433 @@
+/* libmicrohttpd runs with no thread of its own: the loop watches its epoll descriptor.
+ *
+ * It has no defence against clients that hold connections open, since one byte now and then resets
+ * its timeout. So we keep the connections in two queues, those that have never finished a request
+ * and those that have, each with the longest wait first, and make room from the front. */
+#include "base/http_server.h"
+
+#include "base/buf.h"
+#include "base/hash.h"
+#include "base/listen.h"
+#include "base/loop.h"
+
+#include <assert.h>
+#include <gnutls/abstract.h>
+#include <microhttpd.h>
+#include <string.h>
+
+enum {
+    DEFAULT_MAX_BODY_SIZE = 64 * 1024,
+    DEFAULT_MAX_CONNECTIONS = 512,
+    CLOSING_CONNECTIONS = 64, /* room for those that were evicted and are not yet closed */
+    BUFFERED_BODIES = 4,      /* of the largest size, all connections together */
+    MIN_BUFFERED_BYTES = 1024 * 1024,
+    IDLE_TIMEOUT_S = 120, /* Go's client gives up an idle connection at 90 s, and so goes first */
+};
+
+struct certificate {
+    gnutls_certificate_credentials_t credentials;
+    size_t references;
+};
+
+enum phase {
+    IDLE,
+    RECEIVING,
+    TOO_LARGE, /* the rest of the body is read and dropped */
+    HANDLING,  /* inside the handler */
+    DEFERRED,  /* suspended until it is answered */
+    ANSWERED,
+};
+
+struct connection {
+    struct sf_http_exchange exchange;
+    struct sf_http_server *server;
+    struct MHD_Connection *mhd;
+    struct certificate *certificate;
+    enum phase phase;
+    struct sf_buf body;
+    int status;
+    struct MHD_Response *response;
+
+    struct connection **queue; /* NULL once evicted */
+    struct connection *prev, *next;
+};
+
+struct sf_http_server {
+    struct sf_http_server_options options;
+    struct sf_loop *loop;
+    struct MHD_Daemon *daemon;
+    ev_io readable;
+    struct sf_timer timer;
+    int port;
+    struct certificate *certificate;
+
+    struct connection *unproven;
+    struct connection *proven;
+    size_t connection_count;
+    size_t buffered_bytes;
+    size_t max_buffered_bytes;
+};
+
+static void certificate_unref(struct certificate *certificate)
+{
+    if (!certificate || --certificate->references > 0)
+        return;
+    gnutls_certificate_free_credentials(certificate->credentials);
+    free(certificate);
+}
+
+static gnutls_datum_t datum(const char *text)
+{
+    return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
+}
+
+sf_status sf_http_server_set_certificate(struct sf_http_server *server, const char *chain_pem,
+                                         const char *key_pem, struct sf_error *err)
+{
+    struct certificate *certificate = SF_NEW(struct certificate);
+    certificate->references = 1;
+    gnutls_datum_t chain = datum(chain_pem);
+    gnutls_datum_t key = datum(key_pem);
+    int result = gnutls_certificate_allocate_credentials(&certificate->credentials);
+    if (result < 0)
+        abort();
+    result = gnutls_certificate_set_x509_key_mem(certificate->credentials, &chain, &key,
+                                                 GNUTLS_X509_FMT_PEM);
+    if (result < 0) {
+        certificate_unref(certificate);
+        return sf_fail(err, SF_EINVAL, "not a PEM certificate and its key (%s)",
+                       gnutls_strerror(result));
+    }
+    certificate_unref(server->certificate);
+    server->certificate = certificate;
+    return SF_OK;
+}
+
+/* The daemon's own credentials, which a connection keeps only while the server has none. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int issuer_count,
+                          const gnutls_pk_algorithm_t *algorithms, int algorithm_count,
+                          gnutls_pcert_st **chain, unsigned *chain_size, gnutls_privkey_t *key)
+{
+    (void)session, (void)issuers, (void)issuer_count, (void)algorithms, (void)algorithm_count;
+    *chain = NULL;
+    *chain_size = 0;
+    *key = NULL;
+    return -1;
+}
+
+static void drop_body(struct connection *connection)
+{
+    connection->server->buffered_bytes -= connection->body.size;
+    sf_buf_free(&connection->body);
+}
+
+/* Moves a connection to the back of `queue`, or out of both. */
+static void requeue(struct connection *connection, struct connection **queue)
+{
+    if (connection->queue) {
+        DL_DELETE(*connection->queue, connection);
+        connection->server->connection_count--;
+    }
+    connection->queue = queue;
+    if (queue) {
+        DL_APPEND(*queue, connection);
+        connection->server->connection_count++;
+    }
+}
+
+/* The daemon then finds the socket closed, and ends the connection in its usual way. */
+static void evict(struct connection *connection)
+{
+    requeue(connection, NULL);
+    drop_body(connection);
+    shutdown(
+        MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        SHUT_RDWR);
+}
+
+static bool evict_first(struct connection *queue, const struct connection *spared, bool with_body)
+{
+    for (struct connection *victim = queue; victim; victim = victim->next) {
+        bool holds_body = victim->phase == RECEIVING && victim->body.size > 0;
+        if (victim != spared && victim->phase != DEFERRED && (holds_body || !with_body)) {
+            evict(victim);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool make_room(const struct connection *spared, bool for_body)
+{
+    return evict_first(spared->server->unproven, spared, for_body) ||
+           evict_first(spared->server->proven, spared, for_body);
+}
+
+static struct connection *connection_open(struct sf_http_server *server, struct MHD_Connection *mhd)
+{
+    struct connection *connection = SF_NEW(struct connection);
+    connection->server = server;
+    connection->mhd = mhd;
+    if (server->certificate) {
+        connection->certificate = server->certificate;
+        server->certificate->references++;
+        gnutls_credentials_set(
+            MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
+            GNUTLS_CRD_CERTIFICATE, server->certificate->credentials);
+    }
+    requeue(connection, &server->unproven);
+    if (server->connection_count > server->options.max_connections)
+        make_room(connection, false);
+    return connection;
+}
+
+static void end_exchange(struct connection *connection)
+{
+    drop_body(connection);
+    if (connection->response)
+        MHD_destroy_response(connection->response);
+    connection->response = NULL;
+    connection->phase = IDLE;
+}
+
+static void on_connection(void *user, struct MHD_Connection *mhd, void **slot,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = connection_open(user, mhd);
+        return;
+    }
+    struct connection *connection = *slot;
+    end_exchange(connection);
+    requeue(connection, NULL);
+    certificate_unref(connection->certificate);
+    free(connection);
+}
+
+static void on_completed(void *user, struct MHD_Connection *mhd, void **slot,
+                         enum MHD_RequestTerminationCode outcome)
+{
+    (void)user, (void)mhd, (void)outcome;
+    if (*slot)
+        end_exchange(*slot);
+}
+
+static void receive(struct connection *connection, const char *bytes, size_t size)
+{
+    struct sf_http_server *server = connection->server;
+    if (connection->phase == TOO_LARGE ||
+        connection->body.size + size > server->options.max_body_size) {
+        connection->phase = TOO_LARGE;
+        drop_body(connection);
+        return;
+    }
+    sf_buf_add(&connection->body, bytes, size);
+    server->buffered_bytes += size;
+    while (server->buffered_bytes > server->max_buffered_bytes && make_room(connection, true))
+        continue;
+}
+
+static void dispatch(struct connection *connection, const char *method, const char *path)
+{
+    struct sf_http_server *server = connection->server;
+    bool too_large = connection->phase == TOO_LARGE;
+    connection->phase = HANDLING;
+    connection->exchange = (struct sf_http_exchange){method, path, sf_buf_text(&connection->body),
+                                                     connection->body.size};
+    if (too_large) {
+        sf_http_respond_text(&connection->exchange, 413, "the request's body is too large\n");
+        return;
+    }
+    requeue(connection, &server->proven);
+    server->options.handle(server->options.user, &connection->exchange);
+}
+
+/* Called for the headers, for each piece of the body, at its end, and after a suspension. */
+static enum MHD_Result on_request(void *user, struct MHD_Connection *mhd, const char *path,
+                                  const char *method, const char *version, const char *bytes,
+                                  size_t *size, void **slot)
+{
+    (void)user, (void)version;
+    if (!*slot)
+        *slot = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    struct connection *connection = *slot;
+    if (!connection->queue)
+        return MHD_NO;
+    if (connection->phase == IDLE) {
+        connection->phase = RECEIVING;
+        return MHD_YES;
+    }
+    if (*size > 0) {
+        receive(connection, bytes, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    if (connection->phase != ANSWERED)
+        dispatch(connection, method, path);
+    if (connection->phase == ANSWERED)
+        return MHD_queue_response(mhd, (unsigned)connection->status, connection->response);
+    connection->phase = DEFERRED;
+    MHD_suspend_connection(mhd);
+    return MHD_YES;
+}
+
+static struct connection *connection_of(struct sf_http_exchange *exchange)
+{
+    return SF_CONTAINER_OF(exchange, struct connection, exchange);
+}
+
+const char *sf_http_header(struct sf_http_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(connection_of(exchange)->mhd, MHD_HEADER_KIND, name);
+}
+
+const char *sf_http_query(struct sf_http_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(connection_of(exchange)->mhd, MHD_GET_ARGUMENT_KIND, name);
+}
+
+void sf_http_respond(struct sf_http_exchange *exchange, int status, const char *content_type,
+                     const void *body, size_t size)
+{
+    struct connection *connection = connection_of(exchange);
+    assert(connection->phase == HANDLING || connection->phase == DEFERRED);
+    connection->status = status;
+    connection->response =
+        MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
+    if (!connection->response)
+        abort();
+    if (content_type)
+        MHD_add_response_header(connection->response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    drop_body(connection);
+    if (connection->phase == DEFERRED) {
+        MHD_resume_connection(connection->mhd);
+        sf_timer_after(&connection->server->timer, 0);
+    }
+    connection->phase = ANSWERED;
+}
+
+void sf_http_respond_text(struct sf_http_exchange *exchange, int status, const char *text)
+{
+    sf_http_respond(exchange, status, "text/plain; charset=utf-8", text, strlen(text));
+}
+
+static void run_daemon(void *user)
+{
+    struct sf_http_server *server = user;
+    MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG wait_ms = 0;
+    if (MHD_get_timeout(server->daemon, &wait_ms) != MHD_YES)
+        return;
+    /* Waking early costs little, and moving the timer for every request would cost more. */
+    int64_t due_ms = sf_now_ms() + (int64_t)wait_ms;
+    if (due_ms < server->timer.due_ms)
+        sf_timer_at(&server->timer, due_ms);
+}
+
+static void on_readable(struct ev_loop *ev, ev_io *watcher, int events)
+{
+    (void)ev, (void)events;
+    run_daemon(watcher->data);
+}
+
+static struct MHD_Daemon *start_daemon(struct sf_http_server *server, int fd)
+{
+    struct MHD_OptionItem tls_options[] = {
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)no_certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_SUPPRESS_DATE_NO_CLOCK;
+    if (server->options.tls)
+        flags |= MHD_USE_TLS;
+    else
+        tls_options[0].option = MHD_OPTION_END;
+    unsigned limit = (unsigned)server->options.max_connections + CLOSING_CONNECTIONS;
+    /* clang-format off */
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
+                            MHD_OPTION_LISTEN_SOCKET, fd,
+                            MHD_OPTION_CONNECTION_LIMIT, limit,
+                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                            MHD_OPTION_ARRAY, tls_options,
+                            MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static struct sf_http_server *server_new(struct sf_loop *loop,
+                                         const struct sf_http_server_options *options)
+{
+    struct sf_http_server *server = SF_NEW(struct sf_http_server);
+    server->options = *options;
+    if (!options->max_body_size)
+        server->options.max_body_size = DEFAULT_MAX_BODY_SIZE;
+    if (!options->max_connections)
+        server->options.max_connections = DEFAULT_MAX_CONNECTIONS;
+    server->max_buffered_bytes =
+        MIN_BUFFERED_BYTES + BUFFERED_BODIES * server->options.max_body_size;
+    server->loop = loop;
+    sf_timer_init(&server->timer, loop, run_daemon, server);
+    return server;
+}
+
+sf_status sf_http_server_start(struct sf_loop *loop, const struct sf_http_server_options *options,
+                               struct sf_http_server **server, struct sf_error *err)
+{
+    struct sf_address address;
+    if (sf_address_parse(options->address, &address, err) != SF_OK)
+        return SF_EINVAL;
+    int fd = -1;
+    if (sf_listen(&address, &fd, err) != SF_OK) {
+        if (err)
+            sf_wrap(err, "listen on %s", options->address);
+        return SF_ESYSTEM;
+    }
+    struct sf_http_server *made = server_new(loop, options);
+    made->port = address.port;
+    made->daemon = start_daemon(made, fd);
+    if (!made->daemon) {
+        free(made); /* the daemon has closed the socket */
+        return sf_fail(err, SF_ESYSTEM,
+                       "serve on %s: libmicrohttpd did not start; it needs epoll and TLS built in, "
+                       "and two free descriptors",
+                       options->address);
+    }
+    int epoll_fd = MHD_get_daemon_info(made->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    ev_io_init(&made->readable, on_readable, epoll_fd, EV_READ);
+    made->readable.data = made;
+    ev_io_start(sf_loop_ev(loop), &made->readable);
+    run_daemon(made); /* only now does it add the listener to its epoll set */
+    *server = made;
+    return SF_OK;
+}
+
+static void refuse(void *user, struct sf_http_exchange *exchange)
+{
+    (void)user;
+    sf_http_respond_text(exchange, 503, "shutting down\n");
+}
+
+void sf_http_server_free(struct sf_http_server *server)
+{
+    if (!server)
+        return;
+    for (struct connection *connection = server->proven; connection;
+         connection = connection->next) {
+        if (connection->phase == DEFERRED)
+            refuse(NULL, &connection->exchange);
+    }
+    /* Sends the answers that are ready. The handler's owner may be gone by now. */
+    server->options.handle = refuse;
+    MHD_run(server->daemon);
+    ev_io_stop(sf_loop_ev(server->loop), &server->readable);
+    sf_timer_stop(&server->timer);
+    MHD_stop_daemon(server->daemon);
+    certificate_unref(server->certificate);
+    free(server);
+}
+
+int sf_http_server_port(const struct sf_http_server *server)
+{
+    return server->port;
+}
