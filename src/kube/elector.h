@@ -4,23 +4,14 @@
 #ifndef SF_KUBE_ELECTOR_H
 #define SF_KUBE_ELECTOR_H
 
-#include "base/error.h"
 #include "kube/kubeconfig.h"
+#include "kube/lease.h"
 
 #include <shardfleet/value.h>
 
 struct sf_loop;
 struct sf_elections;
 struct sf_elector;
-
-struct sf_lease_timing {
-    int64_t duration_ms;
-    int64_t renew_deadline_ms;
-    int64_t retry_period_ms;
-};
-
-/* Requires duration > renew deadline > 1.2 x retry period. The error names the flags. */
-sf_status sf_lease_timing_check(const struct sf_lease_timing *timing, struct sf_error *err);
 
 struct sf_elections *sf_elections_start(struct sf_loop *main_loop, const struct sf_cluster *cluster,
                                         const char *program);
@@ -33,8 +24,13 @@ struct sf_elector_options {
     const char *namespace_name;
     const char *name;
     struct sf_lease_timing timing;
-    sf_value labels; /* objects to keep on the Lease while we hold it; may be missing */
+    /* Objects whose members each of our writes sets, or removes if null. Either may be missing.
+     * The Lease's other labels and annotations are kept. */
+    sf_value labels;
     sf_value annotations;
+    /* Optional. What the caller has observed of this Lease by sf_now_ms(). If it is still the
+     * same, an expiry that the caller has waited for is not waited for again. */
+    const struct sf_lease_observer *seen;
 
     void (*won)(void *user);
     /* The term is over: the renew deadline passed, or the Lease was deleted or taken. The elector
@@ -52,6 +48,9 @@ void sf_elector_resume(struct sf_elector *elector);
 /* Ends any term at once and stops contending. Empties the holder if that is us, and calls back
  * when that is done or has been given up on. Neither `won` nor `lost` follows this call. */
 void sf_elector_release(struct sf_elector *elector, void (*released)(void *user), void *user);
+/* The same, and then deletes the Lease, if we held it and nobody has written it since. */
+void sf_elector_release_and_delete(struct sf_elector *elector, void (*released)(void *user),
+                                   void *user);
 /* No callback follows. A Lease still held is left to expire. Accepts NULL. */
 void sf_elector_free(struct sf_elector *elector);
 

@@ -1,0 +1,50 @@
+/* Whether a Lease is held, as one observer can know it. Pure.
+ *
+ * Expiry is judged by the observer's own monotonic clock, from the last change that it saw, with
+ * the record's duration. The times in the record are the holder's, and are never read. */
+#ifndef SF_KUBE_LEASE_OBSERVER_H
+#define SF_KUBE_LEASE_OBSERVER_H
+
+#include "base/duration.h"
+
+enum {
+    SF_HOLDER_CAPACITY = 256,
+    SF_LEASE_UID_CAPACITY = 48,
+};
+
+/* What matters of a Lease object. */
+struct sf_lease_record {
+    char uid[SF_LEASE_UID_CAPACITY];
+    uint64_t version;
+    char holder[SF_HOLDER_CAPACITY]; /* "" once released */
+    int64_t duration_ms;
+    int64_t transitions;
+};
+
+/* A holder too long to store is recorded as "?", which is nobody's identity. */
+struct sf_lease_record sf_lease_record_of(const sf_object *lease);
+
+/* Plain data. Zeroed, it has seen no Lease. */
+struct sf_lease_observer {
+    bool exists;
+    struct sf_lease_record record; /* the newest seen, which stays after a deletion */
+    int64_t changed_ms;            /* when it was seen to change or go */
+    int64_t afterlife_ms;          /* until when a deleted Lease's holder may still be working */
+};
+
+/* Ignores a record that is no newer than what is known, so watches, relists and replies can be
+ * mixed freely. Returns true if it was news. */
+bool sf_lease_observe(struct sf_lease_observer *observer, const struct sf_lease_record *record,
+                      int64_t now_ms);
+/* `last` is the deleted Lease's last known state. If that names a holder, the deletion counts as
+ * one last renewal. Ignored if a later Lease of the name is known. Returns true if it was news. */
+bool sf_lease_observe_deletion(struct sf_lease_observer *observer,
+                               const struct sf_lease_record *last, int64_t now_ms);
+
+/* The time from which the Lease may be taken unless it changes again: when it expires, or when it
+ * was seen released. 0 if none was ever seen. */
+int64_t sf_lease_free_at_ms(const struct sf_lease_observer *observer);
+/* While this is true, observer->record.holder is the last known holder. */
+bool sf_lease_is_held(const struct sf_lease_observer *observer, int64_t now_ms);
+
+#endif
