@@ -1,0 +1,231 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: shardrings.shardfleet.io
+  annotations:
+    # Removing a CRD deletes its objects, so no uninstall or prune may do it.
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: shardfleet.io
+  scope: Cluster
+  names:
+    kind: ShardRing
+    listKind: ShardRingList
+    plural: shardrings
+    singular: shardring
+    shortNames: [ring]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Live, type: integer, jsonPath: .status.liveShards}
+    - {name: Protocol, type: string, jsonPath: .spec.protocol}
+    - {name: Label, type: string, jsonPath: .status.labelKey, priority: 1}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    schema:
+      openAPIV3Schema:
+        description: A ShardRing spreads the objects of one program over that program's shards.
+        type: object
+        required: [spec]
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+          message: a ring's name must be a DNS label (no dots, at most 63 characters), as it goes into label keys
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            type: object
+            required: [leaseNamespace, resources]
+            x-kubernetes-validations:
+            - rule: has(self.labelKey) == has(oldSelf.labelKey) && (!has(self.labelKey) || self.labelKey == oldSelf.labelKey)
+              message: labelKey cannot be changed; create another ring
+            - rule: self.protocol != 'ControllerRing' || !has(self.labelKey)
+              message: protocol ControllerRing has a label key of its own; remove labelKey
+            - rule: self.protocol != 'LeaderElection' || (has(self.shards) && size(self.shards) > 0 && self.shards.all(s, has(s.leases)))
+              message: protocol LeaderElection needs every shard listed in spec.shards, with its leases
+            - rule: self.protocol == 'LeaderElection' || !has(self.shards) || self.shards.all(s, !has(s.leases))
+              message: a shard's leases are for protocol LeaderElection only
+            properties:
+              leaseNamespace:
+                description: The namespace of the shards' Leases. Cannot be changed.
+                type: string
+                maxLength: 63
+                pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: leaseNamespace cannot be changed; create another ring
+              resources:
+                description: The resources whose objects are spread over the shards.
+                type: array
+                minItems: 1
+                maxItems: 32
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [group, resource]
+                items:
+                  type: object
+                  required: [resource]
+                  properties:
+                    group:
+                      description: The API group, without a version. Empty for the core group.
+                      type: string
+                      default: ""
+                      maxLength: 253
+                      pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$'
+                    resource:
+                      description: The plural name, in lower case.
+                      type: string
+                      maxLength: 63
+                      pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'
+                    owns:
+                      description: The resources of its children, which follow their controller owner.
+                      type: array
+                      maxItems: 32
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [group, resource]
+                      items:
+                        type: object
+                        required: [resource]
+                        properties:
+                          group:
+                            type: string
+                            default: ""
+                            maxLength: 253
+                            pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$'
+                          resource:
+                            type: string
+                            maxLength: 63
+                            pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'
+              labelKey:
+                description: >-
+                  The label that names an object's shard; by default shard.shardfleet.io/<ring>.
+                  Cannot be changed.
+                type: string
+                maxLength: 317
+                pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                x-kubernetes-validations:
+                - rule: "!self.startsWith('drain.shardfleet.io/')"
+                  message: labels under drain.shardfleet.io/ mark handoffs; choose another labelKey
+              namespaceSelector:
+                description: >-
+                  The namespaces whose unlabelled objects are given a shard; by default all but
+                  kube-system. An object that has a shard keeps being looked after.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties:
+                  matchLabels:
+                    type: object
+                    maxProperties: 64
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+                  matchExpressions:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required: [key, operator]
+                      x-kubernetes-validations:
+                      - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                      properties:
+                        key:
+                          type: string
+                          maxLength: 317
+                          pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                        operator:
+                          type: string
+                          enum: [In, NotIn, Exists, DoesNotExist]
+                        values:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+              tenantLabel:
+                description: >-
+                  The label that names an object's tenant, read from its Namespace, or from a
+                  cluster-scoped object itself. By default the tenant is the namespace's name.
+                type: string
+                maxLength: 317
+                pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+              shardsPerTenant:
+                description: >-
+                  How many shared shards one tenant's objects are spread over; by default all.
+                  1 keeps a tenant together.
+                type: integer
+                format: int32
+                minimum: 1
+              failoverAfter:
+                description: How long a shard may have no leader before its objects leave, as in 10s or 2m.
+                type: string
+                default: 10s
+                maxLength: 32
+                pattern: '^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$'
+              protocol:
+                description: >-
+                  Native serves programs built on shardfleet. LeaderElection serves any controller
+                  with a label-selector flag, and ControllerRing one built on the shard library of
+                  kubernetes-controller-sharding. Cannot be changed.
+                type: string
+                default: Native
+                enum: [Native, LeaderElection, ControllerRing]
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: protocol cannot be changed; create another ring
+              shards:
+                description: Shards that need saying. A running shard that is not listed is shared, with weight 1.
+                type: array
+                maxItems: 1024
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: The value of the shard label.
+                      type: string
+                      maxLength: 63
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+                    weight:
+                      description: Its share of the objects, against the other shards'. 0 empties it.
+                      type: integer
+                      format: int32
+                      default: 1
+                      minimum: 0
+                      maximum: 1000
+                    tenants:
+                      description: Dedicates the shard to these tenants, who then use no shared shard.
+                      type: array
+                      x-kubernetes-list-type: set
+                      items: {type: string, minLength: 1, maxLength: 63}
+                    leases:
+                      description: For protocol LeaderElection, the Leases that show that the shard is alive.
+                      type: array
+                      minItems: 1
+                      maxItems: 16
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          namespace:
+                            description: By default, leaseNamespace.
+                            type: string
+                            maxLength: 63
+                            pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
