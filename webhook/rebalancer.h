@@ -1,0 +1,28 @@
+/* The rebalancer of one ring: it places strays, starts handoffs, fails shards over, cleans up their
+ * Leases and writes the ring's status. For the main loop only.
+ *
+ * Run one while this process leads the webhook's replicas. Two at once waste work but do no harm,
+ * as every write has a precondition. */
+#ifndef SF_WEBHOOK_REBALANCER_H
+#define SF_WEBHOOK_REBALANCER_H
+
+#include "kube/elector.h"
+#include "shard/view.h"
+
+struct sf_rebalancer;
+
+/* All of it outlives the rebalancer. */
+struct sf_rebalancer_options {
+    struct sf_kube *kube; /* with no budget: moves have a pace of their own */
+    struct sf_view *view; /* with `placing`; it need not be ready, and edits to it are followed */
+    const char *identity; /* sf_elections_identity() */
+    struct sf_lease_timing timing;
+    double moves_per_second; /* 0: no limit */
+};
+
+struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options);
+/* Stops at once. A shard's Lease that it holds is let go if the loop runs on, and otherwise left
+ * to expire. Accepts NULL. */
+void sf_rebalancer_free(struct sf_rebalancer *rebalancer);
+
+#endif
