@@ -43,5 +43,7 @@ void sf_metrics_remove_collector(void (*refresh)(void *user), void *user);
 
 /* The text exposition format, with the usual process_ metrics. */
 void sf_metrics_render(struct sf_buf *out);
+/* Brings the process_ metrics up to date. Rendering does this. */
+void sf_metrics_refresh_process(void);
 
 #endif

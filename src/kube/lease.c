@@ -213,6 +213,7 @@ static void send_request(struct sf_lease *lease, enum sf_lease_request request, 
                          struct sf_lease_action *action)
 {
     lease->pending = request;
+    lease->has_written = lease->has_written || request != SF_LEASE_GET;
     lease->sent_ms = now_ms;
     lease->basis = lease->observer;
     action->request = request;
@@ -227,7 +228,7 @@ static void plan(struct sf_lease *lease, int64_t now_ms, struct sf_lease_action 
     bool busy = lease->pending != SF_LEASE_NO_REQUEST;
     enum sf_lease_request request = busy ? SF_LEASE_NO_REQUEST : next_request(lease, &due_ms);
 
-    bool settled = !busy && request == SF_LEASE_NO_REQUEST;
+    bool settled = !lease->has_written || (!busy && request == SF_LEASE_NO_REQUEST);
     if (lease->state == SF_LEASE_RELEASING && (settled || now_ms >= lease->give_up_ms)) {
         lease->state = SF_LEASE_FINISHED;
         action->notice = SF_LEASE_RELEASED;

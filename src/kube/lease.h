@@ -87,7 +87,8 @@ struct sf_lease {
     int64_t sent_ms;
     int64_t not_before_ms; /* for the next request */
     bool must_read;
-    bool refused; /* the last write was, and no read has yet shown why */
+    bool has_written; /* or has tried to, ever */
+    bool refused;     /* the last write was, and no read has yet shown why */
 
     int64_t term_end_ms; /* the last good write's sending, plus the renew deadline */
     int64_t expiry_ms;   /* the same, plus the duration */

@@ -1,0 +1,65 @@
+#include "base/flags.h"
+
+#include <string.h>
+
+enum {
+    HELP_INDENT = 8,
+    HELP_WIDTH = 80,
+};
+
+void sf_flag_add_choices(struct sf_buf *out, const struct sf_flag *flag, const char *separator)
+{
+    for (size_t i = 0; flag->choices[i]; i++)
+        sf_buf_printf(out, "%s%s", i > 0 ? separator : "", flag->choices[i]);
+}
+
+void sf_flag_add_synopsis(struct sf_buf *out, const struct sf_flag *flag)
+{
+    bool has_letter = flag->alias && strlen(flag->alias) == 1;
+    if (has_letter)
+        sf_buf_printf(out, "-%s, ", flag->alias);
+    sf_buf_printf(out, "--%s", flag->name);
+    if (flag->alias && !has_letter)
+        sf_buf_printf(out, ", --%s", flag->alias);
+    if (flag->type == SF_FLAG_CHOICE) {
+        sf_buf_add_char(out, ' ');
+        sf_flag_add_choices(out, flag, "|");
+    } else if (flag->type != SF_FLAG_BOOL) {
+        sf_buf_printf(out, " %s", flag->placeholder ? flag->placeholder : "VALUE");
+    }
+}
+
+static void add_wrapped(struct sf_buf *out, const char *text)
+{
+    size_t column = HELP_WIDTH;
+    while (*text) {
+        size_t length = strcspn(text, " ");
+        if (column + 1 + length > HELP_WIDTH) {
+            sf_buf_printf(out, "\n%*s", HELP_INDENT - 1, "");
+            column = HELP_INDENT - 1;
+        }
+        sf_buf_printf(out, " %.*s", (int)length, text);
+        column += 1 + length;
+        text += length + strspn(text + length, " ");
+    }
+    sf_buf_add_char(out, '\n');
+}
+
+static void add_flag(struct sf_buf *out, const struct sf_flag *flag)
+{
+    sf_buf_add_text(out, "  ");
+    sf_flag_add_synopsis(out, flag);
+    if (flag->fallback && flag->fallback[0])
+        sf_buf_printf(out, "  (default %s)", flag->fallback);
+    if (flag->type == SF_FLAG_STRINGS)
+        sf_buf_add_text(out, "  (repeatable)");
+    add_wrapped(out, flag->help ? flag->help : "");
+}
+
+void sf_flags_help(const struct sf_flag_group *groups, struct sf_buf *out)
+{
+    for (const struct sf_flag_group *group = groups; group->flags; group++) {
+        for (const struct sf_flag *flag = group->flags; flag->name; flag++)
+            add_flag(out, flag);
+    }
+}
