@@ -20,8 +20,34 @@ bool sf_make_key(char key[SF_KEY_CAPACITY], const char *namespace_name, const ch
 /* The resourceVersion as a number, for ordering versions of one resource. */
 uint64_t sf_object_version(const sf_object *object);
 
-/* These two cost no scan. */
+/* These cost no scan. */
+sf_value sf_object_labels(const sf_object *object);
 sf_value sf_object_metadata(const sf_object *object);
 sf_value sf_object_status(const sf_object *object);
+
+/* Reads a resourceVersion. 0 if it is not a string of digits. */
+uint64_t sf_version_of(sf_value resource_version);
+
+/* What one pass over an object's text finds. It lets a cache see whether the object is news
+ * before paying for a copy. The values point into that text. */
+struct sf_outline {
+    sf_value json;
+    sf_value api_version, kind, metadata, status;
+    sf_value name, namespace_name, uid, resource_version, generation, labels, owners;
+    sf_value managed_fields;
+    sf_value managed_member; /* its key, its value and one comma */
+    bool deleting;
+    uint64_t version;
+    char key[SF_KEY_CAPACITY];
+};
+
+/* Returns false if `json` is not an object with metadata.name. */
+bool sf_outline_read(struct sf_outline *outline, sf_value json);
+/* As sf_object_new(). */
+const sf_object *sf_object_from(const struct sf_outline *outline, const char *api_version,
+                                const char *kind);
+/* A new object of that apiVersion and kind, with nothing else but the outline's metadata. */
+const sf_object *sf_object_from_metadata(const struct sf_outline *outline, const char *api_version,
+                                         const char *kind);
 
 #endif

@@ -1,0 +1,75 @@
+/* An asynchronous HTTP/1.1 client that keeps its connections. It belongs to one loop and calls
+ * back on it. Clients share nothing, and none follows a redirect or keeps a cookie. */
+#ifndef SF_BASE_HTTP_CLIENT_H
+#define SF_BASE_HTTP_CLIENT_H
+
+#include "base/error.h"
+
+struct sf_loop;
+struct sf_http_client;
+struct sf_http_transfer;
+
+/* Zeroed, these suit any URL. The strings must outlive the client. */
+struct sf_http_client_options {
+    const char *user_agent;
+    const char *ca_pem; /* the only roots to trust; default: the system's */
+    bool insecure;      /* trust any certificate */
+    /* Default: the one in https_proxy or http_proxy, unless the host is loopback or in no_proxy. */
+    const char *proxy_url;
+    const char *connect_to; /* "host:port" to dial, whatever the URL says */
+};
+
+struct sf_http_client *sf_http_client_new(struct sf_loop *loop,
+                                          const struct sf_http_client_options *options);
+/* Drops every transfer, with no callback. Safe from a callback, and accepts NULL. */
+void sf_http_client_free(struct sf_http_client *client);
+
+/* Valid during the callback only. */
+struct sf_http_result {
+    /* SF_OK if a whole response came, whatever its code. Otherwise SF_EUNREACHABLE, SF_ETIMEOUT,
+     * SF_ETOOLARGE, SF_ECANCELLED, or SF_EINVAL for a bad URL. */
+    sf_status status;
+    const char *cause;      /* of a failure */
+    bool tls_failed;        /* a certificate was refused or unusable */
+    bool sent;              /* the server may have seen the request */
+    int code;               /* 0 if no response began */
+    int64_t retry_after_ms; /* 0 without that header */
+    const char *body;       /* NUL-terminated */
+    size_t body_size;
+};
+
+/* Everything is copied before the call returns. */
+struct sf_http_fetch {
+    const char *method;
+    const char *url;
+    const char *const *headers; /* "Name: value", ending with NULL; may be NULL */
+    const char *body;           /* may be NULL */
+    size_t body_size;
+    const char *client_cert_pem; /* both or neither */
+    const char *client_key_pem;
+
+    int64_t timeout_ms;    /* for the whole transfer; default 30 s */
+    size_t max_reply_size; /* default 64 MiB; does not limit what `received` gets */
+    bool new_connection;
+    /* A request whose reused connection dies before any reply is sent again on a new one, unless
+     * this is set. */
+    bool at_most_once;
+
+    /* Optional. Asked once there is a connection; false gives SF_ECANCELLED. It must not call
+     * this client. */
+    bool (*may_send)(void *user);
+    /* Optional. Gets the body of a 2xx response as it arrives, in place of `done`. The first call
+     * comes with the headers, so its size may be 0. */
+    void (*received)(void *user, const char *bytes, size_t size);
+    void (*done)(void *user, const struct sf_http_result *result);
+    void *user;
+};
+
+/* Calls `done` exactly once, never from inside this call, unless the transfer is cancelled first.
+ * The handle is dead once `done` starts. */
+struct sf_http_transfer *sf_http_start(struct sf_http_client *client,
+                                       const struct sf_http_fetch *fetch);
+/* Ends a transfer with no callback. Safe from a callback, and accepts NULL. */
+void sf_http_cancel(struct sf_http_transfer *transfer);
+
+#endif
