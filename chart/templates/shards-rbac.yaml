@@ -1,0 +1,77 @@
+{{- /*
+Each service account gets four roles: the ring everywhere, its Leases in the release's namespace,
+the controllers' resources in the namespaces that it watches, and Secrets where they are granted.
+*/}}
+{{- $shards := include "shardfleet.shards" . | fromJsonArray }}
+{{- if $shards }}
+{{- $prefix := include "shardfleet.name" . }}
+
+{{- $resourceRules := .Values.shards.extraRules }}
+{{- $secretRules := list }}
+{{- $watchesSecrets := false }}
+{{- range include "shardfleet.controllerRules" . | fromYamlArray }}
+  {{- if and (has "" .apiGroups) (has "secrets" .resources) }}
+    {{- $secretRules = append $secretRules . }}
+    {{- $watchesSecrets = or $watchesSecrets (has "watch" .verbs) }}
+  {{- else }}
+    {{- $resourceRules = append $resourceRules . }}
+  {{- end }}
+{{- end }}
+
+{{- $ringRules := include "shardfleet.rule" (list "shardfleet.io" "shardrings" "get" "list" "watch") }}
+{{- if .Values.ring.tenantLabel }}
+  {{- $ringRules = print $ringRules (include "shardfleet.rule" (list "" "namespaces" "get" "list" "watch")) }}
+{{- end }}
+
+{{- include "shardfleet.role" (list $ "" (print $prefix ":ring") $ringRules) }}
+{{- include "shardfleet.role" (list $ "" (print $prefix ":resources") (toYaml $resourceRules)) }}
+{{- with $secretRules }}
+{{- include "shardfleet.role" (list $ "" (print $prefix ":secrets") (toYaml .)) }}
+{{- end }}
+
+{{- $byAccount := dict }}
+{{- range $shards }}
+  {{- $_ := set $byAccount .account (append (get $byAccount .account | default list) .) }}
+{{- end }}
+
+{{- range $name, $users := $byAccount }}
+{{- $account := dict "namespace" $.Release.Namespace "name" $name }}
+{{- if dig "create" true (first $users).serviceAccount }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "shardfleet.labels" $ | nindent 4 }}
+  {{- with (first $users).serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{- /* "" stands for the whole cluster. */}}
+{{- $watched := list }}
+{{- $granted := list }}
+{{- range $users }}
+  {{- $watched = concat $watched (.namespaces | default (list "")) | uniq }}
+  {{- $granted = concat $granted (.secrets.everywhere | ternary (list "") .secrets.namespaces) | uniq }}
+{{- end }}
+
+{{- include "shardfleet.binding" (list $ "" "ClusterRole" (print $prefix ":ring") $account) }}
+{{- range $watched }}
+  {{- include "shardfleet.binding" (list $ . "ClusterRole" (print $prefix ":resources") $account) }}
+  {{- if and $watchesSecrets (not (has "" $granted)) (not (has . $granted)) }}
+    {{- fail "a controller watches Secrets in more namespaces than are granted; set secrets.everywhere, or give shards.namespaces and secrets.namespaces the same list" }}
+  {{- end }}
+{{- end }}
+{{- if $secretRules }}
+{{- range $granted }}
+  {{- include "shardfleet.binding" (list $ . "ClusterRole" (print $prefix ":secrets") $account) }}
+{{- end }}
+{{- end }}
+
+{{- $leaseRole := printf "%s:leases" $name }}
+{{- include "shardfleet.role" (list $ $.Release.Namespace $leaseRole (include "shardfleet.leaseRules" (list $ $users))) }}
+{{- include "shardfleet.binding" (list $ $.Release.Namespace "Role" $leaseRole $account) }}
+{{- end }}
+{{- end }}

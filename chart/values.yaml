@@ -1,0 +1,137 @@
+# Leave a setting empty to get the program's own default. docs/operations.md has examples.
+
+image:
+  # Build and push it from the Dockerfile; the Workspace controller needs its `tofu` target.
+  repository: shardfleet
+  tag: ""  # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The controllers to run, by name. An entry takes the keys of a controller in the --config file,
+# and also `enabled`. The ring's resources and all RBAC rules are derived from this.
+controllers:
+  workspace:
+    enabled: true
+    for: {apiVersion: shardfleet.io/v1alpha1, resource: workspaces}
+    concurrency: 0  # 0 inherits tuning.maxConcurrentReconciles
+    workspace: {binary: tofu}
+
+# Executable files to put beside the config file, by name: hooks, for one.
+files: {}
+
+# Where the shared shards may read and write Secrets. A Workspace keeps its state in them, so it
+# works only in these namespaces, which must exist.
+secrets:
+  namespaces: [default]
+  everywhere: false
+
+# Each is the `shardfleet run` flag of the same name. docs/tuning.md says when to set which.
+tuning:
+  maxConcurrentReconciles:
+  maxReconcileRate:
+  maxReconcilesPerTenant:
+  debounce:
+  debounceMax:
+  kubeApiQps:
+  kubeApiBurst:
+  kubeApiBudgetScope:
+
+leaderElection:
+  leaseDuration:
+  renewDeadline:
+  retryPeriod:
+
+log:
+  level:
+  format: json
+
+# An existing Redis or Valkey, for tuning.kubeApiBudgetScope=fleet. A URL with a password belongs
+# in a Secret.
+redis:
+  url: ""
+  existingSecret: {name: "", key: url}
+
+# The ShardRing. docs/rings.md describes each field.
+ring:
+  enabled: true
+  name: ""  # default: the release's name
+  failoverAfter: 2m  # outlasts a pod's restart or its move to another node
+  labelKey:
+  tenantLabel:
+  shardsPerTenant:
+  namespaceSelector:
+  protocol:
+  resources: []  # beside those of `controllers`
+  shards: []  # weights of the shared shards, or shards that this chart does not run
+
+shards:
+  shared: 3  # named shard-0, shard-1, ...
+  # Each entry has a `name` and `tenants`. It may set `namespaces` (default: its tenants),
+  # `tuning`, and any of the settings from `standbys` down, which it otherwise inherits; the
+  # service account is never inherited.
+  dedicated: []
+  # - name: acme
+  #   tenants: [acme]
+  #   resources: {limits: {memory: 4Gi}}
+  #   serviceAccount: {annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::1:role/acme"}}
+
+  namespaces: []  # watch, and have rights in, only these
+  command: []  # a program built on the C library, in place of `shardfleet run`
+  extraRules: []  # RBAC rules for what reconcilers do beside for, owns and watches
+
+  standbys: 0
+  shutdownSeconds: 1200  # how long a stopping pod lets its reconciles finish
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  extraArgs: []
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+webhook:
+  # It serves this release's ring alone, or every ring in the cluster if ring.enabled is false.
+  replicas: 2
+  port: 9443
+  maxMovesPerSecond:
+  certManager:
+    enabled: false  # otherwise the webhook makes and renews its own certificates
+    issuerRef: {}  # default: a CA of the release's own
+  extraRules: []  # RBAC rules for the resources and Leases of rings made outside the chart
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  extraArgs: []
+  env: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Both meet the restricted Pod Security profile. On OpenShift, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+monitoring:
+  # These two need the Prometheus Operator. `labels` are for its selectors.
+  podMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}, starvedSeconds: 900, handoffSeconds: 1800}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
