@@ -8,6 +8,11 @@
 
 #include <shardfleet/doc.h>
 
+enum {
+    /* The API server allows 10,000 levels, and events, lists and reviews add a few around them. */
+    SF_JSON_MAX_DEPTH = 10240
+};
+
 /* A view of a string literal that is known to be JSON. */
 #define SF_JSON(literal) ((sf_value){"" literal, sizeof(literal) - 1})
 
@@ -30,13 +35,19 @@ sf_value sf_json_clone(sf_value value);
 void sf_json_free(sf_value *clone);
 
 /* True if `whole` has all that `part` says: objects may have more members, arrays match item by
- * item, and a member of `part` that is null, "", [] or {} matches a missing one. */
+ * item, and a member of `part` that is null, "", [] or {} matches a missing or null one, as does
+ * an object that holds only such members. */
 bool sf_json_contains(sf_value whole, sf_value part);
 /* A hash on which values that are sf_equal() agree. It is stored in objects: never change it. */
 uint64_t sf_json_hash(sf_value value);
+/* A key that some object in the value has twice, or a missing value. Readers here take the first
+ * of the two and the API server takes the last, so check text that passes from users to it. */
+sf_value sf_json_repeated_key(sf_value value);
 
 /* Appends a value's text; a missing one is written as null. */
 void sf_buf_add_value(struct sf_buf *buf, sf_value value);
+/* The same, without the white space between its tokens. */
+void sf_buf_add_compact(struct sf_buf *buf, sf_value value);
 /* A view of a buffer that the caller filled with valid JSON. */
 sf_value sf_buf_value(const struct sf_buf *buf);
 
