@@ -26,8 +26,8 @@ spec:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Live, type: integer, jsonPath: .status.liveShards}
+    - {name: Strays, type: integer, jsonPath: .status.strayObjects}
     - {name: Protocol, type: string, jsonPath: .spec.protocol}
-    - {name: Label, type: string, jsonPath: .status.labelKey, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -169,7 +169,7 @@ spec:
                 type: string
                 default: 10s
                 maxLength: 32
-                pattern: '^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$'
+                pattern: '^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$'
               protocol:
                 description: >-
                   Native serves programs built on shardfleet. LeaderElection serves any controller
@@ -202,7 +202,7 @@ spec:
                       format: int32
                       default: 1
                       minimum: 0
-                      maximum: 1000
+                      maximum: 1000000
                     tenants:
                       description: Dedicates the shard to these tenants, who then use no shared shard.
                       type: array
@@ -228,4 +228,34 @@ spec:
                             pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
           status:
             type: object
-            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              observedGeneration: {type: integer, format: int64}
+              liveShards: {type: integer, description: How many shards have a leader.}
+              strayObjects: {type: integer, description: How many objects have no live shard.}
+              shards:
+                type: array
+                items:
+                  type: object
+                  required: [name, state]
+                  properties:
+                    name: {type: string}
+                    state: {type: string, enum: [Live, Waiting, FailingOver, Down]}
+                    leader: {type: string, description: The holder of its Lease.}
+                    weight: {type: integer}
+                    dedicated: {type: boolean}
+                    draining: {type: boolean}
+              conditions:
+                description: Ready says that the ring is served, Assigned that every object has a live shard.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string}
+                    status: {type: string, enum: ["True", "False", Unknown]}
+                    reason: {type: string}
+                    message: {type: string}
+                    observedGeneration: {type: integer, format: int64}
+                    lastTransitionTime: {type: string, format: date-time}

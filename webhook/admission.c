@@ -1,0 +1,139 @@
+#include "webhook/admission.h"
+
+#include "base/text.h"
+
+static struct sf_admission store(const char *shard, const char *drain, const char *assigned)
+{
+    return (struct sf_admission){.marks = sf_marks_make(shard, drain, assigned)};
+}
+
+static struct sf_admission keep(const struct sf_marks *marks, enum sf_admission_warning warning)
+{
+    return (struct sf_admission){*marks, warning};
+}
+
+/* The marks agree with each other as the fleet leaves them, so they were copied, not chosen. */
+static bool is_copy(const struct sf_marks *marks)
+{
+    return sf_same(marks->assigned, marks->shard) ||
+           sf_same(marks->assigned, sf_marks_destination(marks));
+}
+
+/* With the tenant unknown a pin stands for now: the shard itself refuses what is not its own. */
+static bool may_pin(const struct sf_roster *roster, const struct sf_write *write, const char *name)
+{
+    struct sf_shard shard = sf_roster_find(roster, name);
+    return !write->subject || sf_shard_accepts(roster->ring, &shard, write->subject);
+}
+
+/* What cannot be placed now is left unlabelled, for the rebalancer. So is an object that already
+ * exists, since its children have to be labelled first. */
+static struct sf_admission place(const struct sf_roster *roster, const struct sf_write *write)
+{
+    bool placeable = write->create && write->subject && write->subject->name[0];
+    const struct sf_shard *shard = placeable ? sf_place(roster, write->subject) : NULL;
+    return shard ? store(shard->name, NULL, shard->name) : store(NULL, NULL, NULL);
+}
+
+static struct sf_admission admit_unplaced(const struct sf_roster *roster,
+                                          const struct sf_write *write)
+{
+    const struct sf_marks *asked = &write->asked;
+    if (!asked->shard[0] || is_copy(asked))
+        return place(roster, write);
+    if (may_pin(roster, write, asked->shard))
+        return store(asked->shard, NULL, SF_ASSIGNED_BY_HAND);
+    struct sf_admission replaced = place(roster, write);
+    replaced.warning = SF_WARN_DEDICATION;
+    return replaced;
+}
+
+static struct sf_admission admit_during_handoff(const struct sf_ring *ring,
+                                                const struct sf_write *write)
+{
+    const struct sf_marks *before = &write->before;
+    const struct sf_marks *asked = &write->asked;
+    /* The annotation tells a shard's acknowledgement from a manifest that lacks all three keys. */
+    if (ring->protocol == SF_PROTOCOL_CONTROLLER_RING && !asked->shard[0] && !asked->drain[0] &&
+        sf_same(asked->assigned, before->assigned))
+        return store(before->drain, NULL, before->assigned);
+    return keep(before, sf_marks_equal(asked, before) ? SF_WARN_NONE : SF_WARN_HANDOFF);
+}
+
+static struct sf_admission admit_relabel(const struct sf_roster *roster,
+                                         const struct sf_write *write)
+{
+    const struct sf_marks *before = &write->before;
+    const struct sf_marks *asked = &write->asked;
+    const char *wanted = sf_marks_destination(asked);
+    bool stale_copy = is_copy(asked) && !sf_same(asked->assigned, before->assigned);
+    if (stale_copy || sf_same(wanted, before->shard))
+        return keep(before, SF_WARN_NONE);
+    if (write->kinship == SF_OWNED)
+        return keep(before, SF_WARN_OWNED);
+    if (!may_pin(roster, write, wanted))
+        return keep(before, SF_WARN_DEDICATION);
+    if (roster->ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+        return store(wanted, NULL, SF_ASSIGNED_BY_HAND); /* its shards cannot hand over */
+    return store(before->shard, wanted, SF_ASSIGNED_BY_HAND);
+}
+
+static struct sf_admission admit_placed(const struct sf_roster *roster,
+                                        const struct sf_write *write)
+{
+    const struct sf_marks *before = &write->before;
+    const struct sf_marks *asked = &write->asked;
+    if (before->drain[0])
+        return admit_during_handoff(roster->ring, write);
+    if (!asked->shard[0]) {
+        bool dropped_both = before->assigned[0] && !asked->assigned[0];
+        return dropped_both ? keep(before, SF_WARN_NONE)
+                            : store(before->shard, NULL, before->shard);
+    }
+    if (asked->drain[0] || !sf_same(asked->shard, before->shard))
+        return admit_relabel(roster, write);
+    return keep(asked, SF_WARN_NONE);
+}
+
+/* A native shard labels what it creates with its own name, which is the owner's shard. */
+static bool is_stamped(const struct sf_ring *ring, const struct sf_marks *asked)
+{
+    return ring->protocol == SF_PROTOCOL_NATIVE && asked->shard[0] && !asked->assigned[0];
+}
+
+bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_write *write)
+{
+    if (write->kinship == SF_CHILD)
+        return write->create || !write->asked.shard[0];
+    return write->kinship == SF_OWNED && write->create && !is_stamped(ring, &write->asked);
+}
+
+static struct sf_admission admit_child(const struct sf_ring *ring, const struct sf_write *write)
+{
+    if (!sf_admission_needs_owner(ring, write))
+        return keep(&write->asked, SF_WARN_NONE);
+    if (write->owner && write->owner->shard[0])
+        return store(sf_marks_destination(write->owner), NULL, NULL);
+    return keep(write->create ? &write->asked : &write->before, SF_WARN_NONE);
+}
+
+static struct sf_admission admit_owned(const struct sf_ring *ring, const struct sf_write *write)
+{
+    const char *shard = NULL;
+    if (is_stamped(ring, &write->asked))
+        shard = write->asked.shard;
+    else if (write->create && write->owner)
+        shard = sf_marks_destination(write->owner);
+    return store(shard, NULL, shard);
+}
+
+struct sf_admission sf_admit(const struct sf_roster *roster, const struct sf_write *write)
+{
+    if (write->kinship == SF_CHILD)
+        return admit_child(roster->ring, write);
+    if (write->before.shard[0])
+        return admit_placed(roster, write);
+    if (write->kinship == SF_OWNED)
+        return admit_owned(roster->ring, write);
+    return admit_unplaced(roster, write);
+}
