@@ -5,9 +5,15 @@
 
 #include "base/json.h"
 
+enum {
+    SF_YAML_MAX_SIZE = 16 << 20,
+    SF_YAML_MAX_DEPTH = 256,
+    SF_YAML_MAX_COPIED = 16 << 20, /* bytes of JSON that anchors, aliases and merge keys copy */
+};
+
 struct sf_yaml;
 
-/* An error starts with "<name>:<line>: ". Size, depth and alias expansion are bounded. */
+/* An error starts with "<name>:<line>: ", and leaves `yaml` NULL. A repeated key is an error. */
 sf_status sf_yaml_parse(const char *name, const char *text, size_t size, struct sf_yaml **yaml,
                         struct sf_error *err);
 sf_status sf_yaml_load(const char *path, struct sf_yaml **yaml, struct sf_error *err);
