@@ -4,6 +4,7 @@
 #ifndef SF_SHARD_MEMBERSHIP_H
 #define SF_SHARD_MEMBERSHIP_H
 
+#include "kube/lease_observer.h"
 #include "shard/placement.h"
 
 /* On the Lease of a native shard. The annotations repeat its --dedicated and --namespace flags. */
@@ -19,11 +20,7 @@
 /* One version of a Lease. No string is NULL. */
 struct sf_sighting {
     struct sf_lease_name lease;
-    const char *uid;
-    uint64_t version;
-    const char *holder; /* "" if it is free */
-    int64_t duration_ms;
-    int64_t transitions;
+    struct sf_lease_record record;
     bool dedicated;
     const char *namespaces;
 };
@@ -47,7 +44,7 @@ void sf_membership_free(struct sf_membership *membership);
 /* The sighting is copied. Seeing the same version again changes nothing. */
 void sf_membership_see(struct sf_membership *membership, const struct sf_sighting *sighting,
                        int64_t now_ms);
-void sf_membership_see_deleted(struct sf_membership *membership, struct sf_lease_name lease,
+void sf_membership_see_deleted(struct sf_membership *membership, const struct sf_sighting *last,
                                int64_t now_ms);
 /* The observer could not see for this long, which brings no failover nearer. */
 void sf_membership_excuse(struct sf_membership *membership, int64_t blind_ms);
@@ -59,10 +56,10 @@ void sf_membership_forgive(struct sf_membership *membership, int64_t now_ms);
 struct sf_roster sf_membership_roster(struct sf_membership *membership, const struct sf_ring *ring,
                                       int64_t now_ms, struct sf_arena *arena, int64_t *next_ms);
 
-/* The latest sighting of a Lease that exists, until the next change to the membership; or NULL. */
-const struct sf_sighting *sf_membership_lease(const struct sf_membership *membership,
-                                              struct sf_lease_name lease);
-/* When a rebalancer may take that Lease, if it is still as last seen. */
+/* What has been seen of a Lease, until the next call that changes the membership; or NULL. */
+const struct sf_lease_observer *sf_membership_lease(const struct sf_membership *membership,
+                                                    struct sf_lease_name lease);
+/* When a rebalancer may take that Lease, unless it changes first. */
 int64_t sf_membership_failover_ms(const struct sf_membership *membership,
                                   const struct sf_ring *ring, struct sf_lease_name lease);
 

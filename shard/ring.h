@@ -17,7 +17,7 @@
 
 enum {
     SF_SHARD_NAME_CAPACITY = 64, /* a label value and its NUL */
-    SF_MAX_WEIGHT = 1000000,
+    SF_MAX_WEIGHT = 1000,
 };
 
 extern const struct sf_resource sf_shardrings;

@@ -15,14 +15,13 @@ struct sf_rebalancer;
 struct sf_rebalancer_options {
     struct sf_kube *kube; /* with no budget: moves have a pace of their own */
     struct sf_view *view; /* with `placing`; it need not be ready, and edits to it are followed */
-    const char *identity; /* sf_elections_identity() */
+    struct sf_elections *elections;
     struct sf_lease_timing timing;
     double moves_per_second; /* 0: no limit */
 };
 
 struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options);
-/* Stops at once. A shard's Lease that it holds is let go if the loop runs on, and otherwise left
- * to expire. Accepts NULL. */
+/* Stops at once. A shard's Lease that it holds is left to expire. Accepts NULL. */
 void sf_rebalancer_free(struct sf_rebalancer *rebalancer);
 
 #endif
