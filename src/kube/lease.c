@@ -71,6 +71,10 @@ static bool has_news(const struct sf_lease *lease)
 
 static void on_read(struct sf_lease *lease, const struct sf_lease_record *record, int64_t now_ms)
 {
+    /* A consistent read goes backwards only if etcd was restored from a backup. */
+    if (record && record->version < lease->basis.record.version)
+        lease->observer = (struct sf_lease_observer){.afterlife_ms = lease->observer.afterlife_ms};
+
     if (record)
         sf_lease_observe(&lease->observer, record, now_ms);
     else /* The watch may have shown a newer Lease since, of which this says nothing. */
