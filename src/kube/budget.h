@@ -21,6 +21,7 @@ struct sf_budget_options {
     enum sf_budget_scope scope;
     const char *redis_url; /* may be NULL */
     const char *fleet;     /* names the bucket that the fleet's shards share */
+    const char *shard;     /* this one's name, the same in all its replicas; may be NULL */
 };
 
 /* Logs the effective budget. Fails only on bad options: Redis may be down. */
@@ -29,7 +30,8 @@ sf_status sf_budget_new(struct sf_loop *loop, const struct sf_budget_options *op
 /* No ticket may be waiting. */
 void sf_budget_free(struct sf_budget *budget);
 
-/* How many shards share a fleet budget, for when Redis cannot say. */
+/* How many shards share a fleet budget: each takes that part of it while it cannot reach Redis.
+ * Until this is called, the count is that of the shards that Redis has lately heard from. */
 void sf_budget_set_shards(struct sf_budget *budget, size_t count);
 
 struct sf_claim {

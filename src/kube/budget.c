@@ -1,0 +1,193 @@
+#include "kube/budget.h"
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/metrics.h"
+#include "kube/bucket.h"
+#include "kube/fleet_budget.h"
+#include "kube/turns.h"
+
+#include <assert.h>
+
+static const struct sf_metric qps_metric = {
+    "shardfleet_budget_qps", SF_GAUGE,
+    "Requests per second that this process may make now, or 0 with the budget off."};
+static const struct sf_metric degraded_metric = {
+    "shardfleet_budget_degraded", SF_GAUGE,
+    "1 while a fleet budget has no Redis, and this shard takes an equal part of it."};
+static const struct sf_metric waiting_metric = {
+    "shardfleet_budget_waiting", SF_GAUGE, "Requests that wait for a token.", {"lane"}};
+
+/* Requests that draw on the same tokens: those of one kind, or all of them. */
+struct pool {
+    UT_hash_handle hh;
+    char *kind;
+    struct sf_budget *budget;
+    struct sf_turns turns;
+    struct sf_bucket bucket; /* these two are idle in scope `fleet` */
+    struct sf_timer timer;
+};
+
+struct sf_ticket {
+    struct sf_waiter waiter;
+    struct pool *pool;
+    void (*granted)(void *user);
+    void *user;
+};
+
+struct sf_budget {
+    struct sf_loop *loop;
+    double qps;
+    int64_t burst;
+    enum sf_budget_scope scope;
+    struct pool *pools;
+    struct sf_fleet_budget *fleet;
+};
+
+static bool take_token(struct pool *pool)
+{
+    struct sf_fleet_budget *fleet = pool->budget->fleet;
+    return fleet ? sf_fleet_budget_take(fleet) : sf_bucket_take(&pool->bucket, sf_now_us());
+}
+
+static void await_tokens(struct pool *pool)
+{
+    size_t waiting = sf_turns_waiting(&pool->turns);
+    if (pool->budget->fleet)
+        sf_fleet_budget_want(pool->budget->fleet, waiting);
+    else
+        sf_timer_at(&pool->timer, waiting > 0 ? sf_bucket_ready_ms(&pool->bucket) : SF_NEVER);
+}
+
+static void serve(void *user)
+{
+    struct pool *pool = user;
+    while (sf_turns_waiting(&pool->turns) > 0 && take_token(pool)) {
+        struct sf_ticket *ticket =
+            SF_CONTAINER_OF(sf_turns_next(&pool->turns), struct sf_ticket, waiter);
+        ticket->granted(ticket->user);
+        free(ticket);
+    }
+    await_tokens(pool);
+}
+
+static struct pool *pool_for(struct sf_budget *budget, const char *kind)
+{
+    if (!kind || budget->scope != SF_SCOPE_KIND)
+        kind = "";
+    struct pool *pool;
+    HASH_FIND_STR(budget->pools, kind, pool);
+    if (!pool) {
+        pool = SF_NEW(struct pool);
+        pool->kind = sf_strdup(kind);
+        pool->budget = budget;
+        pool->bucket = sf_bucket_full(budget->qps, (double)budget->burst, sf_now_us());
+        sf_timer_init(&pool->timer, budget->loop, serve, pool);
+        HASH_ADD_KEYPTR(hh, budget->pools, pool->kind, strlen(pool->kind), pool);
+    }
+    return pool;
+}
+
+struct sf_ticket *sf_budget_claim(struct sf_budget *budget, const struct sf_claim *claim)
+{
+    if (budget->qps == 0 || claim->lane == SF_LANE_EXEMPT)
+        return NULL;
+    struct pool *pool = pool_for(budget, claim->kind);
+    if (sf_turns_waiting(&pool->turns) == 0 && take_token(pool))
+        return NULL;
+
+    struct sf_ticket *ticket = SF_NEW(struct sf_ticket);
+    *ticket = (struct sf_ticket){.pool = pool, .granted = claim->granted, .user = claim->user};
+    sf_turns_join(&pool->turns, &ticket->waiter, claim->lane, claim->tenant);
+    await_tokens(pool);
+    return ticket;
+}
+
+void sf_budget_cancel(struct sf_budget *budget, struct sf_ticket *ticket)
+{
+    struct pool *pool = ticket->pool;
+    assert(pool->budget == budget);
+    sf_turns_leave(&pool->turns, &ticket->waiter);
+    free(ticket);
+    await_tokens(pool);
+}
+
+void sf_budget_set_shards(struct sf_budget *budget, size_t count)
+{
+    if (budget->fleet)
+        sf_fleet_budget_set_shards(budget->fleet, count);
+}
+
+static void refresh_metrics(void *user)
+{
+    const struct sf_budget *budget = user;
+    size_t urgent = 0;
+    size_t background = 0;
+    for (const struct pool *pool = budget->pools; pool; pool = pool->hh.next) {
+        urgent += pool->turns.lanes[SF_LANE_URGENT].waiting;
+        background += pool->turns.lanes[SF_LANE_BACKGROUND].waiting;
+    }
+    sf_series_set(SF_SERIES(&waiting_metric, "urgent"), (double)urgent);
+    sf_series_set(SF_SERIES(&waiting_metric, "background"), (double)background);
+    sf_series_set(sf_metric_series(&qps_metric, NULL),
+                  budget->fleet ? sf_fleet_budget_qps(budget->fleet) : budget->qps);
+    sf_series_set(sf_metric_series(&degraded_metric, NULL),
+                  budget->fleet && sf_fleet_budget_is_degraded(budget->fleet));
+}
+
+static void log_budget(const struct sf_budget *budget)
+{
+    static const char *const scopes[] = {
+        [SF_SCOPE_KIND] = "kind", [SF_SCOPE_PROCESS] = "process", [SF_SCOPE_FLEET] = "fleet"};
+    if (budget->qps == 0) {
+        SF_INFO("API budget", "qps", "unlimited");
+        return;
+    }
+    char *qps = sf_format("%g", budget->qps);
+    SF_INFO("API budget", "qps", qps, "burst", sf_decimal(budget->burst).text, "scope",
+            scopes[budget->scope], "redis",
+            budget->fleet ? sf_fleet_budget_address(budget->fleet) : NULL);
+    free(qps);
+}
+
+sf_status sf_budget_new(struct sf_loop *loop, const struct sf_budget_options *options,
+                        struct sf_budget **budget, struct sf_error *err)
+{
+    *budget = NULL;
+    if (!(options->qps >= 0))
+        return sf_fail(err, SF_EINVAL, "--kube-api-qps must be above zero, or 0 for no budget");
+    if (options->qps > 0 && options->burst < 1)
+        return sf_fail(err, SF_EINVAL, "--kube-api-burst must be at least 1");
+
+    struct sf_budget *made = SF_NEW(struct sf_budget);
+    *made = (struct sf_budget){loop, options->qps, options->burst, options->scope};
+    if (made->qps > 0 && made->scope == SF_SCOPE_FLEET &&
+        sf_fleet_budget_new(loop, options, serve, pool_for(made, NULL), &made->fleet, err)) {
+        sf_budget_free(made);
+        return SF_EINVAL;
+    }
+    log_budget(made);
+    sf_metrics_add_collector(refresh_metrics, made);
+    *budget = made;
+    return SF_OK;
+}
+
+void sf_budget_free(struct sf_budget *budget)
+{
+    if (!budget)
+        return;
+    sf_metrics_remove_collector(refresh_metrics, budget);
+    sf_fleet_budget_free(budget->fleet);
+    struct pool *pool = budget->pools;
+    HASH_CLEAR(hh, budget->pools);
+    while (pool) {
+        struct pool *next = pool->hh.next;
+        assert(sf_turns_waiting(&pool->turns) == 0);
+        sf_timer_stop(&pool->timer);
+        free(pool->kind);
+        free(pool);
+        pool = next;
+    }
+    free(budget);
+}
