@@ -31,7 +31,7 @@ spec:
         summary: {{ `Tenant {{ $labels.tenant }} waits too long for controller {{ $labels.controller }}.` }}
         description: Add workers or shards, or give the tenant a dedicated shard.
     - alert: ShardfleetBudgetDegraded
-      expr: count(shardfleet_budget_degraded{{ $job }} == 1) > 0
+      expr: max(shardfleet_budget_degraded{{ $job }}) > 0
       for: 10m
       labels: {severity: warning}
       annotations:

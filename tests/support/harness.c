@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -42,8 +43,7 @@ static void unwind(struct deferred **stack)
 
 static void finish_at_exit(void)
 {
-    report_failure = NULL; /* the framework has closed this test's books */
-    unwind(&cleanups);
+    test_finish();
     unwind(&allocations);
 }
 
@@ -66,9 +66,25 @@ static void push(struct deferred **stack, void (*cleanup)(void *), void *argumen
     pthread_mutex_unlock(&lock);
 }
 
+static jmp_buf next_cleanup;
+static bool cleanup_failed;
+
+static void note_cleanup_failure(const char *message)
+{
+    fprintf(stderr, "%s\n", message);
+    cleanup_failed = true;
+    longjmp(next_cleanup, 1);
+}
+
+/* By now Criterion has recorded the test's result, and only a crash can still fail the run. */
 void test_finish(void)
 {
+    report_failure = note_cleanup_failure;
+    setjmp(next_cleanup);
     unwind(&cleanups);
+    report_failure = NULL;
+    if (cleanup_failed)
+        abort();
 }
 
 void test_defer(void (*cleanup)(void *), void *argument)

@@ -68,6 +68,15 @@ int text_count(const char *text, const char *needle)
     return count;
 }
 
+const char *text_replace(const char *text, const char *old, const char *replacement)
+{
+    REQUIRE(*old);
+    const char *done = "";
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
+        done = textf("%s%.*s%s", done, (int)(at - text), text, replacement);
+    return textf("%s%s", done, text);
+}
+
 static uint32_t random_number(void)
 {
     uint32_t number;

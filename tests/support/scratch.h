@@ -16,6 +16,9 @@ char *jsonf(const char *format, ...) PRINTF_LIKE(1, 2);
 bool text_contains(const char *text, const char *needle);
 int text_count(const char *text, const char *needle);
 
+/* The text with every `old` replaced. */
+const char *text_replace(const char *text, const char *old, const char *replacement);
+
 /* "PREFIX-" and eight random characters: a DNS label if the prefix is one. */
 const char *unique_name(const char *prefix);
 

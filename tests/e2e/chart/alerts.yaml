@@ -1,0 +1,36 @@
+# For `promtool test rules`. Four things go wrong at minute 10. The other series are healthy, or
+# belong to another release.
+rule_files: [rules.json]
+evaluation_interval: 1m
+tests:
+- interval: 1m
+  input_series:
+  - series: shardfleet_stray_objects{job="system/fleet-shardfleet-pods", ring="fleet"}
+    values: 0x9 3x30
+  - series: shardfleet_stray_objects{job="other/pods", ring="other"}
+    values: 5x40
+  - series: shardfleet_handoff_oldest_seconds{job="system/fleet-shardfleet-pods", ring="fleet", shard="slow"}
+    values: 0x9 1500+60x30
+  - series: shardfleet_tenant_oldest_wait_seconds{job="system/fleet-shardfleet-pods", controller="workspace", tenant="acme"}
+    values: 0x9 1000x30
+  - series: shardfleet_tenant_oldest_wait_seconds{job="system/fleet-shardfleet-pods", controller="workspace", tenant="quiet"}
+    values: 20x40
+  - series: shardfleet_budget_degraded{job="system/fleet-shardfleet-pods", pod="a"}
+    values: 0x9 1x30
+  - series: shardfleet_budget_degraded{job="system/fleet-shardfleet-pods", pod="b"}
+    values: 0x40
+  promql_expr_test:
+  - expr: ALERTS{alertstate="firing"}
+    eval_time: 14m
+    exp_samples: []
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing"})
+    eval_time: 25m
+    exp_samples:
+    - labels: '{alertname="ShardfleetObjectsWithoutShard", severity="critical", ring="fleet"}'
+      value: 1
+    - labels: '{alertname="ShardfleetHandoffStuck", severity="warning", ring="fleet", shard="slow"}'
+      value: 1
+    - labels: '{alertname="ShardfleetTenantStarved", severity="warning", controller="workspace", tenant="acme"}'
+      value: 1
+    - labels: '{alertname="ShardfleetBudgetDegraded", severity="warning"}'
+      value: 1

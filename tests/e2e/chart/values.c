@@ -1,0 +1,182 @@
+/* What the values render to. */
+#include "release.h"
+
+E2E_SUITE(values);
+
+static const char *arguments_of(sf_value objects, const char *workload)
+{
+    sf_value deployment = find_object(objects, "Deployment", workload);
+    REQUIRE(sf_is_set(deployment));
+    return json_text(deployment, "/spec/template/spec/containers/0/args");
+}
+
+static void assert_has_argument(const char *arguments, const char *argument)
+{
+    cr_assert(text_contains(arguments, textf("\"%s\"", argument)), "%s is not in %s", argument,
+              arguments);
+}
+
+static void assert_refused(const char *values, const char *reason)
+{
+    struct run_result result = try_render(values);
+    cr_assert_neq(result.status, 0, "accepted: %s", values);
+    cr_assert(text_contains(result.err, reason), "%s gave: %s", values, result.err);
+}
+
+Test(values, unset_values_and_zero_concurrency_render_no_argument)
+{
+    sf_value objects = render("tuning: {maxConcurrentReconciles: 0}\n"
+                              "controllers: {workspace: {concurrency: 0}}\n");
+    cr_assert_str_eq(arguments_of(objects, "shard-0"),
+                     jsonf("['run','--config=/etc/shardfleet/config.yaml','--ring=fleet',"
+                           "'--shard-label-selector=shard.shardfleet.io/fleet=shard-0',"
+                           "'--graceful-shutdown-timeout=1200s','--metrics-bind-address=:8080',"
+                           "'--health-probe-bind-address=:8081',"
+                           "'--leader-election-namespace=system','--log-format=json']"));
+}
+
+Test(values, every_tuning_value_becomes_a_flag_that_the_program_has)
+{
+    sf_value objects = render(
+        "tuning: {maxConcurrentReconciles: 8, maxReconcileRate: 2.5, maxReconcilesPerTenant: 3,\n"
+        "  debounce: 1s, debounceMax: 5s, kubeApiQps: 0, kubeApiBurst: 1000000,\n"
+        "  kubeApiBudgetScope: kind}\n"
+        "controllers: {workspace: {concurrency: 12}}\n"
+        "leaderElection: {leaseDuration: 30s, renewDeadline: 20s, retryPeriod: 4s}\n"
+        "webhook: {maxMovesPerSecond: 7}\n");
+    const char *help = RUN_OK(binary_path("shardfleet"), "run", "--help");
+    const char *const flags[][2] = {
+        {"--max-concurrent-reconciles", "8"},
+        {"--max-reconcile-rate", "2.5"},
+        {"--max-reconciles-per-tenant", "3"},
+        {"--debounce", "1s"},
+        {"--debounce-max", "5s"},
+        {"--kube-api-qps", "0"},
+        {"--kube-api-burst", "1000000"},
+        {"--kube-api-budget-scope", "kind"},
+        {"--concurrency", "workspace=12"},
+        {"--leader-elect-lease-duration", "30s"},
+        {"--leader-elect-renew-deadline", "20s"},
+        {"--leader-elect-retry-period", "4s"},
+    };
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        assert_has_argument(arguments_of(objects, "shard-2"),
+                            textf("%s=%s", flags[i][0], flags[i][1]));
+        cr_assert(text_contains(help, flags[i][0]), "run has no %s", flags[i][0]);
+    }
+    assert_has_argument(arguments_of(objects, "webhook"), "--max-moves-per-second=7");
+}
+
+Test(values, a_dedicated_shard_inherits_what_it_does_not_set)
+{
+    sf_value objects =
+        render("tuning: {debounce: 1s, kubeApiQps: 20}\n"
+               "shards:\n"
+               "  standbys: 1\n"
+               "  serviceAccount: {annotations: {role: shared}}\n"
+               "  dedicated:\n"
+               "  - {name: acme, tenants: [a, b], standbys: 0,\n"
+               "     tuning: {kubeApiQps: 0}, resources: {limits: {memory: 9Gi}}}\n");
+    const char *arguments = arguments_of(objects, "acme");
+    assert_has_argument(arguments, "--dedicated");
+    assert_has_argument(arguments, "--namespace=b");
+    assert_has_argument(arguments, "--debounce=1s");
+    assert_has_argument(arguments, "--kube-api-qps=0");
+    assert_has_argument(arguments_of(objects, "shard-0"), "--kube-api-qps=20");
+
+    sf_value acme = find_object(objects, "Deployment", "acme");
+    cr_assert(json_is(acme, "/spec/replicas", "1"));
+    cr_assert(json_is(acme, "/spec/template/spec/containers/0/resources/limits/memory", "9Gi"));
+    cr_assert(json_is(find_object(objects, "Deployment", "shard-0"), "/spec/replicas", "2"));
+    cr_assert(sf_is_set(find_object(objects, "PodDisruptionBudget", "shard-0")));
+    cr_assert(json_is(find_object(objects, "ServiceAccount", "acme"), "/metadata/annotations", ""));
+    cr_assert(json_is(find_object(objects, "ShardRing", "fleet"), "/spec/shards",
+                      jsonf("[{'name':'acme','tenants':['a','b']}]")));
+}
+
+Test(values, a_program_on_the_library_gets_no_config_flag)
+{
+    sf_value objects = render("shards: {command: [/site-controller]}");
+    cr_assert_not(text_contains(arguments_of(objects, "shard-0"), "--config"));
+    cr_assert_not(text_contains(arguments_of(objects, "shard-0"), "\"run\""));
+}
+
+Test(values, the_webhook_can_be_installed_alone)
+{
+    sf_value objects = render("{shards: {shared: 0}, ring: {enabled: false},"
+                              " controllers: {workspace: {enabled: false}}}");
+    cr_assert_not(text_contains(arguments_of(objects, "webhook"), "--ring"));
+    cr_assert_eq(text_count(json_text(objects, ""), "\"kind\":\"Deployment\""), 1);
+    cr_assert_not(sf_is_set(find_object(objects, "ShardRing", "")));
+    cr_assert_not(sf_is_set(find_object(objects, "ClusterRole", ":secrets")));
+}
+
+Test(values, cert_manager_issues_what_the_webhook_mounts)
+{
+    sf_value objects = render("webhook: {certManager: {enabled: true}}");
+    sf_value certificate = find_object(objects, "Certificate", "webhook");
+    cr_assert_str_eq(json_text(certificate, "/spec/dnsNames/0"),
+                     "fleet-shardfleet-webhook.system.svc");
+    cr_assert(
+        sf_is_set(find_object(objects, "Issuer", json_text(certificate, "/spec/issuerRef/name"))));
+
+    sf_value pod = sf_at(find_object(objects, "Deployment", "webhook"), "/spec/template/spec");
+    cr_assert_str_eq(json_text(pod, "/volumes/0/secret/secretName"),
+                     json_text(certificate, "/spec/secretName"));
+    assert_has_argument(
+        arguments_of(objects, "webhook"),
+        textf("--cert-dir=%s", json_text(pod, "/containers/0/volumeMounts/0/mountPath")));
+    cr_assert_not(
+        text_contains(json_text(find_object(objects, "Role", ":webhook"), ""), "secrets"));
+}
+
+Test(values, a_redis_password_stays_in_its_secret)
+{
+    sf_value shard =
+        find_object(render("redis: {existingSecret: {name: redis}}"), "Deployment", "shard-0");
+    cr_assert_str_eq(json_text(shard, "/spec/template/spec/containers/0/env/1"),
+                     jsonf("{'name':'SHARDFLEET_REDIS_URL',"
+                           "'valueFrom':{'secretKeyRef':{'key':'url','name':'redis'}}}"));
+}
+
+Test(values, no_tool_may_prune_a_crd)
+{
+    int crds = 0;
+    SF_EACH (object, render("")) {
+        if (!json_is(object.value, "/kind", "CustomResourceDefinition"))
+            continue;
+        crds++;
+        sf_value annotations = sf_at(object.value, "/metadata/annotations");
+        const char *argo = json_text(annotations, "/argocd.argoproj.io~1sync-options");
+        cr_assert(text_contains(argo, "Prune=false") && text_contains(argo, "Delete=false"));
+        cr_assert(json_is(annotations, "/kustomize.toolkit.fluxcd.io~1prune", "disabled"));
+        cr_assert(json_is(annotations, "/helm.sh~1resource-policy", "keep"));
+    }
+    cr_assert_eq(crds, 3);
+}
+
+Test(values, typos_are_refused_by_name)
+{
+    assert_refused("shard: {shared: 2}", "'shard'");
+    assert_refused("tuning: {kubeApiQPS: 5}", "kubeApiQPS");
+    assert_refused("tuning: {debounce: 5 seconds}", "/tuning/debounce");
+    assert_refused("controllers: {workspace: {concurency: 2}}", "concurency");
+    assert_refused("controllers: {workspace: {concurrency: -1}}", "/workspace/concurrency");
+    assert_refused("controllers: {workspaces: {concurrency: 2}}", "/controllers/workspaces");
+    assert_refused("shards: {dedicated: [{name: a, tenant: [a]}]}", "'tenant'");
+}
+
+Test(values, contradictions_are_refused_with_a_remedy)
+{
+    assert_refused("shards: {dedicated: [{name: shard-1, tenants: [a]}]}", "shard-1 is taken");
+    assert_refused("controllers: {workspace: {enabled: false}}", "no controller to run");
+    assert_refused("controllers: {workspace: {watches: [{apiVersion: v1, resource: secrets}]}}",
+                   "set secrets.everywhere");
+    assert_refused("controllers: {workspace: {owns: [{apiVersion: v1, resource: secrets}]}}",
+                   "set secrets.everywhere");
+    assert_refused("{ring: {tenantLabel: team}, shards: {dedicated: [{name: a, tenants: [a]}]}}",
+                   "set the namespaces of a");
+    assert_refused("ring: {protocol: LeaderElection}", "set shards.shared=0");
+    assert_refused("shards: {serviceAccount: {create: false}}", "set serviceAccount.name");
+    assert_refused("monitoring: {alerts: {enabled: true}}", "podMonitor.enabled");
+}
