@@ -396,7 +396,10 @@ struct sf_elector *sf_elector_start(struct sf_elections *elections,
     elector->options.annotations = sf_json_clone(options->annotations);
     elector->options.seen = NULL;
     pthread_mutex_init(&elector->lock, NULL);
-    sf_lease_init(&elector->lease, elections->identity, &options->timing, options->seen);
+    const char *holder =
+        sf_arena_format(&elector->arena, "%s%s",
+                        options->holder_prefix ? options->holder_prefix : "", elections->identity);
+    sf_lease_init(&elector->lease, holder, &options->timing, options->seen);
 
     sf_series_set(status_series(elector), 0);
     post(elections->loop, &(struct message){elector, begin, SF_LEASE_TICK});

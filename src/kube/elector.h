@@ -24,6 +24,7 @@ struct sf_elector_options {
     const char *namespace_name;
     const char *name;
     struct sf_lease_timing timing;
+    const char *holder_prefix; /* optional: goes before the process's identity */
     /* Objects whose members each of our writes sets, or removes if null. Either may be missing.
      * The Lease's other labels and annotations are kept. */
     sf_value labels;
