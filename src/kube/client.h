@@ -21,17 +21,18 @@ struct sf_kube_call;
 /* `program` goes into the User-Agent and is the default field manager. `budget` may be NULL. */
 struct sf_kube *sf_kube_new(struct sf_loop *loop, const struct sf_cluster *cluster,
                             const char *program, struct sf_budget *budget);
-/* Calls still under way are dropped with no callback. */
+/* Calls still under way are dropped with no callback. Safe from a callback, and accepts NULL. */
 void sf_kube_free(struct sf_kube *kube);
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube);
 
 /* Valid during the callback only. */
 struct sf_kube_reply {
     sf_status status;
-    int http_status;     /* 0 if there was no response */
-    const char *message; /* on failure, one line: the request, the cause and the remedy */
-    sf_value body;       /* validated JSON, or missing */
-    bool maybe_applied;  /* a write failed in a way that leaves open whether it landed */
+    int http_status;        /* 0 if there was no response */
+    const char *message;    /* on failure, one line: the request, the cause and the remedy */
+    sf_value body;          /* validated JSON, or missing */
+    bool maybe_applied;     /* a write failed in a way that leaves open whether it landed */
+    int64_t retry_after_ms; /* how long the server asked us to wait, or 0 */
 };
 
 /* Everything is copied before the call returns, except `resource`, which must outlive it. */
@@ -51,15 +52,23 @@ struct sf_kube_request {
     const char *field_selector;
     const char *continue_token;
     int limit;
+    uint64_t watch_from; /* with `watch_seconds`, makes a list a watch from this version */
+    int watch_seconds;
 
     enum sf_lane lane;
     const char *tenant;
     int64_t timeout_ms; /* for each try; default 30 s */
-    bool no_retry;
+    bool no_retry;      /* except once after a 401, if there are newer credentials */
 
     /* If set, called just before each try goes out, after every wait. It may rewrite the body.
      * Returning false ends the call with SF_ECANCELLED. */
     bool (*before_send)(void *user, struct sf_buf *body);
+    /* If set, asked last of all, since opening a connection can take seconds. False ends the call
+     * with SF_ECANCELLED. It must not call this client. */
+    bool (*may_send)(void *user);
+    /* If set, gets a successful reply's body as it arrives, in place of `done`. The first call may
+     * have no bytes, and no retry follows it. */
+    void (*received)(void *user, const char *bytes, size_t size);
     void (*done)(void *user, const struct sf_kube_reply *reply);
     void *user;
 };
@@ -74,9 +83,16 @@ void sf_kube_cancel(struct sf_kube_call *call);
 bool sf_kube_call_in_flight(const struct sf_kube_call *call);
 
 /* A consistent list of every page: `each` gets each item, lent for the callback, and `done` the
- * outcome, with the last page as the body. `request` is an SF_GET with no name. */
+ * outcome, with the last page, emptied of its items, as the body. `request` is an SF_GET with no
+ * name. Its `limit` is the page size: 500 by default, and negative for one page of everything. */
 struct sf_kube_call *sf_kube_list(struct sf_kube *kube, const struct sf_kube_request *request,
                                   void (*each)(void *user, const sf_object *item));
+
+/* The same, for a caller that wants to look at an item before paying for a copy. */
+struct sf_outline;
+struct sf_kube_call *sf_kube_list_outlines(struct sf_kube *kube,
+                                           const struct sf_kube_request *request,
+                                           void (*each)(void *user, const struct sf_outline *item));
 
 /* Discovery. Give `api_version`, or `group` for its preferred version. */
 struct sf_discovery {

@@ -11,6 +11,10 @@ struct sf_cluster;
  * `context` may be NULL. */
 sf_status sf_cluster_load(const char *path, const char *context, struct sf_cluster **cluster,
                           struct sf_error *err);
+/* The same for the current context of `text`, as if it had been read from `path`. */
+sf_status sf_cluster_parse(const char *path, const char *text, size_t size,
+                           struct sf_cluster **cluster, struct sf_error *err);
+/* Accepts NULL. */
 void sf_cluster_free(struct sf_cluster *cluster);
 
 /* The context's or the pod's namespace, or "default". */
