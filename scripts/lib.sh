@@ -74,3 +74,29 @@ build_preset() {
     configure_preset "$1"
     (cd "$root" && cmake --build --preset "$1" -- --quiet)
 }
+
+# --- Background processes. Each keeps NAME.log and NAME.pid in $dir, which the script sets.
+dir=
+
+# launch NAME COMMAND...: in a session of its own, so that Ctrl-C reaches only the script, which
+# can then stop things in order. COMMAND must mention $dir.
+launch() {
+    local name=$1
+    shift
+    setsid "$@" </dev/null >>"$dir/$name.log" 2>&1 &
+    echo $! >"$dir/$name.pid"
+    disown
+}
+
+# $dir on its command line tells the process from one that has reused its id.
+running() {
+    local pid
+    pid=$(cat "$dir/$1.pid" 2>/dev/null) && grep -qzF -- "$dir" "/proc/$pid/cmdline" 2>/dev/null
+}
+
+# halt NAME [SIGNAL]: and wait until it is gone. The default is KILL.
+halt() {
+    if running "$1"; then kill "-${2:-KILL}" "$(<"$dir/$1.pid")" 2>/dev/null || true; fi
+    while running "$1"; do sleep 0.02; done
+    rm -f "$dir/$1.pid"
+}

@@ -64,8 +64,11 @@ void release_install(const char *values)
         webhook_port = free_port();
         api_delete_later(textf(SHARDRINGS "/%s", test_namespace()));
     }
-    helm_ok(ARGV("upgrade", "--install", test_namespace(), source_path("chart"), "--namespace",
-                 test_namespace(), "--values=-", textf("--set=webhook.port=%d", webhook_port),
+    /* A control plane that other tests share has them already. */
+    bool has_crds = api_get(SHARDRINGS).status == 200;
+    helm_ok(ARGV("upgrade", has_crds ? "--skip-crds=true" : "--skip-crds=false", "--install",
+                 test_namespace(), source_path("chart"), "--namespace", test_namespace(),
+                 "--values=-", textf("--set=webhook.port=%d", webhook_port),
                  "--set=leaderElection.leaseDuration=8s,leaderElection.renewDeadline=6s",
                  "--set=leaderElection.retryPeriod=1s,ring.failoverAfter=1s"),
             values);
