@@ -1,6 +1,6 @@
 /* Calls to the API server from a reconciler. Each blocks until it is answered, waits its turn in
  * the API budget, and leaves the reason for a failure in sf_last_error(). A write is sent only
- * while this replica holds its Lease, and the caches never fall behind a write made here. */
+ * while this replica holds its Lease, and the caches never show an older version than it made. */
 #ifndef SHARDFLEET_CLIENT_H
 #define SHARDFLEET_CLIENT_H
 

@@ -89,7 +89,8 @@ SF_API sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *r
  * the child already is as wanted. SF_EINVAL if the controller does not own that kind or the child
  * is outside a namespaced parent's namespace; SF_EEXISTS if the name is somebody else's. */
 SF_API sf_status sf_apply(sf_reconcile *rc, sf_doc *child);
-/* True if sf_apply() would send nothing. */
+/* True if the child exists and was last applied from an equal document, whatever others have done
+ * to it since. */
 SF_API bool sf_is_applied(sf_reconcile *rc, sf_doc *child);
 /* The object's cached children of one resource, by namespace and name. */
 SF_API sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource);

@@ -56,6 +56,14 @@ char *sf_format(const char *format, ...)
     return text;
 }
 
+void *sf_calloc_named(size_t size, size_t offset, const char *text)
+{
+    size_t text_size = strlen(text) + 1;
+    char *block = sf_calloc(1, size + text_size);
+    memcpy(block + offset, text, text_size);
+    return block;
+}
+
 void *sf_make_room(void *items, size_t count, size_t item_size)
 {
     /* The capacity is the next power of two, so it need not be stored. */

@@ -24,6 +24,11 @@ char *sf_strndup(const char *bytes, size_t size) SF_NONNULL_RESULT;
 char *sf_format(const char *format, ...) SF_PRINTF(1) SF_NONNULL_RESULT;
 char *sf_vformat(const char *format, va_list args) SF_NONNULL_RESULT;
 
+/* A zeroed struct whose last member, a flexible array of char, holds a copy of `text`. */
+#define SF_NEW_NAMED(type, member, text)                                                           \
+    ((type *)sf_calloc_named(sizeof(type), offsetof(type, member), (text)))
+void *sf_calloc_named(size_t size, size_t offset, const char *text) SF_NONNULL_RESULT;
+
 /* Appends to a heap array that only ever grew this way: SF_PUSH(list.items, list.count, item). */
 #define SF_PUSH(items, count, ...)                                                                 \
     ((items) = sf_make_room((void *)(items), (count), sizeof(__typeof__(*(items)))),               \

@@ -12,4 +12,15 @@
 #include <uthash.h>
 #include <utlist.h>
 
+/* Empties a table whose handles are called `hh`, passing each entry to `release`. */
+#define SF_HASH_FREE_ALL(head, release)                                                            \
+    do {                                                                                           \
+        __typeof__(head) sf_entry = (head);                                                        \
+        HASH_CLEAR(hh, head);                                                                      \
+        for (__typeof__(head) sf_after; sf_entry; sf_entry = sf_after) {                           \
+            sf_after = sf_entry->hh.next;                                                          \
+            release(sf_entry);                                                                     \
+        }                                                                                          \
+    } while (0)
+
 #endif

@@ -1,0 +1,307 @@
+/* A reconciler's calls to the API server. The worker builds each request, the main loop sends it,
+ * and the worker waits. */
+#include "base/text.h"
+#include "controller/run.h"
+#include "controller/source.h"
+#include "controller/term.h"
+#include "kube/object.h"
+
+enum {
+    MAX_VERSION_RACES = 5,
+    FINAL_SAVE_MAX_MS = 5 * 60 * 1000, /* while the Lease is renewed, the grace never ends */
+    FINAL_SAVE_MIN_TRY_MS = 500,
+    FINAL_SAVE_MAX_TRY_MS = 30 * 1000,
+};
+
+struct call {
+    struct sf_errand errand;
+    struct sf_kube_call *handle;
+
+    struct sf_discovery discovery;
+    const struct sf_resource *discovered;
+
+    struct sf_kube_request request;
+    bool list;
+    const sf_object *reply;
+    const sf_object **items;
+    size_t item_count;
+};
+
+static struct call *call_of(struct sf_errand *errand)
+{
+    return SF_CONTAINER_OF(errand, struct call, errand);
+}
+
+static void abort_call(struct sf_errand *errand)
+{
+    sf_kube_cancel(call_of(errand)->handle);
+}
+
+static void on_discovered(void *user, const struct sf_resource *resource, const struct sf_error *err)
+{
+    struct call *call = user;
+    call->discovered = resource;
+    sf_errand_finish(&call->errand, resource ? SF_OK : err->code, resource ? NULL : err->message);
+}
+
+static void start_discovery(struct sf_errand *errand)
+{
+    struct call *call = call_of(errand);
+    call->handle = sf_kube_discover(errand->rc->controller->manager->setup.kube, &call->discovery);
+}
+
+/* Returns NULL, with the reason in rc->error, if the resource cannot be found. */
+static const struct sf_resource *find_resource(sf_reconcile *rc, const char *api_version,
+                                               const char *plural, bool final_save)
+{
+    if (sf_is_empty(api_version) || sf_is_empty(plural)) {
+        sf_fail(&rc->error, SF_EINVAL, "a request needs an api_version and a resource");
+        return NULL;
+    }
+    const struct sf_input *input = sf_controller_input(rc->controller, api_version, plural);
+    if (input)
+        return input->resource;
+    struct call call = {
+        .errand = {.start = start_discovery, .abort = final_save ? NULL : abort_call},
+        .discovery = {.api_version = api_version, .plural = plural, .done = on_discovered},
+    };
+    call.discovery.user = &call;
+    sf_errand_run(rc, &call.errand);
+    return call.discovered;
+}
+
+sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *resource,
+                      const char **kind, bool *namespaced)
+{
+    const struct sf_resource *found = find_resource(rc, api_version, resource, false);
+    if (!found)
+        return rc->error.code;
+    if (kind)
+        *kind = found->kind;
+    if (namespaced)
+        *namespaced = found->namespaced;
+    return SF_OK;
+}
+
+static bool before_write(void *user, struct sf_buf *body)
+{
+    (void)body;
+    const struct call *call = user;
+    return sf_term_is_valid(call->errand.rc->controller->term);
+}
+
+static void on_item(void *user, const sf_object *item)
+{
+    struct call *call = user;
+    SF_PUSH(call->items, call->item_count, sf_run_keep(call->errand.rc, sf_object_ref(item)));
+}
+
+/* A delete's reply is a Status or the object's last state, and a subresource's may be of another
+ * kind, such as Scale. Neither belongs in a cache. */
+static bool is_new_version(const struct call *call)
+{
+    const struct sf_kube_request *request = &call->request;
+    return call->reply && request->verb != SF_GET &&
+           (request->verb != SF_DELETE || sf_is_deleting(call->reply)) &&
+           sf_string_is(sf_get(call->reply, "/kind"), request->resource->kind);
+}
+
+static void on_reply(void *user, const struct sf_kube_reply *reply)
+{
+    struct call *call = user;
+    sf_reconcile *rc = call->errand.rc;
+    const struct sf_resource *resource = call->request.resource;
+    call->handle = NULL;
+    call->errand.abort = NULL; /* offering the reply can cancel this very run */
+    if (reply->status == SF_OK && !call->list) {
+        call->reply =
+            sf_run_keep(rc, sf_object_new(reply->body, resource->api_version, resource->kind));
+        if (is_new_version(call))
+            sf_sources_offer(rc->controller->manager, resource, call->reply);
+    }
+    sf_errand_finish(&call->errand, reply->status, reply->message);
+}
+
+static void start_request(struct sf_errand *errand)
+{
+    struct call *call = call_of(errand);
+    struct sf_kube *kube = errand->rc->controller->manager->setup.kube;
+    call->handle = call->list ? sf_kube_list(kube, &call->request, on_item)
+                              : sf_kube_send(kube, &call->request);
+}
+
+/* A copy of the request's body, in which the server will find the preconditions. */
+static sf_value add_preconditions(sf_reconcile *rc, const sf_request *request, const char *version)
+{
+    sf_doc *body = sf_scratch(rc);
+    const char *uid = sf_uid(request->target);
+    if (request->verb == SF_JSON_PATCH) {
+        sf_set_value(body, "", SF_JSON("[{\"op\":\"test\",\"path\":\"/metadata/uid\"}]"));
+        sf_set_string(body, "/0/value", uid);
+        if (version) {
+            sf_set_value(body, "/-",
+                         SF_JSON("{\"op\":\"test\",\"path\":\"/metadata/resourceVersion\"}"));
+            sf_set_string(body, "/1/value", version);
+        }
+        SF_EACH (operation, request->body)
+            sf_set_value(body, "/-", operation.value);
+        return sf_doc_value(body);
+    }
+    bool deleting = request->verb == SF_DELETE;
+    if (sf_is_object(request->body))
+        sf_set_value(body, "", request->body);
+    else if (deleting)
+        sf_set_string(body, "/propagationPolicy", "Background");
+    sf_set_entry(body, deleting ? "/preconditions" : "/metadata", "uid", uid);
+    if (version)
+        sf_set_entry(body, deleting ? "/preconditions" : "/metadata", "resourceVersion", version);
+    return sf_doc_value(body);
+}
+
+static struct call prepare(sf_reconcile *rc, const sf_request *request,
+                           const struct sf_resource *resource, const char *version)
+{
+    const sf_object *target = request->target;
+    const char *namespace_name = target ? sf_namespace(target) : request->namespace_name;
+    bool changes_target = target && request->verb != SF_GET && request->verb != SF_CREATE;
+    bool named = request->verb != SF_CREATE || request->subresource;
+    return (struct call){
+        .errand = {.start = start_request, .abort = request->final_save ? NULL : abort_call},
+        .request =
+            {
+                .verb = request->verb,
+                .resource = resource,
+                .namespace_name = namespace_name ? namespace_name : sf_namespace(rc->object),
+                .name = !named ? NULL : target ? sf_name(target) : request->name,
+                .subresource = request->subresource,
+                .body = changes_target ? add_preconditions(rc, request, version) : request->body,
+                .field_manager = rc->controller->field_manager,
+                .lane = request->final_save ? SF_LANE_EXEMPT : SF_LANE_URGENT,
+                .tenant = rc->tenant,
+                .no_retry = request->final_save,
+                .before_send = request->verb == SF_GET || request->final_save ? NULL : before_write,
+                .done = on_reply,
+            },
+    };
+}
+
+static sf_status send_once(sf_reconcile *rc, const sf_request *request,
+                           const struct sf_resource *resource, const char *version,
+                           const sf_object **reply)
+{
+    struct call call = prepare(rc, request, resource, version);
+    call.request.user = &call;
+    if (request->final_save)
+        call.request.timeout_ms =
+            sf_max(FINAL_SAVE_MIN_TRY_MS, sf_min(sf_grace_ms(rc), FINAL_SAVE_MAX_TRY_MS));
+    sf_status status = sf_errand_run(rc, &call.errand);
+    *reply = call.reply;
+    return status;
+}
+
+static sf_status send_final_save(sf_reconcile *rc, const sf_request *request,
+                                 const struct sf_resource *resource, const char *version,
+                                 const sf_object **reply)
+{
+    int64_t give_up_ms = sf_now_ms() + FINAL_SAVE_MAX_MS;
+    for (unsigned tries = 0;; tries++) {
+        sf_status status = send_once(rc, request, resource, version, reply);
+        int64_t pause_ms = sf_backoff_ms(50, 800, tries);
+        if (!sf_is_transient(status) || sf_grace_ms(rc) <= pause_ms || sf_now_ms() > give_up_ms)
+            return status;
+        nanosleep(&(struct timespec){.tv_nsec = pause_ms * 1000000}, NULL);
+    }
+}
+
+/* A subresource ignores the uid in these patches, so they are tied to a resourceVersion instead,
+ * which is read again for as long as the uid stays the same. */
+static sf_status send_by_version(sf_reconcile *rc, const sf_request *request,
+                                 const struct sf_resource *resource, const sf_object **reply)
+{
+    const sf_request read = {.verb = SF_GET, .target = request->target};
+    const sf_object *current = request->target;
+    for (int races = 0;; races++) {
+        sf_status status = send_once(rc, request, resource, sf_resource_version(current), reply);
+        if (status != SF_ECONFLICT || races == MAX_VERSION_RACES)
+            return status;
+        status = send_once(rc, &read, resource, NULL, &current);
+        if (status != SF_OK)
+            return status;
+        if (!current || !sf_same(sf_uid(current), sf_uid(request->target)))
+            return sf_fail(&rc->error, SF_ECONFLICT, "%s %s was deleted and made again",
+                           resource->kind, sf_object_key(request->target));
+    }
+}
+
+static const char *find_fault(const sf_request *request)
+{
+    bool has_body = request->verb != SF_GET && request->verb != SF_DELETE;
+    if (request->verb > SF_DELETE)
+        return "its verb is unknown";
+    if (request->verb != SF_CREATE && !request->target && sf_is_empty(request->name))
+        return "it needs a target or a name";
+    if (request->verb == SF_JSON_PATCH ? !sf_is_array(request->body)
+                                       : has_body && !sf_is_object(request->body))
+        return "its body must be a JSON object, or an array for a JSON Patch";
+    if (request->if_unchanged && !request->target)
+        return "if_unchanged needs a target";
+    if (request->final_save && !request->if_unchanged && request->verb != SF_CREATE &&
+        request->verb != SF_GET)
+        return "a final save must be a create or set if_unchanged";
+    return NULL;
+}
+
+static const struct sf_resource *accept_request(sf_reconcile *rc, const sf_request *request,
+                                                const char *fault)
+{
+    if (!fault)
+        return find_resource(rc, request->api_version, request->resource, request->final_save);
+    sf_fail(&rc->error, SF_EINVAL, "bad request: %s", fault);
+    return NULL;
+}
+
+#define UNSIZED "set its size to sizeof(sf_request)"
+
+sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object **reply)
+{
+    const sf_object *unwanted;
+    if (!reply)
+        reply = &unwanted;
+    *reply = NULL;
+    const struct sf_resource *resource =
+        accept_request(rc, request, request->size < sizeof *request ? UNSIZED : find_fault(request));
+    if (!resource)
+        return rc->error.code;
+
+    const char *version = request->if_unchanged ? sf_resource_version(request->target) : NULL;
+    bool merges = request->verb == SF_MERGE_PATCH || request->verb == SF_STRATEGIC_PATCH ||
+                  request->verb == SF_APPLY;
+    if (request->final_save)
+        return send_final_save(rc, request, resource, version, reply);
+    if (merges && request->subresource && request->target && !version)
+        return send_by_version(rc, request, resource, reply);
+    return send_once(rc, request, resource, version, reply);
+}
+
+sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found)
+{
+    *found = (sf_objects){0};
+    const struct sf_resource *resource =
+        accept_request(rc, request, request->size < sizeof *request ? UNSIZED : NULL);
+    if (!resource)
+        return rc->error.code;
+
+    const sf_request read = {.verb = SF_GET,
+                             .namespace_name = request->namespace_name,
+                             .final_save = request->final_save};
+    struct call call = prepare(rc, &read, resource, NULL);
+    call.list = true;
+    call.request.label_selector = request->label_selector;
+    call.request.field_selector = request->field_selector;
+    call.request.user = &call;
+    sf_status status = sf_errand_run(rc, &call.errand);
+    sf_arena_keep(&rc->arena, (void *)call.items, free);
+    if (status == SF_OK)
+        *found = (sf_objects){call.items, call.item_count};
+    return status;
+}

@@ -1,0 +1,136 @@
+#include "controller/metrics.h"
+
+#include "base/metrics.h"
+#include "controller/tenant_metrics.h"
+
+enum family {
+    ERRORS,
+    TERMINAL_ERRORS,
+    TIMEOUTS,
+    RECONCILE_TIME,
+    MAX_WORKERS,
+    ACTIVE_WORKERS,
+    PENDING_WRITES,
+    DEPTH,
+    ADDS,
+    RETRIES,
+    QUEUE_TIME,
+    WORK_TIME,
+    UNFINISHED,
+    LONGEST,
+    FAMILY_COUNT,
+};
+
+static const struct sf_metric families[FAMILY_COUNT] = {
+    [ERRORS] = {"controller_runtime_reconcile_errors_total", SF_COUNTER, "Reconciles that failed.", {"controller"}},
+    [TERMINAL_ERRORS] = {"controller_runtime_terminal_reconcile_errors_total", SF_COUNTER, "Reconciles that failed and are not retried.", {"controller"}},
+    [TIMEOUTS] = {"controller_runtime_reconcile_timeouts_total", SF_COUNTER, "Reconciles cancelled by their timeout.", {"controller"}},
+    [RECONCILE_TIME] = {"controller_runtime_reconcile_time_seconds", SF_HISTOGRAM, "How long reconciles take.", {"controller"}},
+    [MAX_WORKERS] = {"controller_runtime_max_concurrent_reconciles", SF_GAUGE, "Workers that the controller may use.", {"controller"}},
+    [ACTIVE_WORKERS] = {"controller_runtime_active_workers", SF_GAUGE, "Workers in a reconcile.", {"controller"}},
+    [PENDING_WRITES] = {"shardfleet_pending_writes", SF_GAUGE, "Objects whose status or annotations wait to be written.", {"controller"}},
+    [DEPTH] = {"workqueue_depth", SF_GAUGE, "Objects that are ready and wait for a worker.", {"name", "controller"}},
+    [ADDS] = {"workqueue_adds_total", SF_COUNTER, "Requests for a reconcile.", {"name", "controller"}},
+    [RETRIES] = {"workqueue_retries_total", SF_COUNTER, "Reconciles that asked to run again.", {"name", "controller"}},
+    [QUEUE_TIME] = {"workqueue_queue_duration_seconds", SF_HISTOGRAM, "How long ready objects wait for a worker.", {"name", "controller"}},
+    [WORK_TIME] = {"workqueue_work_duration_seconds", SF_HISTOGRAM, "How long objects hold a worker.", {"name", "controller"}},
+    [UNFINISHED] = {"workqueue_unfinished_work_seconds", SF_GAUGE, "The age of all running reconciles together.", {"name", "controller"}},
+    [LONGEST] = {"workqueue_longest_running_processor_seconds", SF_GAUGE, "The age of the oldest running reconcile.", {"name", "controller"}},
+};
+
+static const struct sf_metric reconcile_total = {
+    "controller_runtime_reconcile_total", SF_COUNTER, "Reconciles, by result.", {"controller", "result"}};
+
+static const char *const results[] = {
+    [SF_VERDICT_DONE] = "success",
+    [SF_VERDICT_REQUEUE] = "requeue",
+    [SF_VERDICT_REQUEUE_AFTER] = "requeue_after",
+    [SF_VERDICT_RETRY] = "error",
+    [SF_VERDICT_TERMINAL] = "error",
+};
+
+struct sf_controller_metrics {
+    const sf_controller *controller;
+    struct sf_series *series[FAMILY_COUNT];
+    struct sf_series *by_verdict[SF_COUNT_OF(results)];
+    struct sf_tenant_metrics *tenants;
+};
+
+static double seconds(int64_t duration_us)
+{
+    return (double)duration_us / 1e6;
+}
+
+static void refresh(void *user)
+{
+    struct sf_controller_metrics *metrics = user;
+    const sf_controller *controller = metrics->controller;
+    int64_t now_us = sf_now_us();
+    int64_t unfinished_us = 0;
+    int64_t longest_us = 0;
+    double active = 0;
+    for (const sf_reconcile *rc = controller->runs; rc; rc = rc->next, active++) {
+        unfinished_us += now_us - rc->started_us;
+        longest_us = sf_max(longest_us, now_us - rc->started_us);
+    }
+    sf_series_set(metrics->series[ACTIVE_WORKERS], active);
+    sf_series_set(metrics->series[UNFINISHED], seconds(unfinished_us));
+    sf_series_set(metrics->series[LONGEST], seconds(longest_us));
+    sf_series_set(metrics->series[DEPTH], (double)controller->queue.depth);
+    sf_series_set(metrics->series[PENDING_WRITES], (double)controller->write_count);
+    sf_tenant_metrics_refresh(metrics->tenants, &controller->queue, now_us);
+}
+
+struct sf_controller_metrics *sf_controller_metrics_new(const sf_controller *controller)
+{
+    const char *name = controller->options.name;
+    struct sf_controller_metrics *metrics = SF_NEW(struct sf_controller_metrics);
+    metrics->controller = controller;
+    for (size_t i = 0; i < FAMILY_COUNT; i++)
+        metrics->series[i] = SF_SERIES(&families[i], name, name);
+    for (size_t i = 0; i < SF_COUNT_OF(results); i++)
+        metrics->by_verdict[i] = SF_SERIES(&reconcile_total, name, results[i]);
+    sf_series_set(metrics->series[MAX_WORKERS], controller->options.concurrency);
+    metrics->tenants = sf_tenant_metrics_new(name);
+    sf_metrics_add_collector(refresh, metrics);
+    return metrics;
+}
+
+void sf_controller_metrics_free(struct sf_controller_metrics *metrics)
+{
+    sf_metrics_remove_collector(refresh, metrics);
+    sf_tenant_metrics_free(metrics->tenants);
+    free(metrics);
+}
+
+void sf_controller_metrics_added(struct sf_controller_metrics *metrics)
+{
+    sf_series_add(metrics->series[ADDS], 1);
+}
+
+void sf_controller_metrics_started(struct sf_controller_metrics *metrics, const struct sf_job *job,
+                                   int64_t now_us)
+{
+    double waited = seconds(now_us - job->ready_at_us);
+    sf_series_observe(metrics->series[QUEUE_TIME], waited);
+    sf_tenant_metrics_waited(metrics->tenants, job->tenant->name, waited, now_us);
+}
+
+void sf_controller_metrics_finished(struct sf_controller_metrics *metrics, const sf_reconcile *rc,
+                                    int64_t now_us)
+{
+    double took = seconds(now_us - rc->started_us);
+    int verdict = rc->result.verdict;
+    sf_series_add(metrics->by_verdict[verdict], 1);
+    sf_series_observe(metrics->series[RECONCILE_TIME], took);
+    sf_series_observe(metrics->series[WORK_TIME], took);
+    if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_TERMINAL)
+        sf_series_add(metrics->series[ERRORS], 1);
+    if (verdict == SF_VERDICT_TERMINAL)
+        sf_series_add(metrics->series[TERMINAL_ERRORS], 1);
+    else if (verdict != SF_VERDICT_DONE)
+        sf_series_add(metrics->series[RETRIES], 1);
+    if (atomic_load(&rc->cancel) == SF_CANCEL_TIMEOUT)
+        sf_series_add(metrics->series[TIMEOUTS], 1);
+    sf_tenant_metrics_worked(metrics->tenants, rc->tenant, took, now_us);
+}

@@ -1,0 +1,17 @@
+/* Writes a controller's Kubernetes Events in the background lane. They are best effort: a repeat,
+ * a failure, or one from a tenant whose backlog is full is dropped. For the main loop. */
+#ifndef SF_CONTROLLER_RECORDER_H
+#define SF_CONTROLLER_RECORDER_H
+
+#include "controller/run.h"
+
+struct sf_recorder *sf_recorder_new(sf_controller *controller);
+void sf_recorder_free(struct sf_recorder *recorder);
+
+void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, const char *tenant,
+                     const struct sf_note *note);
+bool sf_recorder_is_busy(const struct sf_recorder *recorder);
+/* Discards every Event that is unsent. */
+void sf_recorder_drop(struct sf_recorder *recorder);
+
+#endif
