@@ -28,6 +28,7 @@ spec:
     - {name: Live, type: integer, jsonPath: .status.liveShards}
     - {name: Strays, type: integer, jsonPath: .status.strayObjects}
     - {name: Protocol, type: string, jsonPath: .spec.protocol}
+    - {name: Label, type: string, jsonPath: .status.labelKey, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -230,6 +231,7 @@ spec:
             type: object
             properties:
               observedGeneration: {type: integer, format: int64}
+              labelKey: {type: string, description: The label that names an object's shard.}
               liveShards: {type: integer, description: How many shards have a leader.}
               strayObjects: {type: integer, description: How many objects have no live shard.}
               shards:
