@@ -1,0 +1,29 @@
+/* The files given to --config: our own list of controllers, and Metacontroller's manifests. */
+#ifndef SF_CLI_CONFIG_H
+#define SF_CLI_CONFIG_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "hook/spec.h"
+#include "workspace/workspace.h"
+
+enum {
+    SF_CONFIG_MAX_ENTRIES = 1000 /* in any one list, and controllers in all */
+};
+
+/* Zeroed, it is empty. It owns everything that it points to. */
+struct sf_config {
+    struct sf_hook_spec *hooks;
+    size_t hook_count;
+    struct sf_workspace_options *workspaces; /* NULL if no file asks for that controller */
+    struct sf_arena arena;
+};
+
+/* Each adds one file's controllers. An error starts with "<path>:<line>: ". */
+sf_status sf_config_load(struct sf_config *config, const char *path, struct sf_error *err);
+sf_status sf_config_parse(struct sf_config *config, const char *path, const char *text, size_t size,
+                          struct sf_error *err);
+
+void sf_config_free(struct sf_config *config);
+
+#endif

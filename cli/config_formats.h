@@ -1,0 +1,26 @@
+/* The two formats of a config file, and the parts that they spell alike. */
+#ifndef SF_CLI_CONFIG_FORMATS_H
+#define SF_CLI_CONFIG_FORMATS_H
+
+#include "cli/config_reader.h"
+
+enum {
+    SF_HOOK_DEFAULT_TIMEOUT_MS = 10000
+};
+
+/* One entry of `controllers`. */
+void sf_config_read_controller(struct sf_field entry);
+/* A CompositeController or a DecoratorController. */
+void sf_config_read_manifest(struct sf_field manifest);
+
+/* The apiVersion and resource of a mapping, whose other keys are the caller's to check. */
+struct sf_hook_resource sf_config_read_resource(struct sf_field rule);
+/* A list of {apiVersion, resource, updateStrategy}. */
+struct sf_hook_resources sf_config_read_owned(struct sf_field list);
+const char *sf_config_read_url(struct sf_field field);
+
+/* Each adds a copy, unless it clashes with an earlier controller. `name` is blamed if it does. */
+void sf_config_add_hook(struct sf_field name, const struct sf_hook_spec *spec);
+void sf_config_add_workspaces(struct sf_field name, const struct sf_workspace_options *options);
+
+#endif
