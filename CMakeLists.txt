@@ -4,6 +4,7 @@ project(shardfleet VERSION 0.1.0 LANGUAGES C
 
 option(SHARDFLEET_TESTS "Build the tests (needs Criterion)" OFF)
 option(SHARDFLEET_BENCH "Build the benchmarks' programs" OFF)
+option(SHARDFLEET_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(SHARDFLEET_WERROR "Treat warnings as errors" OFF)
 set(SHARDFLEET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -55,6 +56,9 @@ include(cmake/Install.cmake)
 add_custom_target(format COMMAND ${PROJECT_SOURCE_DIR}/scripts/lint --fix USES_TERMINAL)
 add_custom_target(lint COMMAND ${PROJECT_SOURCE_DIR}/scripts/lint USES_TERMINAL)
 
+if(SHARDFLEET_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 if(SHARDFLEET_BENCH)
   add_subdirectory(tests/bench)
 endif()

@@ -16,6 +16,9 @@ if(SHARDFLEET_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SHARDFLEET_SANITIZE})
 endif()
+if(SHARDFLEET_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 # What code inside the project compiles with. Includes read "base/log.h" or "shard/ring.h".
 add_library(shardfleet_internal INTERFACE)

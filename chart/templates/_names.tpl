@@ -30,3 +30,8 @@ name: {{ include "shardfleet.name" $ }}-{{ last . }}
 namespace: {{ $.Release.Namespace | quote }}
 labels: {{- include "shardfleet.labels" $ | nindent 2 }}
 {{- end }}
+
+{{/* The same, with more labels. Takes (list $ SUFFIX LABELS). */}}
+{{- define "shardfleet.labelledMetadata" -}}
+{{- merge (include "shardfleet.metadata" (initial .) | fromYaml) (dict "labels" (last .)) | toYaml -}}
+{{- end }}

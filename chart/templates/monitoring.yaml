@@ -1,8 +1,3 @@
-{{- /* The metadata of an object that a label selector must find. Takes (list $ SUFFIX LABELS). */}}
-{{- define "shardfleet.labelledMetadata" -}}
-{{- merge (include "shardfleet.metadata" (initial .) | fromYaml) (dict "labels" (last .)) | toYaml -}}
-{{- end }}
-
 {{- with .Values.monitoring.podMonitor }}
 {{- if .enabled }}
 ---

@@ -7,7 +7,7 @@
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{- include "shardfleet.metadata" (list $ .name) | nindent 2 }}
+metadata: {{- include "shardfleet.labelledMetadata" (list $ .name (fromYaml $selector)) | nindent 2 }}
 spec:
   replicas: {{ add1 .standbys }}
   # The new pod stands by until the old one lets go of the Lease, so a rollout moves no object.

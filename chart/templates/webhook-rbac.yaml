@@ -6,7 +6,7 @@
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings" "get" "list" "watch") }}
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings/status" "patch") }}
 {{- include "shardfleet.rule" (list "" "namespaces" "get" "list" "watch") }}
-{{- include "shardfleet.rule" (list "rbac.authorization.k8s.io" "clusterroles" "get") }}
+{{- include "shardfleet.rule" (list "rbac.authorization.k8s.io" "clusterroles" "get" "list" "watch") }}
   resourceNames: ["{{ include "shardfleet.name" . }}:webhook"]
 
 {{- range list "mutatingwebhookconfigurations" "validatingadmissionpolicies" "validatingadmissionpolicybindings" }}
