@@ -3,18 +3,10 @@
 #ifndef SF_KUBE_INFORMER_H
 #define SF_KUBE_INFORMER_H
 
+#include "kube/change.h"
 #include "kube/client.h"
 
 struct sf_informer;
-
-/* Lent for the callback, which runs once the cache has changed. A new uid under an old name is
- * reported as a removal and then an addition. */
-struct sf_change {
-    const sf_object *before; /* NULL: it was added */
-    const sf_object *after;  /* NULL: it was deleted or left the selector; the two look alike */
-    bool initial;            /* from the first list */
-    sf_value managed_fields; /* of `after`, if it came by a watch event; otherwise missing */
-};
 
 struct sf_informer_options {
     const struct sf_resource *resource;
@@ -41,7 +33,7 @@ struct sf_informer_options {
 /* Starts at once, and never calls back from inside this call. The options are copied. */
 struct sf_informer *sf_informer_start(struct sf_kube *kube,
                                       const struct sf_informer_options *options);
-/* Safe from its own callbacks. Accepts NULL. */
+/* Safe from its own callbacks. Free it before its client. Accepts NULL. */
 void sf_informer_free(struct sf_informer *informer);
 
 bool sf_informer_has_synced(const struct sf_informer *informer);
