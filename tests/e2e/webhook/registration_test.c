@@ -1,0 +1,128 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "support/e2e.h"
+#include "support/webhook.h"
+
+E2E_SUITE(registration);
+
+#define WROTE "wrote a registration"
+
+static const char *const kinds[] = {
+    "mutatingwebhookconfigurations",
+    "validatingadmissionpolicies",
+    "validatingadmissionpolicybindings",
+};
+
+static size_t registrations_of(const struct widget_ring *ring)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < SF_COUNT_OF(kinds); i++)
+        count += api_get("%s", registration_path(ring, kinds[i])).status == 200;
+    return count;
+}
+
+static void expect_owner(const struct widget_ring *ring, const char *owner_path)
+{
+    EVENTUALLY(registrations_of(ring) == 3);
+    for (size_t i = 0; i < SF_COUNT_OF(kinds); i++)
+        REQUIRE(api_field_is(registration_path(ring, kinds[i]), "/metadata/ownerReferences/0/uid",
+                             api_field(owner_path, "/metadata/uid")));
+}
+
+static void expect_repair(const char *path, const char *field, const char *json_patch)
+{
+    const char *good = api_field(path, field);
+    api_ok(json_patch ? api_json_patch(path, json_patch) : api_delete("%s", path));
+    EVENTUALLY(api_field_is(path, field, good));
+}
+
+Test(registration, is_repaired_and_goes_with_its_ring)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    webhook_replica_start(ring, NULL);
+    expect_owner(ring, ring->path);
+
+    const char *webhooks = registration_path(ring, kinds[0]);
+    cr_assert(api_field_is(webhooks, "/webhooks/0/failurePolicy", "Ignore"));
+    expect_repair(webhooks, "/webhooks",
+                  jsonf("[{'op':'add','path':'/webhooks/0/objectSelector/matchLabels',"
+                        "'value':{'never':'true'}}]"));
+    expect_repair(webhooks, "/metadata/labels",
+                  jsonf("[{'op':'remove','path':'/metadata/labels'}]"));
+    expect_repair(registration_path(ring, kinds[1]), "/spec", NULL);
+    expect_repair(registration_path(ring, kinds[2]), "/spec",
+                  jsonf("[{'op':'replace','path':'/spec/validationActions/0','value':'Warn'}]"));
+
+    api_ok(
+        api_json_patch(ring->path, jsonf("[{'op':'add','path':'/spec/resources/-','value':"
+                                         "{'group':'test.shardfleet.io','resource':'gadgets'}}]")));
+    EVENTUALLY(api_field_is(webhooks, "/webhooks/1/rules/1/resources/0", "gadgets"));
+    api_ok(api_delete("%s", ring->path));
+    EVENTUALLY(registrations_of(ring) == 0);
+}
+
+Test(registration, costs_a_restart_no_write_and_is_removed_late_if_need_be)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    const char *role =
+        textf("/apis/rbac.authorization.k8s.io/v1/clusterroles/%s", test_namespace());
+    api_ok(api_apply(role, jsonf("{'apiVersion':'rbac.authorization.k8s.io/v1',"
+                                 "'kind':'ClusterRole'}")));
+    api_delete_later(role);
+    const char *const *flags = ARGV("--owner-cluster-role", test_namespace(), "--webhook-service",
+                                    textf("%s/hook", test_namespace()));
+    struct proc *first = webhook_replica_start(ring, flags).proc;
+    expect_owner(ring, role);
+    cr_assert_str_eq(
+        api_field(registration_path(ring, kinds[0]), "/webhooks/0/clientConfig/service"),
+        jsonf("{'namespace':'%s','name':'hook','path':'/mutate/%s','port':443}", test_namespace(),
+              ring->name));
+    proc_stop(first);
+
+    struct proc *second = webhook_replica_start(ring, flags).proc;
+    EVENTUALLY(proc_logged(second, "leading the webhook"));
+    CONSISTENTLY(1000, !proc_logged(second, WROTE));
+    proc_stop(second);
+
+    api_ok(api_delete("%s", ring->path));
+    webhook_replica_start(ring, flags);
+    EVENTUALLY(registrations_of(ring) == 0);
+}
+
+static bool has_reason(const struct widget_ring *ring, const char *reason)
+{
+    return text_contains(api_field(ring->path, "/status/conditions"),
+                         jsonf("'reason':'%s'", reason));
+}
+
+Test(registration, is_refused_to_the_younger_of_two_rings_with_one_label)
+{
+    const char *spec = jsonf("{'labelKey':'%s/key'}", test_namespace());
+    const struct widget_ring *older = widget_ring_create(spec);
+    /* Creation times count whole seconds. */
+    const char *born = api_field(older->path, "/metadata/creationTimestamp");
+    EVENTUALLY(!json_is(widget_ring_post("later", NULL, "?dryRun=All").json,
+                        "/metadata/creationTimestamp", born));
+    const struct widget_ring *younger = widget_ring_create(spec);
+    webhook_replica_start(older, ARGV("--ring", younger->name));
+
+    EVENTUALLY(has_reason(younger, "Conflict") && registrations_of(older) == 3);
+    cr_assert_eq(registrations_of(younger), 0);
+    api_ok(api_delete("%s", older->path));
+    EVENTUALLY(!has_reason(younger, "Conflict") && registrations_of(younger) == 3);
+}
+
+Test(registration, passes_to_a_standby_with_the_lease)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    widget_ring_hold_lease(ring, "a");
+    struct webhook_replica leader = webhook_replica_start(ring, NULL);
+    await_placement_on(ring, "a");
+    struct webhook_replica standby = webhook_replica_start(ring, NULL);
+    CONSISTENTLY(500, !proc_logged(standby.proc, WROTE));
+
+    proc_stop(leader.proc);
+    await_placement_on(ring, "a");
+    cr_assert(api_field_is(registration_path(ring, kinds[0]), "/webhooks/0/clientConfig/url",
+                           textf("https://127.0.0.1:%d/mutate/%s", standby.port, ring->name)));
+}

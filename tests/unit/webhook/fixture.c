@@ -1,0 +1,48 @@
+#include "fixture.h"
+
+#include "base/alloc.h"
+#include "kube/object.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+sf_value json_of(const char *text)
+{
+    char *json = textf("%s", text);
+    for (char *quote = strchr(json, '\''); quote; quote = strchr(quote, '\''))
+        *quote = '"';
+    sf_value value = sf_parse(json, strlen(json));
+    cr_assert(value.json, "not JSON: %s", json);
+    return value;
+}
+
+static void release_ring(void *ring)
+{
+    sf_ring_free(ring);
+}
+
+struct sf_roster roster_with(const char *more_spec)
+{
+    static const struct sf_shard shards[] = {
+        {"a", SF_SHARD_LIVE, "one"},
+        {"acme-0", SF_SHARD_LIVE, "two", true},
+        {"b", SF_SHARD_LIVE, "three"},
+    };
+    const char *leases =
+        strstr(more_spec, "LeaderElection") ? ",'leases':[{'namespace':'n','name':'l'}]" : "";
+    const sf_object *object = sf_object_new(
+        json_of(
+            textf("{'metadata':{'name':'r','uid':'ring-uid'},'spec':{'leaseNamespace':'n',"
+                  "'resources':[{'group':'g.io','resource':'widgets',"
+                  "'owns':[{'group':'','resource':'configmaps'}]}],"
+                  "'shards':[{'name':'b','weight':0%s},{'name':'acme-0','tenants':['acme']%s}]%s}}",
+                  leases, leases, more_spec)),
+        "shardfleet.io/v1alpha1", "ShardRing");
+    struct sf_ring *ring = NULL;
+    struct sf_error err;
+    cr_assert_eq(sf_ring_parse(object, &ring, &err), SF_OK, "%s", err.message);
+    sf_object_unref(object);
+    test_defer(release_ring, ring);
+    return (struct sf_roster){ring, shards, SF_COUNT_OF(shards)};
+}
