@@ -21,6 +21,13 @@ struct sf_command {
 
 extern const struct sf_command sf_run_command;
 extern const struct sf_command sf_webhook_command;
+extern const struct sf_command sf_status_command;
+extern const struct sf_command sf_explain_command;
+extern const struct sf_command sf_plan_command;
+extern const struct sf_command sf_drain_command;
+extern const struct sf_command sf_undrain_command;
+extern const struct sf_command sf_version_command;
+extern const struct sf_command sf_completion_command;
 
 /* Ends with NULL. */
 extern const struct sf_command *const sf_commands[];

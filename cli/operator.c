@@ -1,0 +1,102 @@
+#include "cli/operator.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    MAX_TABLES = 3
+};
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+};
+
+const struct sf_flag sf_output_flags[] = {
+    {"output", SF_FLAG_CHOICE, 0, .fallback = "text", .alias = "o",
+     .choices = (const char *const[]){"text", "json", NULL},
+     .help = "Write for people or for programs."},
+    {0},
+};
+
+void sf_task_add_json(struct sf_task *task, sf_doc *doc)
+{
+    sf_buf_add_value(&task->page.text, sf_doc_value(doc));
+    sf_page_end_line(&task->page);
+}
+
+static void add_help(struct sf_buf *out, const struct sf_command *command,
+                     const struct sf_flag_group *groups)
+{
+    sf_buf_printf(out, "Usage: shardfleet %s %s%s[FLAGS]\n\n%s\n\nFlags:\n", command->name,
+                  command->arguments, command->arguments[0] ? " " : "", command->summary);
+    sf_flags_help(groups, out);
+}
+
+static sf_status check_arguments(const struct sf_operation *operation, struct sf_strings given,
+                                 struct sf_error *err)
+{
+    const struct sf_command *command = operation->command;
+    if (given.count < operation->least_arguments)
+        return sf_fail(err, SF_EINVAL, "too few arguments; give %s", command->arguments);
+    if (given.count > operation->most_arguments)
+        return sf_fail(err, SF_EINVAL, "unexpected argument \"%s\"; it takes %s",
+                       given.items[operation->most_arguments],
+                       command->arguments[0] ? command->arguments : "none");
+    return SF_OK;
+}
+
+static int perform(const struct sf_operation *operation, const struct sf_cluster_settings *cluster,
+                   struct sf_task *task)
+{
+    if (check_arguments(operation, task->arguments, &task->err) != SF_OK)
+        return SF_EXIT_USAGE;
+    if (!operation->offline && sf_console_open(cluster, &task->console, &task->err) != SF_OK)
+        return SF_EXIT_FAILURE;
+    return operation->act(task);
+}
+
+int sf_operate(const struct sf_operation *operation, int argc, char **argv)
+{
+    struct sf_cluster_settings cluster = {0};
+    enum format format = FORMAT_TEXT;
+    struct sf_flag_group groups[MAX_TABLES + 1] = {0};
+    for (size_t i = 0; i < MAX_TABLES && operation->command->flags[i]; i++) {
+        groups[i] = (struct sf_flag_group){operation->command->flags[i], operation->settings};
+        if (groups[i].flags == sf_output_flags)
+            groups[i].settings = &format;
+        else if (groups[i].flags == sf_cluster_flags)
+            groups[i].settings = &cluster;
+    }
+    sf_flags_reset(groups);
+
+    struct sf_task task = {.page = sf_page_for(stdout), .settings = operation->settings};
+    struct sf_arguments arguments;
+    int status = 0;
+    if (sf_flags_parse(groups, argc, argv, &arguments, &task.err) != SF_OK) {
+        status = SF_EXIT_USAGE;
+    } else if (arguments.help) {
+        add_help(&task.page.text, operation->command, groups);
+    } else {
+        task.arguments = arguments.positional;
+        task.json = format == FORMAT_JSON;
+        status = perform(operation, &cluster, &task);
+    }
+
+    sf_page_print(&task.page);
+    if (status == 0 && ferror(stdout)) {
+        sf_fail(&task.err, SF_ESYSTEM, "cannot write the output: %s", strerror(errno));
+        status = SF_EXIT_FAILURE;
+    }
+    if (status != 0 && task.err.code != SF_OK)
+        sf_print_error(sf_arena_format(&task.arena, "shardfleet %s", operation->command->name),
+                       &task.err);
+    sf_arena_clear(&task.arena);
+    sf_console_close(task.console);
+    free((void *)arguments.positional.items);
+    sf_flags_free(groups);
+    return status;
+}

@@ -1,0 +1,40 @@
+/* What the operator's commands share: their flags, --help, and how they end. */
+#ifndef SF_CLI_OPERATOR_H
+#define SF_CLI_OPERATOR_H
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/terminal.h"
+
+#include <shardfleet/doc.h>
+
+/* --output. */
+extern const struct sf_flag sf_output_flags[];
+
+/* One run of a command. */
+struct sf_task {
+    struct sf_strings arguments;
+    bool json;
+    struct sf_console *console; /* NULL for an offline command */
+    struct sf_page page;        /* for stdout; printed when the command returns */
+    struct sf_arena arena;
+    struct sf_error err;
+    void *settings;
+};
+
+struct sf_operation {
+    const struct sf_command *command;
+    size_t least_arguments;
+    size_t most_arguments;
+    bool offline;
+    void *settings; /* what the command's own table of flags fills, if it has one */
+    /* Returns the exit status. If it is not 0 and task->err is set, that is printed. */
+    int (*act)(struct sf_task *task);
+};
+
+int sf_operate(const struct sf_operation *operation, int argc, char **argv);
+
+/* Adds the document to the page, as one line. */
+void sf_task_add_json(struct sf_task *task, sf_doc *doc);
+
+#endif

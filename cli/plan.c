@@ -1,0 +1,225 @@
+/* shardfleet plan: what would move if shards were added or removed. It writes nothing. */
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/listing.h"
+#include "cli/operator.h"
+
+enum {
+    BAR_WIDTH = 20,
+    MOST_LISTED = 10,
+};
+
+struct settings {
+    struct sf_strings added;
+    struct sf_strings removed;
+};
+
+static const struct sf_flag flags[] = {
+    {"add", SF_FLAG_STRINGS, offsetof(struct settings, added), "NAME",
+     .help = "Suppose that this shard starts, with the weight and tenants that the ring gives it."},
+    {"remove", SF_FLAG_STRINGS, offsetof(struct settings, removed), "NAME",
+     .help = "Suppose that this shard stops for good."},
+    {0},
+};
+
+struct tally {
+    size_t now;
+    size_t leaving;
+    size_t arriving;
+};
+
+struct plan {
+    struct sf_survey survey;
+    struct sf_shard *shards; /* as supposed */
+    struct tally *tallies;   /* one for each */
+    size_t count;
+    struct sf_listing moves;
+    struct sf_listing unserved;
+    struct sf_listing held; /* by a shard that cannot hand anything over */
+};
+
+/* plan->count if there is none. */
+static size_t index_of(const struct plan *plan, const char *name)
+{
+    size_t index = 0;
+    while (index < plan->count && !sf_same(plan->shards[index].name, name))
+        index++;
+    return index;
+}
+
+static sf_status check_names(const struct settings *settings, struct sf_error *err)
+{
+    for (size_t i = 0; i < settings->added.count; i++) {
+        const char *name = settings->added.items[i];
+        if (!sf_is_dns_subdomain(name) || !sf_is_label_value(name))
+            return sf_fail(err, SF_EINVAL,
+                           "--add: \"%s\" cannot name a shard; use up to 63 of a-z, 0-9, - and .",
+                           name);
+        for (size_t j = 0; j < settings->removed.count; j++) {
+            if (sf_same(name, settings->removed.items[j]))
+                return sf_fail(err, SF_EINVAL, "--add and --remove both name %s; drop one", name);
+        }
+    }
+    return SF_OK;
+}
+
+static sf_status suppose(struct plan *plan, const struct settings *settings, struct sf_arena *arena,
+                         struct sf_error *err)
+{
+    const struct sf_roster *roster = &plan->survey.roster;
+    size_t room = roster->count + settings->added.count + 1; /* the last is for "no shard" */
+    plan->shards = sf_arena_alloc(arena, room, sizeof *plan->shards);
+    plan->tallies = sf_arena_alloc(arena, room, sizeof *plan->tallies);
+    for (; plan->count < roster->count; plan->count++)
+        plan->shards[plan->count] = roster->shards[plan->count];
+
+    for (size_t i = 0; i < settings->removed.count; i++) {
+        if (sf_survey_require_shard(&plan->survey, settings->removed.items[i], err) != SF_OK)
+            return sf_wrap(err, "--remove");
+        plan->shards[index_of(plan, settings->removed.items[i])].state = SF_SHARD_DOWN;
+    }
+    for (size_t i = 0; i < settings->added.count; i++) {
+        const char *name = settings->added.items[i];
+        if (sf_roster_find(roster, name).state == SF_SHARD_LIVE)
+            return sf_fail(err, SF_EEXISTS, "--add: %s is live already; choose another name", name);
+        size_t index = index_of(plan, name);
+        plan->count += index == plan->count;
+        plan->shards[index].name = name;
+        plan->shards[index].state = SF_SHARD_LIVE;
+    }
+    return SF_OK;
+}
+
+static void foresee(struct plan *plan, struct sf_arena *arena)
+{
+    struct sf_roster roster = {plan->survey.roster.ring, plan->shards, plan->count};
+    for (size_t i = 0; i < plan->survey.count; i++) {
+        struct sf_entry *entry = &plan->survey.entries[i];
+        struct sf_destiny destiny = sf_entry_destiny(entry, &roster);
+        struct tally *from = &plan->tallies[index_of(plan, entry->marks.shard)];
+        struct sf_listed listed = {entry, NULL, destiny.reason};
+        from->now++;
+        if (!destiny.served)
+            SF_PUSH(plan->unserved.items, plan->unserved.count, listed);
+        else if (destiny.reason == SF_REASON_CANNOT_ACKNOWLEDGE)
+            SF_PUSH(plan->held.items, plan->held.count, listed);
+        if (sf_same(destiny.marks.shard, entry->marks.shard))
+            continue;
+
+        from->leaving++;
+        plan->tallies[index_of(plan, destiny.marks.shard)].arriving++;
+        sf_entry_judge(entry, &roster);
+        listed.target = sf_arena_strdup(arena, destiny.marks.shard);
+        listed.reason = entry->owner ? SF_REASON_OWNER : entry->verdict.reason;
+        SF_PUSH(plan->moves.items, plan->moves.count, listed);
+    }
+    sf_arena_keep(arena, plan->moves.items, free);
+    sf_arena_keep(arena, plan->unserved.items, free);
+    sf_arena_keep(arena, plan->held.items, free);
+}
+
+static size_t after(const struct tally *tally)
+{
+    return tally->now - tally->leaving + tally->arriving;
+}
+
+static void show_shards(struct sf_page *page, const struct plan *plan)
+{
+    size_t busiest = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        busiest = after(&plan->tallies[i]) > busiest ? after(&plan->tallies[i]) : busiest;
+    sf_page_headings(page,
+                     (const char *const[]){"SHARD", "WOULD BE", "NOW", "OUT", "IN", "AFTER", NULL});
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct tally *tally = &plan->tallies[i];
+        enum sf_shard_state state = plan->shards[i].state;
+        sf_page_cell(page, SF_BOLD, "%s", plan->shards[i].name);
+        sf_page_cell(page, sf_state_style(state), "%s", sf_shard_state_name(state));
+        sf_page_number(page, tally->now);
+        sf_page_number(page, tally->leaving);
+        sf_page_number(page, tally->arriving);
+        sf_page_number(page, after(tally));
+        sf_page_cell(page, state == SF_SHARD_LIVE ? SF_ACCENT : SF_BAD, "%s",
+                     sf_page_bar(page, after(tally), busiest, BAR_WIDTH, false));
+        sf_page_end_row(page);
+    }
+    sf_page_end_table(page);
+}
+
+static void show_listing(struct sf_page *page, const struct sf_listing *listing,
+                         enum sf_style style, const char *fate)
+{
+    if (listing->count == 0)
+        return;
+    sf_page_end_line(page);
+    sf_page_line(page, style, "%s would %s:", sf_page_count(page, listing->count, "object"), fate);
+    sf_listing_show(listing, MOST_LISTED, page);
+}
+
+static void show(struct sf_page *page, const struct plan *plan)
+{
+    sf_page_add(page, SF_BOLD, "Ring %s", plan->survey.roster.ring->name);
+    sf_page_line(page, SF_PLAIN, ": %zu of %s would move. Nothing has been changed.",
+                 plan->moves.count, sf_page_count(page, plan->survey.count, "object"));
+    if (plan->survey.problem)
+        sf_page_line(page, SF_BAD, "Not ready: %s", plan->survey.problem);
+    sf_page_end_line(page);
+    show_shards(page, plan);
+    show_listing(page, &plan->moves, SF_PLAIN, "move");
+    show_listing(page, &plan->held, SF_WARNING, "belong elsewhere, but stay");
+    show_listing(page, &plan->unserved, SF_BAD, "have no live shard");
+}
+
+static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
+{
+    sf_doc *doc = sf_json_doc(arena);
+    sf_set_string(doc, "/ring", plan->survey.roster.ring->name);
+    sf_set_int(doc, "/objects", (int64_t)plan->survey.count);
+    sf_set_value(doc, "/shards", SF_JSON("[]"));
+    for (size_t i = 0; i < plan->count; i++) {
+        sf_doc *shard = sf_json_doc(arena);
+        sf_set_string(shard, "/name", plan->shards[i].name);
+        sf_set_string(shard, "/state", sf_shard_state_name(plan->shards[i].state));
+        sf_set_int(shard, "/now", (int64_t)plan->tallies[i].now);
+        sf_set_int(shard, "/after", (int64_t)after(&plan->tallies[i]));
+        sf_set_value(doc, "/shards/-", sf_doc_value(shard));
+    }
+    sf_listing_store(&plan->moves, doc, "/moves");
+    sf_listing_store(&plan->held, doc, "/held");
+    sf_listing_store(&plan->unserved, doc, "/unserved");
+    return doc;
+}
+
+static int act(struct sf_task *task)
+{
+    struct plan plan = {0};
+    if (check_names(task->settings, &task->err) != SF_OK)
+        return SF_EXIT_USAGE;
+    if (sf_survey_named(task->console, task->arguments.items[0], true, &task->arena, &plan.survey,
+                        &task->err) != SF_OK ||
+        suppose(&plan, task->settings, &task->arena, &task->err) != SF_OK)
+        return SF_EXIT_FAILURE;
+    foresee(&plan, &task->arena);
+    if (task->json)
+        sf_task_add_json(task, plan_json(&plan, &task->arena));
+    else
+        show(&task->page, &plan);
+    return 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings;
+    struct sf_operation operation = {&sf_plan_command, .least_arguments = 1, .most_arguments = 1,
+                                     .settings = &settings, .act = act};
+    return sf_operate(&operation, argc, argv);
+}
+
+const struct sf_command sf_plan_command = {
+    .name = "plan",
+    .arguments = "RING",
+    .summary = "Show what adding or removing shards would move",
+    .flags = (const struct sf_flag *const[]){flags, sf_output_flags, sf_cluster_flags, NULL},
+    .run = run,
+};

@@ -1,0 +1,138 @@
+#include "cli/roll_call.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "shard/membership.h"
+
+enum {
+    LONGEST_WATCH_MS = 3000, /* over the usual retry period, of 2 s */
+    LOOK_PERIOD_MS = 100,
+    TOLERATED_SKEW_MS = 2000,
+};
+
+struct call {
+    struct sf_console *console;
+    const struct sf_ring *ring;
+    struct sf_arena *arena;
+    struct sf_membership *membership;
+    int64_t doubt_ms; /* how long to watch before believing the result */
+};
+
+/* Whether the rebalancer last gave the shard that state. */
+static bool is_reported(const struct sf_ring *ring, const char *shard, enum sf_shard_state state)
+{
+    SF_EACH (entry, sf_get(ring->object, "/status/shards")) {
+        if (sf_string_is(sf_member(entry.value, "name"), shard))
+            return sf_string_is(sf_member(entry.value, "state"), sf_shard_state_name(state));
+    }
+    return false;
+}
+
+static bool is_reported_leaderless(const struct call *call, struct sf_lease_name lease)
+{
+    SF_EACH (entry, sf_get(call->ring->object, "/status/shards")) {
+        const char *shard = sf_json_string(call->arena, sf_member(entry.value, "name"));
+        const struct sf_lease_name *names = NULL;
+        size_t count = shard ? sf_ring_leases_of(call->ring, shard, call->arena, &names) : 0;
+        for (size_t i = 0; i < count; i++) {
+            if (sf_same(names[i].name, lease.name) &&
+                sf_same(names[i].namespace_name, lease.namespace_name))
+                return !is_reported(call->ring, shard, SF_SHARD_LIVE);
+        }
+    }
+    return false;
+}
+
+static int64_t age_ms(const sf_object *lease, struct sf_arena *arena)
+{
+    const char *renewed = sf_json_string(arena, sf_get(lease, "/spec/renewTime"));
+    int64_t renewed_us = 0;
+    if (renewed)
+        sf_timestamp_parse(renewed, &renewed_us);
+    return (sf_wall_us() - renewed_us) / 1000;
+}
+
+/* When a Lease that we have only listed was probably last written. */
+static int64_t guess_change_ms(struct call *call, const sf_object *lease,
+                               const struct sf_sighting *seen)
+{
+    int64_t age = age_ms(lease, call->arena);
+    bool leaderless = is_reported_leaderless(call, seen->lease);
+    bool doubtful = age >= seen->record.duration_ms && !leaderless;
+    if (age < -TOLERATED_SKEW_MS && leaderless) { /* a time in the future proves nothing */
+        age = seen->record.duration_ms;
+        doubtful = true;
+    }
+    if (doubtful && seen->record.holder[0])
+        call->doubt_ms = sf_max(call->doubt_ms, sf_min(seen->record.duration_ms, LONGEST_WATCH_MS));
+    return sf_now_ms() - sf_max(age, 0);
+}
+
+/* `only`, if not NULL, names the one Lease of the namespace that matters. */
+static sf_status see_leases(struct call *call, const char *namespace_name, const char *only,
+                            struct sf_error *err)
+{
+    struct sf_query query = {&sf_leases, namespace_name,
+                             sf_ring_lease_selector(call->ring, call->arena)};
+    sf_objects leases;
+    if (sf_console_list(call->console, &query, call->arena, &leases, err) != SF_OK)
+        return err->code;
+    for (size_t i = 0; i < leases.count; i++) {
+        const sf_object *lease = leases.items[i];
+        if (only && !sf_same(sf_name(lease), only))
+            continue;
+        struct sf_sighting seen = sf_sighting_of(lease, call->arena);
+        int64_t changed_ms = sf_console_lease_changed_ms(call->console, lease);
+        sf_membership_see(call->membership, &seen,
+                          changed_ms ? changed_ms : guess_change_ms(call, lease, &seen));
+    }
+    return SF_OK;
+}
+
+static void release_membership(void *membership)
+{
+    sf_membership_free(membership);
+}
+
+static sf_status look(struct call *call, struct sf_error *err)
+{
+    const struct sf_ring *ring = call->ring;
+    call->membership = sf_arena_keep(call->arena, sf_membership_new(0, 0), release_membership);
+    call->doubt_ms = 0;
+    if (ring->protocol != SF_PROTOCOL_LEADER_ELECTION)
+        return see_leases(call, ring->lease_namespace, NULL, err);
+    for (size_t i = 0; i < ring->shard_count; i++) {
+        for (size_t j = 0; j < ring->shards[i].lease_count; j++) {
+            const struct sf_lease_name *lease = &ring->shards[i].leases[j];
+            if (see_leases(call, lease->namespace_name, lease->name, err) != SF_OK)
+                return err->code;
+        }
+    }
+    return SF_OK;
+}
+
+sf_status sf_roll_call(struct sf_console *console, const struct sf_ring *ring, bool patient,
+                       struct sf_arena *arena, struct sf_roster *roster, struct sf_error *err)
+{
+    struct call call = {console, ring, arena};
+    sf_status status = look(&call, err);
+    int64_t start_ms = sf_now_ms();
+    while (status == SF_OK && patient && sf_now_ms() < start_ms + call.doubt_ms) {
+        status = sf_console_pause(console, LOOK_PERIOD_MS, err);
+        if (status == SF_OK)
+            status = look(&call, err);
+    }
+    if (status != SF_OK)
+        return status;
+
+    struct sf_roster seen = sf_membership_roster(call.membership, ring, sf_now_ms(), arena, NULL);
+    struct sf_shard *shards = sf_arena_alloc(arena, seen.count + 1, sizeof *shards);
+    for (size_t i = 0; i < seen.count; i++) {
+        shards[i] = seen.shards[i];
+        /* A Lease that a rebalancer has let go of looks like one whose leader just left. */
+        if (shards[i].state == SF_SHARD_WAITING && is_reported(ring, shards[i].name, SF_SHARD_DOWN))
+            shards[i].state = SF_SHARD_DOWN;
+    }
+    *roster = (struct sf_roster){ring, shards, seen.count};
+    return SF_OK;
+}

@@ -1,0 +1,17 @@
+/* Which of a ring's shards are live, for a command that cannot watch a Lease for a whole duration.
+ *
+ * A Lease that we have seen change is judged as the fleet judges it, by our own clock. Until then
+ * there is only its renewTime, which is another machine's clock. Where that would call a shard dead
+ * and the ring's status does not agree, we watch briefly for a renewal. So the answer needs no
+ * webhook, and survives a wrong clock. It is for showing to people: nothing moves because of it. */
+#ifndef SF_CLI_ROLL_CALL_H
+#define SF_CLI_ROLL_CALL_H
+
+#include "cli/console.h"
+#include "shard/placement.h"
+
+/* The roster belongs to `arena`, and borrows `ring`. With `patient`, it may take a few seconds. */
+sf_status sf_roll_call(struct sf_console *console, const struct sf_ring *ring, bool patient,
+                       struct sf_arena *arena, struct sf_roster *roster, struct sf_error *err);
+
+#endif

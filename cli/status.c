@@ -1,0 +1,317 @@
+/* shardfleet status: each ring's shards, its handoffs, and the objects that nobody works on. */
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/listing.h"
+#include "cli/operator.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+
+enum {
+    BAR_WIDTH = 20,
+    MOST_LISTED = 10,
+    REDRAW_MS = 500,
+};
+
+struct settings {
+    bool watch;
+};
+
+static const struct sf_flag flags[] = {
+    {"watch", SF_FLAG_BOOL, offsetof(struct settings, watch), .alias = "w",
+     .help = "Keep running, and redraw as the fleet changes. Into a pipe, write each new state."},
+    {0},
+};
+
+static const char *const protocols[] = {[SF_PROTOCOL_NATIVE] = "Native",
+                                        [SF_PROTOCOL_LEADER_ELECTION] = "LeaderElection",
+                                        [SF_PROTOCOL_CONTROLLER_RING] = "ControllerRing"};
+
+/* What one shard holds. */
+struct load {
+    size_t objects;
+    size_t pinned;
+    const char **tenants; /* sorted, each once */
+    size_t tenant_count;
+};
+
+struct report {
+    struct sf_survey survey;
+    struct load *loads; /* one for each shard of the roster */
+    size_t busiest;
+    struct sf_listing handoffs;
+    struct sf_listing unserved;
+    size_t waiting_to_move;
+};
+
+static int by_string(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static struct load load_of(const struct sf_survey *survey, const char *shard,
+                           struct sf_arena *arena)
+{
+    struct load load = {0};
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct sf_entry *entry = &survey->entries[i];
+        if (sf_same(entry->marks.shard, shard)) {
+            SF_PUSH(load.tenants, load.objects, entry->subject.tenant);
+            load.pinned += !entry->owner && sf_marks_pinned(&entry->marks);
+        }
+    }
+    if (!sf_arena_keep(arena, (void *)load.tenants, free))
+        return load;
+    qsort((void *)load.tenants, load.objects, sizeof(char *), by_string);
+    for (size_t i = 0; i < load.objects; i++) {
+        const char *previous = load.tenant_count ? load.tenants[load.tenant_count - 1] : "";
+        if (!sf_same(load.tenants[i], previous))
+            load.tenants[load.tenant_count++] = load.tenants[i];
+    }
+    return load;
+}
+
+static void sum_up(struct report *report, struct sf_arena *arena)
+{
+    const struct sf_survey *survey = &report->survey;
+    const struct sf_roster *roster = &survey->roster;
+    report->loads = sf_arena_alloc(arena, roster->count + 1, sizeof *report->loads);
+    for (size_t i = 0; i < roster->count; i++) {
+        report->loads[i] = load_of(survey, roster->shards[i].name, arena);
+        if (report->loads[i].objects > report->busiest)
+            report->busiest = report->loads[i].objects;
+    }
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct sf_entry *entry = &survey->entries[i];
+        const struct sf_verdict *verdict = &entry->verdict;
+        bool unserved = sf_entry_is_unserved(entry, roster);
+        if (entry->marks.drain[0])
+            SF_PUSH(report->handoffs.items, report->handoffs.count,
+                    (struct sf_listed){entry, entry->marks.drain, verdict->reason});
+        else if (!unserved && verdict->action != SF_ACTION_NONE)
+            report->waiting_to_move++;
+        if (unserved)
+            SF_PUSH(report->unserved.items, report->unserved.count,
+                    (struct sf_listed){entry, verdict->target, verdict->reason});
+    }
+    sf_arena_keep(arena, report->handoffs.items, free);
+    sf_arena_keep(arena, report->unserved.items, free);
+}
+
+/* For people */
+
+static void show_tenants(struct sf_page *page, const struct sf_ring *ring,
+                         const struct sf_shard *shard, const struct load *load)
+{
+    const struct sf_ring_shard *listed = sf_ring_shard(ring, shard->name);
+    size_t given = listed ? listed->tenant_count : 0;
+    if (!sf_shard_is_dedicated(ring, shard))
+        sf_page_cell(page, SF_PLAIN, "%zu, shared", load->tenant_count);
+    else if (given > 2)
+        sf_page_cell(page, SF_PLAIN, "only %s and %zu more", listed->tenants[0], given - 1);
+    else if (given == 2)
+        sf_page_cell(page, SF_PLAIN, "only %s, %s", listed->tenants[0], listed->tenants[1]);
+    else if (given == 1)
+        sf_page_cell(page, SF_PLAIN, "only %s", listed->tenants[0]);
+    else
+        sf_page_cell(page, SF_WARNING, "dedicated to none");
+}
+
+static void show_shards(struct sf_page *page, const struct report *report)
+{
+    const struct sf_roster *roster = &report->survey.roster;
+    sf_page_headings(page, (const char *const[]){"SHARD", "STATE", "LEADER", "WEIGHT", "TENANTS",
+                                                 "OBJECTS", NULL});
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct sf_shard *shard = &roster->shards[i];
+        const struct load *load = &report->loads[i];
+        bool draining = sf_ring_is_draining(roster->ring, shard->name);
+        enum sf_style style = sf_state_style(shard->state);
+        sf_page_cell(page, SF_BOLD, "%s", shard->name);
+        sf_page_cell(page, draining && style == SF_GOOD ? SF_WARNING : style, "%s%s",
+                     sf_shard_state_name(shard->state), draining ? ", draining" : "");
+        sf_page_cell(page, SF_PLAIN, "%s", shard->leader ? shard->leader : "-");
+        sf_page_number(page, (size_t)sf_shard_weight(roster->ring, shard->name));
+        show_tenants(page, roster->ring, shard, load);
+        sf_page_number(page, load->objects);
+        sf_page_cell(page, style == SF_GOOD ? SF_ACCENT : style, "%s",
+                     sf_page_bar(page, load->objects, report->busiest, BAR_WIDTH, false));
+        sf_page_end_row(page);
+    }
+    sf_page_end_table(page);
+}
+
+static void show(struct sf_page *page, const struct report *report)
+{
+    const struct sf_roster *roster = &report->survey.roster;
+    sf_page_add(page, SF_BOLD, "Ring %s", roster->ring->name);
+    if (roster->ring->protocol != SF_PROTOCOL_NATIVE)
+        sf_page_add(page, SF_PLAIN, " (%s)", protocols[roster->ring->protocol]);
+    sf_page_line(
+        page, SF_PLAIN, ": %s, %zu of %s live", sf_page_count(page, report->survey.count, "object"),
+        sf_roster_count(roster, SF_SHARD_LIVE), sf_page_count(page, roster->count, "shard"));
+    if (report->survey.problem)
+        sf_page_line(page, SF_BAD, "Not ready: %s", report->survey.problem);
+    if (roster->count > 0) {
+        sf_page_end_line(page);
+        show_shards(page, report);
+    }
+    if (report->unserved.count > 0) {
+        sf_page_end_line(page);
+        sf_page_line(page, SF_BAD, "%s with no live shard:",
+                     sf_page_count(page, report->unserved.count, "object"));
+        sf_listing_show(&report->unserved, MOST_LISTED, page);
+    }
+    if (report->handoffs.count > 0) {
+        sf_page_end_line(page);
+        sf_page_line(page, SF_WARNING,
+                     "%s under way:", sf_page_count(page, report->handoffs.count, "handoff"));
+        sf_listing_show(&report->handoffs, MOST_LISTED, page);
+    }
+    if (report->waiting_to_move > 0) {
+        sf_page_end_line(page);
+        sf_page_line(page, SF_WARNING, "The rebalancer has yet to start %s.",
+                     sf_page_count(page, report->waiting_to_move, "move"));
+    }
+}
+
+/* For programs */
+
+static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *shard,
+                           const struct load *load, struct sf_arena *arena)
+{
+    sf_doc *doc = sf_json_doc(arena);
+    sf_set_string(doc, "/name", shard->name);
+    sf_set_string(doc, "/state", sf_shard_state_name(shard->state));
+    sf_set_string(doc, "/leader", shard->leader);
+    sf_set_int(doc, "/weight", sf_shard_weight(ring, shard->name));
+    sf_set_bool(doc, "/dedicated", sf_shard_is_dedicated(ring, shard));
+    sf_set_bool(doc, "/draining", sf_ring_is_draining(ring, shard->name));
+    sf_set_int(doc, "/objects", (int64_t)load->objects);
+    sf_set_int(doc, "/pinned", (int64_t)load->pinned);
+    sf_set_value(doc, "/tenants", SF_JSON("[]"));
+    for (size_t i = 0; i < load->tenant_count; i++)
+        sf_set_string(doc, "/tenants/-", load->tenants[i]);
+    return sf_doc_value(doc);
+}
+
+static sf_value ring_json(const struct report *report, struct sf_arena *arena)
+{
+    const struct sf_roster *roster = &report->survey.roster;
+    sf_doc *doc = sf_json_doc(arena);
+    sf_set_string(doc, "/name", roster->ring->name);
+    sf_set_string(doc, "/protocol", protocols[roster->ring->protocol]);
+    sf_set_string(doc, "/problem", report->survey.problem);
+    sf_set_int(doc, "/objects", (int64_t)report->survey.count);
+    sf_set_int(doc, "/waitingToMove", (int64_t)report->waiting_to_move);
+    sf_set_value(doc, "/shards", SF_JSON("[]"));
+    for (size_t i = 0; i < roster->count; i++)
+        sf_set_value(doc, "/shards/-",
+                     shard_json(roster->ring, &roster->shards[i], &report->loads[i], arena));
+    sf_listing_store(&report->handoffs, doc, "/handoffs");
+    sf_listing_store(&report->unserved, doc, "/unserved");
+    return sf_doc_value(doc);
+}
+
+/* The command */
+
+/* Puts every ring on the page. Returns the exit status, with task->err set if it could not look. */
+static int look(struct sf_task *task, bool patient)
+{
+    struct sf_arena *arena = &task->arena;
+    const char *name = task->arguments.count > 0 ? task->arguments.items[0] : NULL;
+    sf_objects rings;
+    if (sf_survey_rings(task->console, name, arena, &rings, &task->err) != SF_OK)
+        return SF_EXIT_FAILURE;
+
+    sf_doc *doc = sf_json_doc(arena);
+    sf_set_value(doc, "/rings", SF_JSON("[]"));
+    int status = 0;
+    for (size_t i = 0; i < rings.count; i++) {
+        struct report report = {0};
+        if (sf_survey_take(task->console, rings.items[i], patient, arena, &report.survey,
+                           &task->err) != SF_OK)
+            return SF_EXIT_FAILURE;
+        sum_up(&report, arena);
+        if (report.unserved.count > 0)
+            status = SF_EXIT_FAILURE;
+        if (task->json) {
+            sf_set_value(doc, "/rings/-", ring_json(&report, arena));
+            continue;
+        }
+        if (i > 0)
+            sf_page_end_line(&task->page);
+        show(&task->page, &report);
+    }
+
+    const char *trouble = sf_console_trouble(task->console);
+    sf_set_string(doc, "/stale", trouble);
+    if (task->json)
+        sf_task_add_json(task, doc);
+    else if (trouble)
+        sf_page_line(&task->page, SF_BAD, "This may be out of date: %s", trouble);
+    else if (rings.count == 0)
+        sf_page_line(&task->page, SF_PLAIN, "This cluster has no rings.");
+    return status;
+}
+
+/* Overwrites the screen line by line, since clearing it first would flicker. What does not fit is
+ * cut off: scrolling would lose the top. */
+static void redraw(const char *text)
+{
+    struct winsize window = {0};
+    ioctl(fileno(stdout), TIOCGWINSZ, &window);
+    fputs("\033[H\033[?7l", stdout);
+    for (int row = 1; *text && row != window.ws_row; row++) {
+        int length = (int)strcspn(text, "\n");
+        printf("\033[2K%.*s\n", length, text);
+        text += length + (text[length] == '\n');
+    }
+    fputs("\033[?7h\033[J", stdout);
+}
+
+static int watch(struct sf_task *task)
+{
+    char *shown = NULL;
+    do {
+        look(task, !shown);
+        char *text = sf_buf_take(&task->page.text);
+        if (task->err.code == SF_OK && !sf_same(text, shown)) {
+            if (task->page.interactive && !task->json)
+                redraw(text);
+            else
+                printf("%s%s", shown && !task->json ? "\n" : "", text);
+            fflush(stdout);
+        }
+        free(shown);
+        shown = text;
+        sf_page_free(&task->page);
+        sf_arena_clear(&task->arena);
+    } while (task->err.code == SF_OK && !ferror(stdout) &&
+             sf_console_pause(task->console, REDRAW_MS, &task->err) == SF_OK);
+    free(shown);
+    return task->err.code == SF_ECANCELLED ? 0 : SF_EXIT_FAILURE;
+}
+
+static int act(struct sf_task *task)
+{
+    const struct settings *settings = task->settings;
+    return settings->watch ? watch(task) : look(task, true);
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings;
+    struct sf_operation operation = {&sf_status_command, .most_arguments = 1, .settings = &settings,
+                                     .act = act};
+    return sf_operate(&operation, argc, argv);
+}
+
+const struct sf_command sf_status_command = {
+    .name = "status",
+    .arguments = "[RING]",
+    .summary = "Show the shards, the handoffs, and objects with no live shard",
+    .flags = (const struct sf_flag *const[]){flags, sf_output_flags, sf_cluster_flags, NULL},
+    .run = run,
+};
