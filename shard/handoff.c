@@ -58,7 +58,8 @@ void sf_handoff_observe(struct sf_handoff *handoff, struct sf_doorway *doorway,
     }
     if (!news->after || handoff->state != SF_HANDOFF_ARRIVING)
         *handoff = (struct sf_handoff){0};
-    if (news->after && doorway->has_children && may_have_arrived(doorway, news))
+    /* With no children the read is free, and a gate that opens is not debounced. */
+    if (news->after && (doorway->has_children || news->moved) && may_have_arrived(doorway, news))
         note_arrival(handoff, doorway);
 }
 

@@ -105,24 +105,20 @@ static void finish(struct sf_transfer *transfer, sf_status status, const char *m
 
 /* Writing */
 
-static bool is_permitted(const struct sf_transfer *transfer)
+static bool is_permitted(void *user)
 {
+    const struct sf_transfer *transfer = user;
     return !transfer->request.permitted || transfer->request.permitted(transfer->request.user);
 }
 
-static bool before_child(void *user, struct sf_buf *body)
-{
-    (void)body;
-    return is_permitted(user);
-}
-
-static bool before_object(void *user, struct sf_buf *body)
+/* The object may have been refreshed while the write waited for the budget. */
+static bool use_latest_version(void *user, struct sf_buf *body)
 {
     struct sf_transfer *transfer = user;
     struct sf_marks result = sf_move_result(&transfer->move);
     sf_buf_truncate(body, 0);
     sf_relabel_patch(body, ring_of(transfer->mover), transfer->request.object, &result);
-    return is_permitted(transfer);
+    return true;
 }
 
 static void on_reply(void *user, const struct sf_kube_reply *reply)
@@ -159,7 +155,8 @@ static void write_marks(struct sf_transfer *transfer, const struct sf_resource *
     struct sf_buf body = {0};
     sf_relabel_patch(&body, ring_of(transfer->mover), object, &marks);
     struct sf_kube_request request = sf_relabel_request(resource, object, &body);
-    request.before_send = object == transfer->request.object ? before_object : before_child;
+    request.before_send = object == transfer->request.object ? use_latest_version : NULL;
+    request.may_send = is_permitted;
     send_request(transfer, request);
     sf_buf_free(&body);
 }

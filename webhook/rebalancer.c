@@ -1,0 +1,184 @@
+/* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and trails.c. chores.c
+ * paces it and chore.c does it, holding Leases through custody.c. None of them keeps an object for
+ * longer than its chore, so memory does not grow with the ring. */
+#include "webhook/rebalancer.h"
+
+#include "base/alloc.h"
+#include "base/loop.h"
+#include "base/metrics.h"
+#include "base/text.h"
+#include "webhook/ring_status.h"
+#include "webhook/sweep.h"
+#include "webhook/trails.h"
+
+enum {
+    REPORT_DELAY_MS = 100,   /* a burst of changes shares one write */
+    REPORT_PERIOD_MS = 5000, /* costs no request unless somebody else has changed the status */
+};
+
+static const struct sf_metric stray_objects = {
+    .name = "shardfleet_stray_objects",
+    .type = SF_GAUGE,
+    .help = "Objects that no shard works on, or is expected back to work on.",
+    .labels = {"ring"},
+};
+
+static const struct sf_metric ring_shards = {
+    .name = "shardfleet_ring_shards",
+    .type = SF_GAUGE,
+    .help = "The ring's shards in each state: Live, Waiting, FailingOver or Down.",
+    .labels = {"ring", "state"},
+};
+
+struct sf_rebalancer {
+    struct sf_rebalancer_options options;
+    struct sf_finder_options finder;
+    struct sf_view_listener listener;
+    struct sf_strays *strays;
+    struct sf_sweep *sweep;
+    struct sf_trails *trails;
+    char *lineup; /* NULL until the view is ready */
+
+    struct sf_ring_status *status;
+    struct sf_timer report;
+    struct sf_series *stray_gauge;
+    struct sf_series *shard_gauges[SF_SHARD_DOWN + 1];
+};
+
+static void report(void *user)
+{
+    struct sf_rebalancer *rebalancer = user;
+    const struct sf_view *view = rebalancer->options.view;
+    const struct sf_roster *roster = sf_view_roster(view);
+    int64_t strays = sf_strays_count(rebalancer->strays);
+    struct sf_ring_report report = {
+        .roster = roster,
+        .strays = strays < 0 ? -1 : strays + sf_sweep_count(rebalancer->sweep),
+        .reason = sf_view_problem(view) ? "ResourceUnavailable" : NULL,
+        .message = sf_view_problem(view),
+    };
+    sf_ring_status_report(rebalancer->status, roster->ring->object, &report);
+
+    sf_series_set(rebalancer->stray_gauge, (double)sf_max(report.strays, 0));
+    for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
+        sf_series_set(rebalancer->shard_gauges[state], (double)sf_roster_count(roster, state));
+    sf_timer_after(&rebalancer->report, REPORT_PERIOD_MS);
+}
+
+static void report_soon(void *user)
+{
+    struct sf_rebalancer *rebalancer = user;
+    int64_t due_ms = sf_now_ms() + REPORT_DELAY_MS;
+    if (!sf_timer_is_set(&rebalancer->report) || due_ms < rebalancer->report.due_ms)
+        sf_timer_at(&rebalancer->report, due_ms);
+}
+
+static void on_custody_changed(void *user)
+{
+    const struct sf_rebalancer *rebalancer = user;
+    sf_strays_look(rebalancer->strays);
+}
+
+static void on_progress(void *user)
+{
+    const struct sf_rebalancer *rebalancer = user;
+    sf_strays_resume(rebalancer->strays);
+    sf_sweep_resume(rebalancer->sweep);
+}
+
+static void on_left_undone(void *user, enum sf_chore_lane lane)
+{
+    const struct sf_rebalancer *rebalancer = user;
+    if (lane == SF_CHORE_SWEEP)
+        sf_sweep_retry(rebalancer->sweep);
+    else
+        sf_strays_retry(rebalancer->strays);
+}
+
+/* All of the roster that can change a verdict, which a new leader or our own failover does not. */
+static char *lineup_of(const struct sf_roster *roster)
+{
+    struct sf_buf lineup = {0};
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct sf_shard *shard = &roster->shards[i];
+        if (shard->state == SF_SHARD_LIVE || shard->state == SF_SHARD_WAITING)
+            sf_buf_printf(&lineup, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
+                          shard->namespaces ? shard->namespaces : "");
+    }
+    return sf_buf_take(&lineup);
+}
+
+static void on_view_changed(void *user, enum sf_view_change change)
+{
+    struct sf_rebalancer *rebalancer = user;
+    const struct sf_view *view = rebalancer->options.view;
+    sf_custody_review(rebalancer->finder.custody);
+    if (change == SF_VIEW_NAMESPACE) {
+        sf_strays_namespace_seen(rebalancer->strays);
+        return;
+    }
+    if (!sf_view_is_ready(view)) {
+        free(rebalancer->lineup); /* so that everything is looked at once it is */
+        rebalancer->lineup = NULL;
+        return;
+    }
+    report_soon(rebalancer);
+
+    char *lineup = lineup_of(sf_view_roster(view));
+    bool unchanged = change == SF_VIEW_SHARDS && sf_same(lineup, rebalancer->lineup);
+    free(rebalancer->lineup);
+    rebalancer->lineup = lineup;
+    if (unchanged)
+        return;
+    sf_strays_rewatch(rebalancer->strays);
+    sf_sweep_look(rebalancer->sweep);
+    sf_trails_free(rebalancer->trails);
+    rebalancer->trails = sf_trails_start(&rebalancer->finder);
+}
+
+struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options)
+{
+    struct sf_rebalancer *rebalancer = SF_NEW(struct sf_rebalancer);
+    rebalancer->options = *options;
+    struct sf_custody *custody =
+        sf_custody_new(&rebalancer->options, on_custody_changed, rebalancer);
+    struct sf_chores_options chores = {&rebalancer->options, custody, on_progress, on_left_undone,
+                                       rebalancer};
+    rebalancer->finder = (struct sf_finder_options){
+        options->kube, options->view, custody, sf_chores_new(&chores), report_soon, rebalancer};
+    rebalancer->strays = sf_strays_new(&rebalancer->finder);
+    rebalancer->sweep = sf_sweep_new(&rebalancer->finder);
+    rebalancer->status = sf_ring_status_new(options->kube);
+    sf_timer_init(&rebalancer->report, sf_kube_loop(options->kube), report, rebalancer);
+
+    const char *ring = sf_view_ring(options->view)->name;
+    rebalancer->stray_gauge = SF_SERIES(&stray_objects, ring);
+    for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
+        rebalancer->shard_gauges[state] = SF_SERIES(&ring_shards, ring, sf_shard_state_name(state));
+
+    /* Whatever cost the last rebalancer its role may have kept the shards from their Leases too. */
+    sf_view_forgive(options->view);
+    rebalancer->listener = (struct sf_view_listener){on_view_changed, rebalancer};
+    sf_view_listen(options->view, &rebalancer->listener);
+    on_view_changed(rebalancer, SF_VIEW_RING);
+    return rebalancer;
+}
+
+void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
+{
+    if (!rebalancer)
+        return;
+    sf_view_unlisten(rebalancer->options.view, &rebalancer->listener);
+    sf_trails_free(rebalancer->trails);
+    sf_sweep_free(rebalancer->sweep);
+    sf_strays_free(rebalancer->strays);
+    sf_chores_free(rebalancer->finder.chores);
+    sf_custody_free(rebalancer->finder.custody);
+    sf_ring_status_free(rebalancer->status);
+    sf_timer_stop(&rebalancer->report);
+    sf_series_remove(rebalancer->stray_gauge);
+    for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
+        sf_series_remove(rebalancer->shard_gauges[state]);
+    free(rebalancer->lineup);
+    free(rebalancer);
+}

@@ -1,0 +1,370 @@
+/* One watch for each main resource shows the objects whose label names no running shard. A new
+ * unlabelled one gets a chore at once. Any other event only calls for a census: a paged list with
+ * the same selector, which waits for the chores' pace and so needs no memory for a dead shard's
+ * objects. A shard that waits for its leader counts as running, so a restart costs no list. */
+#include "webhook/strays.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "kube/informer.h"
+#include "shard/relabel.h"
+#include "webhook/round.h"
+#include "webhook/scan.h"
+
+enum {
+    QUIET_MS = 500 /* lets the events of a burst share a census */
+};
+
+struct watch {
+    struct sf_strays *strays;
+    const struct sf_resource *resource;
+    struct sf_informer *informer;
+};
+
+struct sf_strays {
+    const struct sf_finder_options *options;
+    char *selector;
+    struct watch **watches;
+    size_t watch_count;
+    bool awaits_namespace;
+    int64_t count;
+
+    /* The census. */
+    struct sf_rounds rounds;
+    struct sf_timer timer;
+    struct sf_scan scan;
+    bool scan_failed;
+    int64_t found;
+    int64_t pinned;
+    const char **named; /* shards that are down, and that some object still names */
+    size_t named_count;
+    struct sf_arena arena;
+};
+
+static void look_within(struct sf_strays *strays, int64_t delay_ms)
+{
+    sf_rounds_want(&strays->rounds, sf_now_ms() + delay_ms);
+    sf_timer_at(&strays->timer, sf_rounds_next_ms(&strays->rounds));
+}
+
+static bool is_running(enum sf_shard_state state)
+{
+    return state == SF_SHARD_LIVE || state == SF_SHARD_WAITING;
+}
+
+/* Gives the object a chore if one can do anything for it. Returns the verdict so far. */
+static struct sf_verdict consider(struct sf_strays *strays, enum sf_chore_lane lane,
+                                  const struct sf_resource *resource, const sf_object *object)
+{
+    const struct sf_finder_options *options = strays->options;
+    struct sf_marks marks = sf_object_marks(sf_view_ring(options->view), object);
+    struct sf_verdict verdict = {0};
+    if (!sf_chores_judge(options->chores, resource, object, &marks, &verdict)) {
+        strays->awaits_namespace = true;
+        return verdict;
+    }
+    /* One that has an owner cannot be judged without a read. */
+    if (sf_chores_owner_of(options->chores, object) ||
+        (verdict.action == SF_ACTION_FAIL_OVER ? sf_custody_take(options->custody, marks.shard)
+                                               : verdict.action != SF_ACTION_NONE))
+        sf_chores_add(options->chores, lane, resource, object);
+    return verdict;
+}
+
+/* Leases that nothing needs */
+
+static bool is_unused(void *user, const char *shard)
+{
+    const struct sf_strays *strays = user;
+    for (size_t i = 0; i < strays->named_count; i++) {
+        if (sf_same(strays->named[i], shard))
+            return false;
+    }
+    /* Under LeaderElection the Leases are the controller's own. */
+    const struct sf_view *view = strays->options->view;
+    return !strays->scan_failed && !sf_view_problem(view) &&
+           sf_view_ring(view)->protocol != SF_PROTOCOL_LEADER_ELECTION;
+}
+
+static bool has_lease(const struct sf_view *view, const char *shard)
+{
+    struct sf_arena arena = {0};
+    const struct sf_lease_name *name;
+    const struct sf_lease_observer *lease = NULL;
+    if (sf_ring_leases_of(sf_view_ring(view), shard, &arena, &name))
+        lease = sf_membership_lease(sf_view_membership(view), *name);
+    sf_arena_clear(&arena);
+    return lease && lease->exists;
+}
+
+static void note_name(struct sf_strays *strays, const char *shard)
+{
+    const struct sf_finder_options *options = strays->options;
+    if (shard[0] && is_unused(strays, shard) &&
+        (sf_custody_involves(options->custody, shard) || has_lease(options->view, shard)))
+        SF_PUSH(strays->named, strays->named_count, sf_arena_strdup(&strays->arena, shard));
+}
+
+/* A Lease is deleted only by its holder, after a census that began while it was held. */
+static void tidy_leases(struct sf_strays *strays)
+{
+    const struct sf_finder_options *options = strays->options;
+    const struct sf_roster *roster = sf_view_roster(options->view);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct sf_shard *shard = &roster->shards[i];
+        if (!is_running(shard->state) && !sf_custody_involves(options->custody, shard->name) &&
+            is_unused(strays, shard->name) && has_lease(options->view, shard->name))
+            sf_custody_take(options->custody, shard->name);
+    }
+    sf_custody_settle(options->custody, is_unused, strays);
+}
+
+/* The census */
+
+static void publish(struct sf_strays *strays)
+{
+    if (strays->count == strays->found)
+        return;
+    strays->count = strays->found;
+    strays->options->counted(strays->options->user);
+}
+
+static void on_listed(void *user, const struct sf_resource *resource, const sf_object *object)
+{
+    struct sf_strays *strays = user;
+    const struct sf_view *view = strays->options->view;
+    struct sf_marks marks = sf_object_marks(sf_view_ring(view), object);
+    note_name(strays, marks.shard);
+    note_name(strays, marks.drain);
+    if (!sf_same(strays->scan.legs[strays->scan.leg].selector, strays->selector) ||
+        is_running(sf_roster_find(sf_view_roster(view), marks.shard).state))
+        return;
+    struct sf_verdict verdict = consider(strays, SF_CHORE_STRAY, resource, object);
+    strays->found += verdict.stray;
+    strays->pinned += verdict.reason == SF_REASON_PINNED;
+}
+
+static bool has_room(void *user)
+{
+    struct sf_strays *strays = user;
+    if (strays->found > sf_max(strays->count, 0)) /* a long failover shows as it goes */
+        publish(strays);
+    return sf_chores_have_room(strays->options->chores, SF_CHORE_STRAY);
+}
+
+static void on_scanned(void *user, const char *error)
+{
+    struct sf_strays *strays = user;
+    const char *ring = sf_view_ring(strays->options->view)->name;
+    if (error) {
+        SF_WARN("cannot list the objects that have no shard", "ring", ring, "error", error);
+        strays->scan_failed = true;
+        sf_strays_retry(strays);
+    } else {
+        if (strays->pinned && strays->count != strays->found)
+            SF_WARN("objects are pinned to shards that are down, and stay there", "ring", ring,
+                    "objects", sf_decimal(strays->pinned).text);
+        publish(strays);
+    }
+    sf_strays_resume(strays);
+}
+
+static void forget_names(struct sf_strays *strays)
+{
+    free((void *)strays->named);
+    strays->named = NULL;
+    strays->named_count = 0;
+    sf_arena_clear(&strays->arena);
+}
+
+static void begin_census(void *user)
+{
+    struct sf_strays *strays = user;
+    const struct sf_roster *roster = sf_view_roster(strays->options->view);
+    sf_rounds_begin(&strays->rounds);
+    sf_custody_checkpoint(strays->options->custody);
+    forget_names(strays);
+    strays->found = strays->pinned = 0;
+    strays->scan_failed = false;
+
+    /* An object on its way to a dead shard names it too. These go first, so that one which arrives
+     * between the two lists is in at least one. */
+    bool any_down =
+        sf_roster_count(roster, SF_SHARD_DOWN) || sf_roster_count(roster, SF_SHARD_FAILING_OVER);
+    for (size_t i = 0; any_down && i < strays->watch_count; i++)
+        sf_scan_add(&strays->scan, strays->watches[i]->resource, roster->ring->drain_key);
+    for (size_t i = 0; i < strays->watch_count; i++)
+        sf_scan_add(&strays->scan, strays->watches[i]->resource, strays->selector);
+    sf_strays_resume(strays);
+}
+
+void sf_strays_resume(struct sf_strays *strays)
+{
+    sf_scan_resume(&strays->scan);
+    if (!strays->rounds.running || sf_scan_is_running(&strays->scan) ||
+        sf_chores_backlog(strays->options->chores, SF_CHORE_STRAY))
+        return;
+    tidy_leases(strays);
+    sf_rounds_end(&strays->rounds, sf_now_ms());
+    sf_timer_at(&strays->timer, sf_rounds_next_ms(&strays->rounds));
+}
+
+void sf_strays_look(struct sf_strays *strays)
+{
+    look_within(strays, 0);
+}
+
+void sf_strays_retry(struct sf_strays *strays)
+{
+    sf_rounds_retry(&strays->rounds, sf_now_ms());
+    sf_timer_at(&strays->timer, sf_rounds_next_ms(&strays->rounds));
+}
+
+void sf_strays_namespace_seen(struct sf_strays *strays)
+{
+    if (strays->awaits_namespace)
+        sf_strays_look(strays);
+    strays->awaits_namespace = false;
+}
+
+int64_t sf_strays_count(const struct sf_strays *strays)
+{
+    return strays->count;
+}
+
+/* The watches */
+
+static void on_event(void *user, const struct sf_change *change)
+{
+    const struct watch *watch = user;
+    struct sf_strays *strays = watch->strays;
+    if (change->initial)
+        return;
+    if (!change->after) {
+        if (strays->count > 0 || strays->found > 0)
+            look_within(strays, QUIET_MS);
+    } else if (sf_object_marks(sf_view_ring(strays->options->view), change->after).shard[0]) {
+        sf_chores_refresh(strays->options->chores, change->after);
+        look_within(strays, QUIET_MS);
+    } else {
+        struct sf_verdict verdict =
+            consider(strays, SF_CHORE_FRESH, watch->resource, change->after);
+        if (verdict.stray && verdict.action == SF_ACTION_NONE)
+            look_within(strays, QUIET_MS);
+    }
+}
+
+static void on_synced(void *user)
+{
+    const struct watch *watch = user;
+    sf_strays_look(watch->strays);
+}
+
+static void stop_watching(struct sf_strays *strays)
+{
+    for (size_t i = 0; i < strays->watch_count; i++) {
+        sf_informer_free(strays->watches[i]->informer);
+        free(strays->watches[i]);
+    }
+    free((void *)strays->watches);
+    strays->watches = NULL;
+    strays->watch_count = 0;
+}
+
+static void watch_resource(struct sf_strays *strays, const struct sf_resource *resource)
+{
+    struct watch *watch = SF_NEW(struct watch);
+    struct sf_informer_options options = {
+        .resource = resource,
+        .label_selector = strays->selector,
+        .metadata_only = true,
+        .uncached = true,
+        .changed = on_event,
+        .synced = on_synced,
+        .user = watch,
+    };
+    *watch = (struct watch){strays, resource, sf_informer_start(strays->options->kube, &options)};
+    SF_PUSH(strays->watches, strays->watch_count, watch);
+}
+
+/* "" if no shard is running, which selects everything. */
+static char *make_selector(const struct sf_roster *roster)
+{
+    struct sf_buf selector = {0};
+    for (size_t i = 0; i < roster->count; i++) {
+        if (!is_running(roster->shards[i].state))
+            continue;
+        if (selector.size)
+            sf_buf_add_char(&selector, ',');
+        else
+            sf_buf_printf(&selector, "%s notin (", roster->ring->label_key);
+        sf_buf_add_text(&selector, roster->shards[i].name);
+    }
+    if (selector.size)
+        sf_buf_add_char(&selector, ')');
+    return sf_buf_take(&selector);
+}
+
+static bool watches_are_current(const struct sf_strays *strays)
+{
+    const struct sf_view *view = strays->options->view;
+    const struct sf_ring *ring = sf_view_ring(view);
+    size_t count = 0;
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        const struct sf_resource *resource = sf_view_resource(view, &ring->resources[i]);
+        if (resource &&
+            (count == strays->watch_count || strays->watches[count++]->resource != resource))
+            return false;
+    }
+    return count == strays->watch_count;
+}
+
+void sf_strays_rewatch(struct sf_strays *strays)
+{
+    const struct sf_view *view = strays->options->view;
+    char *selector = make_selector(sf_view_roster(view));
+    bool unchanged = sf_same(selector, strays->selector) && watches_are_current(strays);
+    free(strays->selector);
+    strays->selector = selector;
+    sf_strays_look(strays);
+    if (unchanged)
+        return;
+
+    stop_watching(strays);
+    const struct sf_ring *ring = sf_view_ring(view);
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        const struct sf_resource *resource = sf_view_resource(view, &ring->resources[i]);
+        if (resource)
+            watch_resource(strays, resource);
+    }
+    if (sf_scan_is_running(&strays->scan)) { /* it is listing the wrong objects */
+        sf_scan_stop(&strays->scan);
+        sf_rounds_end(&strays->rounds, sf_now_ms());
+        sf_strays_look(strays);
+    }
+}
+
+struct sf_strays *sf_strays_new(const struct sf_finder_options *options)
+{
+    struct sf_strays *strays = SF_NEW(struct sf_strays);
+    *strays = (struct sf_strays){
+        .options = options,
+        .count = -1,
+        .rounds = SF_ROUNDS_INIT,
+        .scan = {options->kube, on_listed, has_room, on_scanned, strays},
+    };
+    sf_timer_init(&strays->timer, sf_kube_loop(options->kube), begin_census, strays);
+    return strays;
+}
+
+void sf_strays_free(struct sf_strays *strays)
+{
+    stop_watching(strays);
+    sf_scan_stop(&strays->scan);
+    sf_timer_stop(&strays->timer);
+    forget_names(strays);
+    free(strays->selector);
+    free(strays);
+}

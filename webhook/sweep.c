@@ -1,0 +1,235 @@
+/* A sweep lists the main resources, and then everything that follows an owner. To check a child
+ * without a request and without remembering every owner, the first pass puts each (uid, shard) in
+ * a Bloom filter of fixed size. Only a child whose pair is not in it gets a chore. A false match
+ * hides a misplaced child until the next sweep, which hashes differently: about 1 in 200,000 at
+ * 100,000 owners, and 1 in 50 at a million. */
+#include "webhook/sweep.h"
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "shard/move.h"
+#include "shard/relabel.h"
+#include "webhook/round.h"
+#include "webhook/scan.h"
+
+enum {
+    PERIOD_MS = 10 * 60 * 1000,
+    /* Lets a standby take over first, and the other replicas' admission learn of the change. */
+    SETTLE_MS = 300,
+    FILTER_BYTES = 1 << 20,
+    FILTER_PROBES = 4,
+};
+
+enum pass {
+    PASS_OWNERS,
+    PASS_FOLLOWERS,
+};
+
+struct sf_sweep {
+    const struct sf_finder_options *options;
+    struct sf_rounds rounds;
+    struct sf_timer timer;
+    struct sf_scan scan;
+    enum pass pass;
+    unsigned char *filter;
+    uint64_t salt;
+    bool mains_follow; /* some object of a main resource has an owner in the ring */
+    int64_t found;
+    int64_t count;
+};
+
+/* Returns whether the pair was in the filter, and with `add` puts it there. */
+static bool probe(struct sf_sweep *sweep, const char *uid, const char *shard, bool add)
+{
+    uint64_t seed = XXH3_64bits_withSeed(shard, strlen(shard), sweep->salt);
+    uint64_t hash = XXH3_64bits_withSeed(uid, strlen(uid), seed);
+    uint64_t stride = hash >> 32 | 1;
+    bool present = true;
+    for (int i = 0; i < FILTER_PROBES; i++, hash += stride) {
+        unsigned char *byte = &sweep->filter[hash / 8 % FILTER_BYTES];
+        unsigned char bit = 1U << hash % 8;
+        present = present && (*byte & bit);
+        if (add)
+            *byte |= bit;
+    }
+    return present;
+}
+
+/* A handoff cannot be redirected, so one to the wrong shard needs a second move after it. */
+static bool is_going_astray(const struct sf_sweep *sweep, const struct sf_resource *resource,
+                            const sf_object *object, const struct sf_marks *marks)
+{
+    struct sf_marks arrived = sf_marks_make(marks->drain, NULL, marks->assigned);
+    struct sf_verdict verdict;
+    return marks->drain[0] &&
+           sf_chores_judge(sweep->options->chores, resource, object, &arrived, &verdict) &&
+           verdict.action != SF_ACTION_NONE;
+}
+
+static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resource,
+                        const sf_object *object, const struct sf_marks *marks)
+{
+    struct sf_chores *chores = sweep->options->chores;
+    struct sf_verdict verdict = {0};
+    if (sf_chores_owner_of(chores, object))
+        sweep->mains_follow = true;
+    else if (!sf_chores_judge(chores, resource, object, marks, &verdict) ||
+             is_going_astray(sweep, resource, object, marks))
+        sf_sweep_retry(sweep);
+
+    /* Placements and failovers are the strays' business. */
+    bool moves = verdict.action == SF_ACTION_HAND_OFF || verdict.action == SF_ACTION_RECOVER;
+    if (moves)
+        sf_chores_add(chores, SF_CHORE_SWEEP, resource, object);
+    probe(sweep, sf_uid(object), moves ? verdict.target : sf_marks_destination(marks), true);
+
+    const struct sf_roster *roster = sf_view_roster(sweep->options->view);
+    sweep->found += verdict.stray && verdict.action == SF_ACTION_NONE && !marks->drain[0] &&
+                    sf_roster_find(roster, marks->shard).state == SF_SHARD_LIVE;
+}
+
+static void visit_follower(struct sf_sweep *sweep, const struct sf_resource *resource,
+                           const sf_object *object, const struct sf_marks *marks)
+{
+    const struct sf_roster *roster = sf_view_roster(sweep->options->view);
+    const struct sf_resource *owner = sf_chores_owner_of(sweep->options->chores, object);
+    char uid[SF_UID_CAPACITY];
+    if (!owner ||
+        !sf_json_copy_string(sf_member(sf_controller_owner(object), "uid"), uid, sizeof uid))
+        return;
+
+    bool ours;
+    if (sf_ring_main(roster->ring, resource->group, resource->plural))
+        ours = sf_roster_find(roster, marks->shard).state == SF_SHARD_LIVE;
+    else
+        ours = sf_ring_owned(sf_ring_main(roster->ring, owner->group, owner->plural),
+                             resource->group, resource->plural);
+    if (ours && !probe(sweep, uid, sf_marks_destination(marks), false))
+        sf_chores_add(sweep->options->chores, SF_CHORE_SWEEP, resource, object);
+}
+
+static void on_listed(void *user, const struct sf_resource *resource, const sf_object *object)
+{
+    struct sf_sweep *sweep = user;
+    struct sf_marks marks = sf_object_marks(sf_view_ring(sweep->options->view), object);
+    (sweep->pass == PASS_OWNERS ? visit_owner : visit_follower)(sweep, resource, object, &marks);
+}
+
+static void add_leg(struct sf_sweep *sweep, const struct sf_ring_resource *name)
+{
+    const struct sf_resource *resource = sf_view_resource(sweep->options->view, name);
+    for (size_t i = 0; i < sweep->scan.leg_count; i++) {
+        if (sweep->scan.legs[i].resource == resource)
+            return;
+    }
+    if (resource)
+        sf_scan_add(&sweep->scan, resource, NULL);
+}
+
+static void begin_pass(struct sf_sweep *sweep, enum pass pass)
+{
+    const struct sf_ring *ring = sf_view_ring(sweep->options->view);
+    sweep->pass = pass;
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        const struct sf_ring_resource *main = &ring->resources[i];
+        if (pass == PASS_OWNERS || sweep->mains_follow)
+            add_leg(sweep, main);
+        for (size_t j = 0; pass == PASS_FOLLOWERS && j < main->owns_count; j++)
+            add_leg(sweep, &main->owns[j]);
+    }
+    sf_sweep_resume(sweep);
+}
+
+static void begin(void *user)
+{
+    struct sf_sweep *sweep = user;
+    sf_rounds_begin(&sweep->rounds);
+    sweep->filter = sf_calloc(FILTER_BYTES, 1);
+    sweep->salt = sf_random();
+    sweep->mains_follow = false;
+    sweep->found = 0;
+    begin_pass(sweep, PASS_OWNERS);
+}
+
+static void end(struct sf_sweep *sweep)
+{
+    free(sweep->filter);
+    sweep->filter = NULL;
+    sf_rounds_end(&sweep->rounds, sf_now_ms());
+    sf_rounds_want(&sweep->rounds, sf_now_ms() + PERIOD_MS);
+    sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
+}
+
+static void on_scanned(void *user, const char *error)
+{
+    struct sf_sweep *sweep = user;
+    if (error) {
+        SF_WARN("cannot list the ring's objects", "ring", sf_view_ring(sweep->options->view)->name,
+                "error", error);
+        sf_sweep_retry(sweep);
+        end(sweep);
+        return;
+    }
+    if (sweep->count != sweep->found) {
+        sweep->count = sweep->found;
+        sweep->options->counted(sweep->options->user);
+    }
+    sf_sweep_resume(sweep);
+}
+
+static bool has_room(void *user)
+{
+    const struct sf_sweep *sweep = user;
+    return sf_chores_have_room(sweep->options->chores, SF_CHORE_SWEEP);
+}
+
+void sf_sweep_resume(struct sf_sweep *sweep)
+{
+    sf_scan_resume(&sweep->scan);
+    if (!sweep->rounds.running || sf_scan_is_running(&sweep->scan) ||
+        sf_chores_backlog(sweep->options->chores, SF_CHORE_SWEEP))
+        return;
+    if (sweep->pass == PASS_OWNERS)
+        begin_pass(sweep, PASS_FOLLOWERS);
+    else
+        end(sweep);
+}
+
+void sf_sweep_look(struct sf_sweep *sweep)
+{
+    sf_rounds_want(&sweep->rounds, sf_now_ms() + SETTLE_MS);
+    sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
+}
+
+void sf_sweep_retry(struct sf_sweep *sweep)
+{
+    sf_rounds_retry(&sweep->rounds, sf_now_ms());
+    sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
+}
+
+int64_t sf_sweep_count(const struct sf_sweep *sweep)
+{
+    return sweep->count;
+}
+
+struct sf_sweep *sf_sweep_new(const struct sf_finder_options *options)
+{
+    struct sf_sweep *sweep = SF_NEW(struct sf_sweep);
+    *sweep = (struct sf_sweep){
+        .options = options,
+        .rounds = SF_ROUNDS_INIT,
+        .scan = {options->kube, on_listed, has_room, on_scanned, sweep},
+    };
+    sf_timer_init(&sweep->timer, sf_kube_loop(options->kube), begin, sweep);
+    return sweep;
+}
+
+void sf_sweep_free(struct sf_sweep *sweep)
+{
+    sf_scan_stop(&sweep->scan);
+    sf_timer_stop(&sweep->timer);
+    free(sweep->filter);
+    free(sweep);
+}
