@@ -202,7 +202,11 @@ Test(http_server, changes_its_certificate_while_it_runs)
     cr_assert_eq(http_send(&(struct http_call){url, .ca_file = first}).status, 200);
     const char *second = set_new_certificate();
     cr_assert_eq(http_send(&(struct http_call){url, .ca_file = second}).status, 200);
-    cr_assert_eq(http_send(&(struct http_call){url, .ca_file = first}).status, 0);
+
+    /* The client keeps a connection for each CA file, so only the copy needs a new handshake. */
+    const char *copy = temp_file("ca.crt", file_read(first));
+    cr_assert_eq(http_send(&(struct http_call){url, .ca_file = first}).status, 200);
+    cr_assert_eq(http_send(&(struct http_call){url, .ca_file = copy}).status, 0);
 }
 
 Test(http_server, says_that_a_port_is_taken)
