@@ -51,6 +51,10 @@ SF_API bool sf_sleep_ms(sf_reconcile *rc, int64_t duration_ms);
 SF_API const char *sf_text(sf_reconcile *rc, sf_value value);
 /* An empty document. */
 SF_API sf_doc *sf_scratch(sf_reconcile *rc);
+/* Frees an object that a call returned, without waiting for the reconciler to end. */
+SF_API void sf_release(sf_reconcile *rc, const sf_object *object);
+/* This shard's name: the value in a selector that is one `key=value`, otherwise the selector. */
+SF_API const char *sf_shard(const sf_reconcile *rc);
 /* Logs one line that names the controller and the object. */
 SF_API void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...) SF_PRINTF(3);
 

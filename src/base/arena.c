@@ -33,6 +33,18 @@ char *sf_arena_format(struct sf_arena *arena, const char *format, ...)
     return sf_arena_keep(arena, text, free);
 }
 
+void sf_arena_release(struct sf_arena *arena, const void *thing)
+{
+    for (size_t i = arena->count; i-- > 0;) {
+        struct sf_arena_item *item = &arena->items[i];
+        if (item->thing == thing) {
+            item->release(item->thing);
+            *item = (struct sf_arena_item){NULL, free};
+            return;
+        }
+    }
+}
+
 void sf_arena_clear(struct sf_arena *arena)
 {
     for (size_t i = arena->count; i-- > 0;)

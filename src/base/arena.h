@@ -16,6 +16,8 @@ void *sf_arena_alloc(struct sf_arena *arena, size_t count, size_t size);
 /* NULL gives NULL. */
 char *sf_arena_strdup(struct sf_arena *arena, const char *text);
 char *sf_arena_format(struct sf_arena *arena, const char *format, ...) SF_PRINTF(2);
+/* Releases one thing early, if the arena holds it. */
+void sf_arena_release(struct sf_arena *arena, const void *thing);
 /* Releases everything, newest first. The arena can be used again. */
 void sf_arena_clear(struct sf_arena *arena);
 

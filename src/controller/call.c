@@ -37,7 +37,8 @@ static void abort_call(struct sf_errand *errand)
     sf_kube_cancel(call_of(errand)->handle);
 }
 
-static void on_discovered(void *user, const struct sf_resource *resource, const struct sf_error *err)
+static void on_discovered(void *user, const struct sf_resource *resource,
+                          const struct sf_error *err)
 {
     struct call *call = user;
     call->discovered = resource;
@@ -83,9 +84,8 @@ sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *res
     return SF_OK;
 }
 
-static bool before_write(void *user, struct sf_buf *body)
+static bool may_write(void *user)
 {
-    (void)body;
     const struct call *call = user;
     return sf_term_is_valid(call->errand.rc->controller->term);
 }
@@ -172,14 +172,16 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
                 .verb = request->verb,
                 .resource = resource,
                 .namespace_name = namespace_name ? namespace_name : sf_namespace(rc->object),
-                .name = !named ? NULL : target ? sf_name(target) : request->name,
+                .name = !named   ? NULL
+                        : target ? sf_name(target)
+                                 : request->name,
                 .subresource = request->subresource,
                 .body = changes_target ? add_preconditions(rc, request, version) : request->body,
                 .field_manager = rc->controller->field_manager,
                 .lane = request->final_save ? SF_LANE_EXEMPT : SF_LANE_URGENT,
                 .tenant = rc->tenant,
                 .no_retry = request->final_save,
-                .before_send = request->verb == SF_GET || request->final_save ? NULL : before_write,
+                .may_send = request->verb == SF_GET || request->final_save ? NULL : may_write,
                 .done = on_reply,
             },
     };
@@ -268,8 +270,8 @@ sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object *
     if (!reply)
         reply = &unwanted;
     *reply = NULL;
-    const struct sf_resource *resource =
-        accept_request(rc, request, request->size < sizeof *request ? UNSIZED : find_fault(request));
+    const struct sf_resource *resource = accept_request(
+        rc, request, request->size < sizeof *request ? UNSIZED : find_fault(request));
     if (!resource)
         return rc->error.code;
 

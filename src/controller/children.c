@@ -153,9 +153,14 @@ static void drop_if_empty(sf_doc *body, const char *path)
 static sf_status build(sf_reconcile *rc, sf_doc *document, struct child *child)
 {
     /* A reconciler may hand back a child as it was read. */
-    static const char *const set_by_the_server[] = {
-        "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
-        "deletionGracePeriodSeconds", "managedFields", "namespace"};
+    static const char *const set_by_the_server[] = {"uid",
+                                                    "resourceVersion",
+                                                    "generation",
+                                                    "creationTimestamp",
+                                                    "deletionTimestamp",
+                                                    "deletionGracePeriodSeconds",
+                                                    "managedFields",
+                                                    "namespace"};
     sf_value wanted = sf_doc_value(document);
     sf_status status = locate(rc, wanted, child);
     if (status != SF_OK)

@@ -12,7 +12,9 @@
 #include "kube/object.h"
 
 /* Objects and Events of one tenant that may wait to be written before it has to wait itself. */
-enum { MAX_BACKLOG = 1000 };
+enum {
+    MAX_BACKLOG = 1000
+};
 
 void sf_controller_open(sf_controller *controller, struct sf_term *term)
 {

@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "controller/controller.h"
 
-enum { DEBOUNCE_MAX_FACTOR = 10 };
+enum {
+    DEBOUNCE_MAX_FACTOR = 10,
+    FIRST_RETRY_MS = 5
+};
 
 static void note_mistake(sf_manager *manager, const char *format, ...) SF_PRINTF(2);
 static void note_mistake(sf_manager *manager, const char *format, ...)
@@ -104,7 +107,8 @@ static const char *find_fault(const sf_manager *manager, const sf_controller_opt
     if (options->max_per_tenant < 0 || options->max_per_tenant > SF_MAX_CONCURRENCY)
         return "max_per_tenant must be 1 to 256, or 0 to inherit";
     if (sf_min(sf_min(options->debounce_ms, options->debounce_max_ms),
-               sf_min(options->resync_period_ms, options->timeout_ms)) < 0)
+               sf_min(options->resync_period_ms, options->timeout_ms)) < 0 ||
+        options->first_retry_ms < 0)
         return "a duration is negative; give 0 for the default";
     return NULL;
 }
@@ -121,14 +125,16 @@ sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_option
         note_mistake(manager, "controller \"%s\": %s", own->name, fault);
 
     controller->manager = manager;
+    own->first_retry_ms = own->first_retry_ms ? own->first_retry_ms : FIRST_RETRY_MS;
     controller->field_manager = sf_arena_format(arena, "%s-%s", manager->name, own->name);
     own->finalizer = own->finalizer ? sf_arena_strdup(arena, own->finalizer)
                                     : sf_arena_format(arena, "shardfleet.io/%s", own->name);
-    const struct sf_input *input = add_input(
-        controller, SF_RELATION_FOR,
-        (sf_watch_options){.api_version = own->api_version,
-                           .resource = own->resource,
-                           .predicate = own->predicate ? own->predicate : sf_spec_or_metadata_changed});
+    const struct sf_input *input =
+        add_input(controller, SF_RELATION_FOR,
+                  (sf_watch_options){.api_version = own->api_version,
+                                     .resource = own->resource,
+                                     .predicate = own->predicate ? own->predicate
+                                                                 : sf_spec_or_metadata_changed});
     own->api_version = input->options.api_version;
     own->resource = input->options.resource;
     SF_PUSH(manager->controllers, manager->controller_count, controller);
@@ -153,8 +159,8 @@ void sf_controller_watches(sf_controller *controller, const sf_watch_options *op
     if (!own.map == !own.referenced_by)
         note_mistake(manager, "controller \"%s\": a watch needs either map or referenced_by", name);
     else if (own.referenced_by && own.referenced_by[0] != '/')
-        note_mistake(manager, "controller \"%s\": referenced_by must be a path such as \"%s\"", name,
-                     "/spec/secretName");
+        note_mistake(manager, "controller \"%s\": referenced_by must be a path such as \"%s\"",
+                     name, "/spec/secretName");
     else if (sf_selector_parse(own.label_selector, &input->selector, &err) != SF_OK)
         note_mistake(manager, "controller \"%s\": label_selector: %s", name, err.message);
     input->options.label_selector = NULL;

@@ -5,7 +5,9 @@
 #include "controller/term.h"
 
 /* Timers tick in milliseconds and can be late, so the pace may make up for this much. */
-enum { PACE_SLACK_US = 5000 };
+enum {
+    PACE_SLACK_US = 5000
+};
 
 struct sf_dispatcher {
     sf_manager *manager;

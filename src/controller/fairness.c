@@ -5,7 +5,9 @@
 #include <assert.h>
 
 /* A tenant with nothing queued is remembered, or pausing would wipe out what it has used. */
-enum { MAX_UNHELD = 1024 };
+enum {
+    MAX_UNHELD = 1024
+};
 
 void sf_fairness_free(struct sf_fairness *fairness)
 {

@@ -3,7 +3,9 @@
 #include "controller/run.h"
 #include "kube/object.h"
 
-enum { MAX_RACES = 8 };
+enum {
+    MAX_RACES = 8
+};
 
 struct edit {
     const char *api_version;
@@ -94,7 +96,8 @@ sf_result sf_run_reconciler(sf_reconcile *rc)
     if (sf_is_deleting(rc->object) && !options->reconcile_deleting)
         return finalize(rc);
     if (options->finalize && !sf_has_finalizer(rc->object, options->finalizer)) {
-        const struct edit edit = {options->api_version, options->resource, options->finalizer, true};
+        const struct edit edit = {options->api_version, options->resource, options->finalizer,
+                                  true};
         const sf_object *held = rc->object;
         if (edit_finalizers(rc, &edit, &held) != SF_OK)
             return sf_retry(rc);

@@ -10,7 +10,9 @@
 
 /* A replica that wins its Lease within this time lists once, after the win. Listing first would
  * cost a second read to confirm the caches. */
-enum { FIRST_WIN_WAIT_MS = 300 };
+enum {
+    FIRST_WIN_WAIT_MS = 300
+};
 
 static void release_value(void *value)
 {
@@ -39,9 +41,9 @@ static struct sf_term *add_singleton_term(sf_manager *manager, const sf_controll
     const char *what = sf_arena_format(&manager->arena, "%s/%s", resource->group, resource->plural);
     struct sf_elector_options lease = {
         .namespace_name = manager->setup.lease.namespace_name,
-        .name = sf_arena_format(&manager->arena, "%s-singleton-%08" PRIx32,
-                                controller->field_manager,
-                                (uint32_t)XXH3_64bits(what, strlen(what))),
+        .name =
+            sf_arena_format(&manager->arena, "%s-singleton-%08" PRIx32, controller->field_manager,
+                            (uint32_t)XXH3_64bits(what, strlen(what))),
         .timing = manager->setup.lease.timing,
     };
     return add_term(manager, &lease);
@@ -82,7 +84,8 @@ static void run(sf_manager *manager)
         partition->role_changed(partition->user, SF_ROLE_STANDBY);
 }
 
-static void on_discovered(void *user, const struct sf_resource *resource, const struct sf_error *err)
+static void on_discovered(void *user, const struct sf_resource *resource,
+                          const struct sf_error *err)
 {
     struct sf_input *input = user;
     sf_manager *manager = input->controller->manager;
@@ -159,6 +162,12 @@ const char *sf_manager_why_unready(const sf_manager *manager)
     if (manager->state < SF_MANAGER_RUNNING)
         return "starting";
     return sf_sources_have_synced(manager) ? NULL : "caches have not synced";
+}
+
+const char *sf_manager_shard_name(const struct sf_selector *selector)
+{
+    const char *value = sf_selector_only_value(selector);
+    return value ? value : sf_selector_text(selector);
 }
 
 static void free_controller(sf_controller *controller)

@@ -14,7 +14,10 @@
 #include "kube/elector.h"
 #include "kube/selector.h"
 
-enum { SF_DEFAULT_CONCURRENCY = 5, SF_MAX_CONCURRENCY = 256 };
+enum {
+    SF_DEFAULT_CONCURRENCY = 5,
+    SF_MAX_CONCURRENCY = 256
+};
 
 /* What the flags say for all controllers. Zero inherits, or turns a limit off. */
 struct sf_tuning {
@@ -73,8 +76,8 @@ struct sf_manager {
     size_t undiscovered;
     struct sf_source *sources;
     struct sf_timer sources_timer;
-    struct sf_term *shard;  /* the term of every controller but the singletons */
-    struct sf_term *terms;  /* that one, and one for each singleton */
+    struct sf_term *shard; /* the term of every controller but the singletons */
+    struct sf_term *terms; /* that one, and one for each singleton */
     struct sf_dispatcher *dispatcher;
     struct sf_confirmation *confirmations;
 };
@@ -90,6 +93,8 @@ void sf_manager_stop(sf_manager *manager, const struct sf_error *why);
 const char *sf_manager_why_unready(const sf_manager *manager);
 /* For a manager that has stopped, or never started. */
 void sf_manager_free(sf_manager *manager);
+
+const char *sf_manager_shard_name(const struct sf_selector *selector);
 
 /* For the terms: one of them has ended for good. */
 void sf_manager_term_closed(sf_manager *manager);

@@ -6,7 +6,10 @@
 
 /* A chore that has waited this long gets one turn in every few, so a stream of changes cannot
  * starve it, and a start-up's worth of chores cannot hold up a change. */
-enum { CHORE_PATIENCE_US = 5000000, AGED_CHORE_TURN = 4 };
+enum {
+    CHORE_PATIENCE_US = 5000000,
+    AGED_CHORE_TURN = 4
+};
 
 static void forget_requests(struct sf_job *job)
 {

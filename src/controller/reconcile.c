@@ -115,6 +115,11 @@ sf_doc *sf_scratch(sf_reconcile *rc)
     return sf_json_doc(&rc->arena);
 }
 
+const char *sf_shard(const sf_reconcile *rc)
+{
+    return sf_manager_shard_name(rc->controller->manager->setup.selector);
+}
+
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
 {
     if (!sf_log_enabled(level))

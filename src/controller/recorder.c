@@ -121,9 +121,8 @@ static sf_doc *describe(const sf_controller *controller, const sf_object *object
     return event;
 }
 
-static bool before_send(void *user, struct sf_buf *body)
+static bool may_send(void *user)
 {
-    (void)body;
     const struct sending *sending = user;
     return sf_term_is_valid(sending->recorder->controller->term);
 }
@@ -162,7 +161,7 @@ void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, cons
         .body = sf_doc_value(event),
         .lane = SF_LANE_BACKGROUND,
         .tenant = tenant,
-        .before_send = before_send,
+        .may_send = may_send,
         .done = on_reply,
         .user = sending,
     };

@@ -9,7 +9,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { FIRST_BACKOFF_MS = 5, MAX_BACKOFF_MS = 1000 * 1000 };
+enum {
+    MAX_BACKOFF_MS = 1000 * 1000
+};
 #define RESYNC_JITTER 0.1
 
 static void release_object(void *object)
@@ -20,6 +22,12 @@ static void release_object(void *object)
 const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object)
 {
     return sf_arena_keep(&rc->arena, (void *)object, release_object);
+}
+
+void sf_release(sf_reconcile *rc, const sf_object *object)
+{
+    if (object != rc->object && object != rc->written)
+        sf_arena_release(&rc->arena, object);
 }
 
 static void free_run(sf_reconcile *rc)
@@ -53,7 +61,8 @@ static int64_t weigh_verdict(const sf_reconcile *rc)
     enum sf_verdict verdict = (enum sf_verdict)rc->result.verdict;
     int64_t delay_ms = verdict == SF_VERDICT_REQUEUE_AFTER ? rc->result.delay_ms : SF_NEVER;
     if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_REQUEUE)
-        delay_ms = sf_backoff_ms(FIRST_BACKOFF_MS, MAX_BACKOFF_MS, item->failures++);
+        delay_ms =
+            sf_backoff_ms(rc->controller->options.first_retry_ms, MAX_BACKOFF_MS, item->failures++);
     else
         item->failures = 0;
     if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_TERMINAL)
@@ -148,6 +157,7 @@ void sf_run_start(struct sf_item *item, const sf_object *object, int64_t now_us)
 static void finish_as_cancelled(struct sf_errand *errand)
 {
     static const char *const reasons[] = {
+        [SF_CANCEL_NONE] = "cancelled: the Lease was not renewed in time",
         [SF_CANCEL_TIMEOUT] = "cancelled: the reconcile took longer than its timeout",
         [SF_CANCEL_SHUTDOWN] = "cancelled: the replica is shutting down",
         [SF_CANCEL_ABANDONED] = "cancelled: this replica no longer holds the object",

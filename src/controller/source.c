@@ -6,7 +6,9 @@
 #include "controller/trigger.h"
 
 /* The first watch follows the first list at once, so a refusal this soon is part of start-up. */
-enum { START_UP_MS = 2000 };
+enum {
+    START_UP_MS = 2000
+};
 
 struct sf_confirmation {
     sf_manager *manager;

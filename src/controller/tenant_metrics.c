@@ -15,10 +15,22 @@ enum family {
 };
 
 static const struct sf_metric families[FAMILY_COUNT] = {
-    [DEPTH] = {"shardfleet_tenant_queue_depth", SF_GAUGE, "A tenant's objects that are ready and wait for a worker.", {"controller", "tenant"}},
-    [OLDEST_WAIT] = {"shardfleet_tenant_oldest_wait_seconds", SF_GAUGE, "How long the first of those has waited.", {"controller", "tenant"}},
-    [WAIT] = {"shardfleet_tenant_wait_seconds", SF_HISTOGRAM, "How long a tenant's ready objects wait for a worker.", {"controller", "tenant"}},
-    [WORKER_TIME] = {"shardfleet_tenant_worker_seconds_total", SF_COUNTER, "Worker time that a tenant has had.", {"controller", "tenant"}},
+    [DEPTH] = {"shardfleet_tenant_queue_depth",
+               SF_GAUGE,
+               "A tenant's objects that are ready and wait for a worker.",
+               {"controller", "tenant"}},
+    [OLDEST_WAIT] = {"shardfleet_tenant_oldest_wait_seconds",
+                     SF_GAUGE,
+                     "How long the first of those has waited.",
+                     {"controller", "tenant"}},
+    [WAIT] = {"shardfleet_tenant_wait_seconds",
+              SF_HISTOGRAM,
+              "How long a tenant's ready objects wait for a worker.",
+              {"controller", "tenant"}},
+    [WORKER_TIME] = {"shardfleet_tenant_worker_seconds_total",
+                     SF_COUNTER,
+                     "Worker time that a tenant has had.",
+                     {"controller", "tenant"}},
 };
 
 struct slot {

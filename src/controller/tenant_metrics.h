@@ -6,7 +6,9 @@
 
 #include "controller/queue.h"
 
-enum { SF_MAX_TENANT_SERIES = 50 };
+enum {
+    SF_MAX_TENANT_SERIES = 50
+};
 
 /* `controller` must outlive the metrics. */
 struct sf_tenant_metrics *sf_tenant_metrics_new(const char *controller);

@@ -93,7 +93,8 @@ static void on_lost(void *user, const char *why)
 static void on_lease_failed(void *user, const struct sf_error *err)
 {
     struct sf_term *term = user;
-    bool mistake = err->code == SF_EFORBIDDEN || err->code == SF_EINVAL || err->code == SF_ENOTFOUND;
+    bool mistake =
+        err->code == SF_EFORBIDDEN || err->code == SF_EINVAL || err->code == SF_ENOTFOUND;
     if (mistake && !sf_elector_expiry_ms(term->elector))
         sf_manager_stop(term->manager, err);
     else

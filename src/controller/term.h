@@ -29,8 +29,8 @@ struct sf_term {
     enum sf_term_life life;
     bool awaits_first_lists;
     struct sf_confirmation *confirmation;
-    struct sf_timer graceful;   /* cancels what a shutdown is still waiting for */
-    struct sf_timer last_call;  /* exits if cancelled work is still running */
+    struct sf_timer graceful;  /* cancels what a shutdown is still waiting for */
+    struct sf_timer last_call; /* exits if cancelled work is still running */
     _Atomic int64_t cutoff_ms; /* when a shutdown's cancelled work must have ended */
     struct sf_term *next;
 };

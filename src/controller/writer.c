@@ -26,6 +26,7 @@ struct sf_write {
     struct sf_timer retry;
     unsigned tries;
     struct sf_errand *waiter;
+    bool *dropped; /* to set if that happens while a reply is being offered to the caches */
 };
 
 static void send_next(struct sf_write *write);
@@ -35,6 +36,8 @@ void sf_writer_drop(struct sf_item *item)
     struct sf_write *write = item->write;
     if (!write)
         return;
+    if (write->dropped)
+        *write->dropped = true;
     sf_kube_cancel(write->call);
     sf_timer_stop(&write->retry);
     sf_edits_free(&write->waiting);
@@ -62,12 +65,18 @@ static void take_back(struct sf_write *write)
     sf_json_free(&write->sent_status);
 }
 
+static bool may_send(void *user)
+{
+    const struct sf_write *write = user;
+    return sf_term_is_valid(write->item->controller->term);
+}
+
 static bool before_send(void *user, struct sf_buf *body)
 {
     struct sf_write *write = user;
     const sf_controller *controller = write->item->controller;
     const sf_object *object = sf_controller_get(controller, write->item->key);
-    bool go = object && sf_term_is_valid(controller->term);
+    bool go = object != NULL;
     take_back(write);
     sf_buf_truncate(body, 0);
     if (go && write->for_status) {
@@ -107,22 +116,24 @@ static void note_futile_edits(const struct sf_write *write, sf_value stored)
     sf_json_free(&edited);
 }
 
-static void take_reply(struct sf_write *write, sf_value body)
+/* Returns false if the reply showed that the object has left, and so ended the write. */
+static bool take_reply(struct sf_write *write, sf_value body)
 {
     const sf_controller *controller = write->item->controller;
     const struct sf_resource *resource = sf_controller_resource(controller);
     const sf_object *stored = sf_object_new(body, resource->api_version, resource->kind);
     write->item->write_failures = 0;
     if (!stored)
-        return;
+        return true;
     if (write->for_status)
         note_futile_edits(write, sf_object_status(stored));
-    /* The same uid and labels as before, so this cannot drop the object and with it the write. */
-    const sf_object *cached = sf_controller_get(controller, write->item->key);
-    if (cached && strcmp(sf_uid(cached), sf_uid(stored)) == 0)
-        sf_sources_offer(controller->manager, resource, stored);
-    sf_object_unref(cached);
+    bool dropped = false;
+    write->dropped = &dropped;
+    sf_sources_offer(controller->manager, resource, stored);
+    if (!dropped)
+        write->dropped = NULL;
     sf_object_unref(stored);
+    return !dropped;
 }
 
 static void give_up(struct sf_write *write, const struct sf_kube_reply *reply)
@@ -145,10 +156,11 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     struct sf_write *write = user;
     struct sf_item *item = write->item;
     write->call = NULL;
-    bool unneeded = reply->status == SF_ECANCELLED && !sf_edits_are_empty(&write->sent);
+    bool unneeded =
+        reply->status == SF_ECANCELLED && !sf_edits_are_empty(&write->sent) && may_send(write);
     if (reply->status == SF_OK || unneeded) {
-        if (!unneeded)
-            take_reply(write, reply->body);
+        if (!unneeded && !take_reply(write, reply->body))
+            return;
         sf_edits_free(&write->sent);
         sf_json_free(&write->sent_status);
         write->tries = 0;
@@ -192,6 +204,7 @@ static void send_next(struct sf_write *write)
         .lane = write->waiter ? SF_LANE_URGENT : SF_LANE_BACKGROUND,
         .tenant = write->tenant->name,
         .before_send = before_send,
+        .may_send = may_send,
         .done = on_reply,
         .user = write,
     };
