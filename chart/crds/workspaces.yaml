@@ -1,0 +1,217 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workspaces.shardfleet.io
+  # Removing this definition would delete every Workspace, and so destroy what they manage.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: shardfleet.io
+  scope: Namespaced
+  names:
+    kind: Workspace
+    listKind: WorkspaceList
+    plural: workspaces
+    singular: workspace
+    categories: [shardfleet]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Synced, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].status'}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].reason'}
+    - {name: Shard, type: string, jsonPath: .status.shard}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - name: Message
+      type: string
+      priority: 1
+      jsonPath: '.status.conditions[?(@.type=="Synced")].message'
+    schema:
+      openAPIV3Schema:
+        description: A root module that OpenTofu or Terraform keeps applied.
+        type: object
+        required: [spec]
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata:
+            type: object
+            properties:
+              # It is a label value on the state's Secrets.
+              name: {type: string, maxLength: 63}
+          spec:
+            type: object
+            required: [forProvider]
+            properties:
+              forProvider:
+                description: The module and its inputs.
+                type: object
+                required: [source, module]
+                x-kubernetes-validations:
+                - rule: self.source == 'Remote' || !has(self.entrypoint) || self.entrypoint == ''
+                  message: entrypoint needs source Remote
+                properties:
+                  source:
+                    type: string
+                    enum: [Inline, Remote]
+                  module:
+                    description: >-
+                      The text of main.tf if Inline. If Remote, a git address such as
+                      git::https://example.com/infra.git//network?ref=v1.
+                    type: string
+                    minLength: 1
+                  inlineFormat:
+                    description: The syntax of an Inline module; HCL by default.
+                    type: string
+                    enum: [HCL, JSON]
+                  entrypoint:
+                    description: The root module's directory inside a Remote module.
+                    type: string
+                    maxLength: 1024
+                    x-kubernetes-validations:
+                    - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                      message: must be a relative path without ".."
+                  vars:
+                    description: Variables. They beat varmap and varFiles.
+                    type: array
+                    items:
+                      type: object
+                      required: [key, value]
+                      properties:
+                        key: {type: string, pattern: '^[^=\s]+$'}
+                        value: {type: string}
+                  varmap:
+                    description: Variables of any type. They beat varFiles.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  varFiles:
+                    description: Files of variables, read at each run. A later one beats an earlier.
+                    type: array
+                    maxItems: 100
+                    items:
+                      type: object
+                      required: [source]
+                      x-kubernetes-validations:
+                      - rule: >-
+                          has(self.secretKeyRef) == (self.source == 'SecretKey') &&
+                          has(self.configMapKeyRef) == (self.source == 'ConfigMapKey')
+                        message: SecretKey needs secretKeyRef, and ConfigMapKey needs configMapKeyRef
+                      properties:
+                        source:
+                          type: string
+                          enum: [ConfigMapKey, SecretKey]
+                        format:
+                          description: HCL by default.
+                          type: string
+                          enum: [HCL, JSON]
+                        configMapKeyRef: &keyRef
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: &objectName
+                              type: string
+                              maxLength: 253
+                              pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                            key: {type: string, minLength: 1}
+                            namespace: &ownNamespace
+                              description: If given, it must be the Workspace's own.
+                              type: string
+                        secretKeyRef: *keyRef
+                  env:
+                    description: Environment variables, read at each run.
+                    type: array
+                    maxItems: 200
+                    items:
+                      type: object
+                      required: [name]
+                      x-kubernetes-validations:
+                      - rule: >-
+                          (has(self.value) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) +
+                          (has(self.secretKeyRef) ? 1 : 0) <= 1
+                        message: give only one of value, configMapKeyRef and secretKeyRef
+                      properties:
+                        name: {type: string, pattern: '^[A-Za-z_][-.A-Za-z0-9_]*$'}
+                        value: {type: string}
+                        configMapKeyRef: *keyRef
+                        secretKeyRef: *keyRef
+                  initArgs: &arguments
+                    description: More arguments for that command.
+                    type: array
+                    items: {type: string}
+                  planArgs: *arguments
+                  applyArgs: *arguments
+                  destroyArgs: *arguments
+              providerConfigRef:
+                description: A ProviderConfig in this namespace. By default "default", if it exists.
+                type: object
+                required: [name]
+                properties:
+                  name: *objectName
+              writeConnectionSecretToRef:
+                description: A Secret that gets every output, the sensitive ones too.
+                type: object
+                required: [name]
+                properties:
+                  name: *objectName
+                  namespace: *ownNamespace
+              deletionPolicy:
+                description: Whether deleting the Workspace destroys its resources.
+                type: string
+                enum: [Delete, Orphan]
+                default: Delete
+              driftCheckInterval:
+                description: The time between plans, such as 30m. By default the controller's.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations: &atLeastASecond
+                - rule: duration(self) >= duration('1s')
+                  message: must be a duration of at least 1s, such as 30m
+              timeout:
+                description: When a run is interrupted, such as 1h. By default the controller's.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations: *atLeastASecond
+          status:
+            type: object
+            properties:
+              shard:
+                description: The shard that last worked on it.
+                type: string
+              observedGeneration: {type: integer, format: int64}
+              atProvider:
+                type: object
+                properties:
+                  outputs:
+                    description: The outputs that are not sensitive.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  withheldOutputs:
+                    description: Outputs that are sensitive, quote a Secret, or are too large.
+                    type: array
+                    items: {type: string}
+                  lineage:
+                    description: The identity of the state, by which its loss is noticed.
+                    type: string
+                  destroyed:
+                    description: The destroy has finished, and the state may be removed.
+                    type: boolean
+              conditions:
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string}
+                    status: {type: string, enum: ["True", "False", Unknown]}
+                    reason: {type: string}
+                    message: {type: string}
+                    observedGeneration: {type: integer, format: int64}
+                    lastTransitionTime: {type: string, format: date-time}

@@ -1,0 +1,159 @@
+#include "workspace/redact.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    MIN_WORD = 4,      /* shorter parts of a value say nothing about it */
+    MIN_SUBSTRING = 6, /* shorter needles turn up by chance, so they must stand alone */
+};
+
+static const char SEPARATORS[] = " \t\r\n\"'=,:;@&?\\[]{}()<>";
+
+static bool is_word(const char *text, size_t size, const char *word)
+{
+    return size == strlen(word) && memcmp(text, word, size) == 0;
+}
+
+static void add_needle(struct sf_redactor *redactor, const char *text, size_t size)
+{
+    if (size == 0 || is_word(text, size, "true") || is_word(text, size, "false") ||
+        is_word(text, size, "null"))
+        return;
+    SF_PUSH(redactor->needles, redactor->count, sf_strndup(text, size));
+}
+
+/* `after` follows a word. The "=" that pads base64 assigns nothing, and nor does a ":" in a URL. */
+static bool is_assigned_to(const char *after, bool starts_line)
+{
+    if (after[0] == '"' && after[1 + strspn(after + 1, " ")] == ':')
+        return true;
+    after += strspn(after, " \t");
+    return starts_line && after[0] == '=' && !strchr("=\r\n", after[1]);
+}
+
+void sf_redactor_add(struct sf_redactor *redactor, const char *text)
+{
+    text += strspn(text, " \t\r\n");
+    size_t size = strlen(text);
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
+        size--;
+    add_needle(redactor, text, size);
+
+    bool starts_line = true;
+    for (const char *at = text; *at;) {
+        size_t length = strcspn(at, SEPARATORS);
+        if (length >= MIN_WORD && length < size && !is_assigned_to(at + length, starts_line))
+            add_needle(redactor, at, length);
+        starts_line = *at == '\n' || (starts_line && isspace((unsigned char)*at));
+        at += length > 0 ? length : 1;
+    }
+}
+
+/* A string's content or a number's digits, to free(); otherwise NULL. */
+static char *leaf_text(sf_value value)
+{
+    return sf_is_number(value) ? sf_strndup(value.json, value.size) : sf_to_string(value, NULL);
+}
+
+void sf_redactor_add_json(struct sf_redactor *redactor, sf_value value)
+{
+    char *text = leaf_text(value);
+    if (text)
+        sf_redactor_add(redactor, text);
+    free(text);
+    SF_EACH (entry, value)
+        sf_redactor_add_json(redactor, entry.value);
+}
+
+/* The length of the "user:password" that starts an authority, or 0. */
+static size_t userinfo_length(const char *authority)
+{
+    const char *at_sign = memrchr(authority, '@', strcspn(authority, "/ \t\n\"'"));
+    return at_sign ? (size_t)(at_sign - authority) : 0;
+}
+
+void sf_redactor_add_url(struct sf_redactor *redactor, const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    if (scheme_end) {
+        const char *userinfo = scheme_end + 3;
+        size_t size = userinfo_length(userinfo);
+        const char *colon = memchr(userinfo, ':', size);
+        const char *secret = colon ? colon + 1 : userinfo;
+        size -= (size_t)(secret - userinfo);
+        if (size >= MIN_WORD)
+            add_needle(redactor, secret, size);
+    }
+    for (const char *at = strchr(url, '?'); at; at = strchr(at + 1, '&')) {
+        const char *value = at + strcspn(at + 1, "=&") + 1;
+        if (*value == '=' && !sf_has_prefix(at + 1, "ref=") && strcspn(value + 1, "&") >= MIN_WORD)
+            add_needle(redactor, value + 1, strcspn(value + 1, "&"));
+    }
+}
+
+void sf_redactor_free(struct sf_redactor *redactor)
+{
+    for (size_t i = 0; i < redactor->count; i++)
+        free(redactor->needles[i]);
+    free(redactor->needles);
+    *redactor = (struct sf_redactor){0};
+}
+
+static void mark_needle(const char *text, const char *needle, bool *hidden)
+{
+    size_t size = strlen(needle);
+    for (const char *at = strstr(text, needle); at; at = strstr(at + 1, needle)) {
+        bool alone =
+            (at == text || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[size]);
+        if (alone || size >= MIN_SUBSTRING)
+            memset(hidden + (at - text), true, size);
+    }
+}
+
+/* "ssh://git@host" names a user and nothing more. */
+static void mark_url_credentials(const char *text, bool *hidden)
+{
+    for (const char *at = strstr(text, "://"); at; at = strstr(at + 3, "://")) {
+        size_t size = userinfo_length(at + 3);
+        if (memchr(at + 3, ':', size))
+            memset(hidden + (at + 3 - text), true, size);
+    }
+}
+
+void sf_redact(const struct sf_redactor *redactor, const char *text, struct sf_buf *out)
+{
+    /* Marking first lets needles overlap, and keeps one from matching inside a replacement. */
+    size_t size = strlen(text);
+    bool *hidden = sf_calloc(size + 1, sizeof *hidden);
+    for (size_t i = 0; i < redactor->count; i++)
+        mark_needle(text, redactor->needles[i], hidden);
+    mark_url_credentials(text, hidden);
+    for (size_t i = 0; i < size; i++) {
+        if (!hidden[i])
+            sf_buf_add_char(out, text[i]);
+        else if (!hidden[i + 1])
+            sf_buf_add_text(out, "[redacted]");
+    }
+    free(hidden);
+}
+
+bool sf_reveals(const struct sf_redactor *redactor, sf_value value)
+{
+    SF_EACH (entry, value) {
+        if (sf_reveals(redactor, entry.key) || sf_reveals(redactor, entry.value))
+            return true;
+    }
+    char *text = leaf_text(value);
+    if (!text)
+        return false;
+    struct sf_buf redacted = {0};
+    sf_redact(redactor, text, &redacted);
+    bool changed = !sf_same(text, sf_buf_text(&redacted));
+    sf_buf_free(&redacted);
+    free(text);
+    return changed;
+}

@@ -1,0 +1,32 @@
+/* Keeping known sensitive values out of text that people will see. Pure.
+ *
+ * A tool may quote a value whole, in part, or wrapped over lines, so each of its words is looked
+ * for too. A value that was encoded or hashed on the way cannot be recognised. */
+#ifndef SF_WORKSPACE_REDACT_H
+#define SF_WORKSPACE_REDACT_H
+
+#include "base/buf.h"
+
+#include <shardfleet/value.h>
+
+/* Zeroed, it is ready to use. */
+struct sf_redactor {
+    char **needles;
+    size_t count;
+};
+
+/* Learns a value, or a file of them. The names in `name = value` and `"name": value` are not
+ * taken for secrets. */
+void sf_redactor_add(struct sf_redactor *redactor, const char *text);
+/* Learns every string and number inside a value. */
+void sf_redactor_add_json(struct sf_redactor *redactor, sf_value value);
+/* Learns the user, the password and the query's values, other than `ref`. */
+void sf_redactor_add_url(struct sf_redactor *redactor, const char *url);
+void sf_redactor_free(struct sf_redactor *redactor);
+
+/* Appends `text`, with "[redacted]" for what was learnt and for the credentials of any URL. */
+void sf_redact(const struct sf_redactor *redactor, const char *text, struct sf_buf *out);
+/* True if sf_redact() would change any key, string or number inside the value. */
+bool sf_reveals(const struct sf_redactor *redactor, sf_value value);
+
+#endif
