@@ -7,6 +7,21 @@ install(DIRECTORY include/shardfleet TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY chart/crds DESTINATION ${CMAKE_INSTALL_DATADIR}/shardfleet)
 
+# The program prints its own completion scripts, so a cross build goes without.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(shells bash zsh fish)
+  set(completions bash-completion/completions/shardfleet zsh/vendor-completions/_shardfleet
+                  fish/vendor_completions.d/shardfleet.fish)
+  foreach(shell path IN ZIP_LISTS shells completions)
+    cmake_path(GET path PARENT_PATH directory)
+    cmake_path(GET path FILENAME name)
+    install(CODE "execute_process(COMMAND \"$<TARGET_FILE:shardfleet>\" completion ${shell}
+      OUTPUT_FILE \"${PROJECT_BINARY_DIR}/completion.${shell}\" COMMAND_ERROR_IS_FATAL ANY)")
+    install(FILES ${PROJECT_BINARY_DIR}/completion.${shell}
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/${directory} RENAME ${name})
+  endforeach()
+endif()
+
 # The two libraries are exported apart, because only the static one needs the dependencies'
 # development packages.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/shardfleet)
