@@ -199,7 +199,6 @@ struct sf_hook_controller *sf_hook_controller_add(sf_manager *manager,
     options.size = sizeof options;
     options.reconcile = reconcile;
     options.user = hooks;
-    options.finalizer = NULL;
     options.reconcile_deleting = true;
     options.predicate = spec->follows_status ? sf_anything_changed : NULL;
     sf_controller *controller = sf_controller_add(manager, &options);

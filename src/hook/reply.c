@@ -125,47 +125,26 @@ static sf_status read_namespace(struct reading *reading, sf_value json,
     return SF_OK;
 }
 
-/* Leaves out the parent, which sf_apply() adds. */
-static sf_status copy_owners(struct reading *reading, sf_value owners, sf_doc *doc)
+static sf_status check_owners(struct reading *reading, sf_value owners)
 {
-    if (expect(owners, SF_ARRAY, "metadata.ownerReferences", reading->err) != SF_OK)
-        return SF_EINVAL;
-    sf_set_value(doc, "/metadata/ownerReferences", (sf_value){0});
     SF_EACH (owner, owners) {
-        if (sf_string_is(sf_member(owner.value, "uid"), reading->question->parent_uid))
-            continue;
-        if (sf_to_bool(sf_member(owner.value, "controller"), false))
+        if (sf_to_bool(sf_member(owner.value, "controller"), false) &&
+            !sf_string_is(sf_member(owner.value, "uid"), reading->question->parent_uid))
             return sf_fail(reading->err, SF_EINVAL, "names another object as its controller");
-        sf_set_value(doc, "/metadata/ownerReferences/-", owner.value);
     }
-    return SF_OK;
+    return expect(owners, SF_ARRAY, "metadata.ownerReferences", reading->err);
 }
 
-static sf_status build_child(struct reading *reading, sf_value json, struct sf_wanted_child *child)
+static sf_doc *build_child(struct reading *reading, sf_value json)
 {
-    /* Hooks often send back a child as they got it. These parts are the server's to write. */
-    static const char *const ignored[] = {"/status",
-                                          "/metadata/uid",
-                                          "/metadata/resourceVersion",
-                                          "/metadata/generation",
-                                          "/metadata/selfLink",
-                                          "/metadata/managedFields",
-                                          "/metadata/creationTimestamp",
-                                          "/metadata/deletionTimestamp",
-                                          "/metadata/deletionGracePeriodSeconds",
-                                          "/metadata/namespace"};
     const struct sf_hook_spec *spec = reading->question->spec;
-    sf_doc *doc = child->doc = sf_json_doc(reading->arena);
+    sf_doc *doc = sf_json_doc(reading->arena);
     sf_set_value(doc, "", json);
-    for (size_t i = 0; i < SF_COUNT_OF(ignored); i++)
-        sf_set_value(doc, ignored[i], (sf_value){0});
-    if (child->kind->namespaced)
-        sf_set_string(doc, "/metadata/namespace", child->namespace_name);
     if (spec->generate_selector)
         sf_set_entry(doc, "/metadata/labels", "controller-uid", reading->question->parent_uid);
     if (spec->decorator)
         sf_set_entry(doc, "/metadata/annotations", SF_DECORATOR_ANNOTATION, spec->decorator);
-    return copy_owners(reading, sf_at(json, "/metadata/ownerReferences"), doc);
+    return doc;
 }
 
 static sf_status read_child(struct reading *reading, sf_value json)
@@ -177,6 +156,7 @@ static sf_status read_child(struct reading *reading, sf_value json)
     if (read_kind(reading, json, child) != SF_OK ||
         read_name(reading, sf_member(metadata, "name"), child) != SF_OK ||
         read_namespace(reading, sf_member(metadata, "namespace"), child) != SF_OK ||
+        check_owners(reading, sf_member(metadata, "ownerReferences")) != SF_OK ||
         expect_string_map(sf_member(metadata, "labels"), "metadata.labels", err) != SF_OK ||
         expect_string_map(sf_member(metadata, "annotations"), "metadata.annotations", err) != SF_OK)
         return SF_EINVAL;
@@ -187,7 +167,8 @@ static sf_status read_child(struct reading *reading, sf_value json)
     sf_arena_keep(reading->arena, key, free);
     HASH_ADD_KEYPTR(hh, reply->index, key, strlen(key), child);
     reply->child_count++;
-    return build_child(reading, json, child);
+    child->doc = build_child(reading, json);
+    return SF_OK;
 }
 
 static sf_status read_children(struct reading *reading, sf_value list, const char *field)

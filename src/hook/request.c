@@ -70,20 +70,28 @@ struct related {
 };
 
 static void look_up(sf_reconcile *rc, const struct sf_hook_resource *watch, const sf_object *parent,
-                    sf_value name_json, struct related *related)
+                    sf_value reference, struct related *related)
 {
-    char name[256];
-    if (!sf_json_copy_string(name_json, name, sizeof name))
+    char text[512];
+    if (!sf_json_copy_string(reference, text, sizeof text))
         return;
+    /* Only a parent with no namespace may name one, as "namespace/name". */
+    char *slash = *sf_namespace(parent) ? NULL : strchr(text, '/');
+    if (slash)
+        *slash = '\0';
     const sf_object *object =
-        sf_cached(rc, watch->api_version, watch->resource, sf_namespace(parent), name);
+        sf_cached(rc, watch->api_version, watch->resource, slash ? text : sf_namespace(parent),
+                  slash ? slash + 1 : text);
     if (object)
         SF_PUSH(related->items, related->count, object);
 }
 
-static int compare_names(const void *a, const void *b)
+static int compare_names(const void *left, const void *right)
 {
-    return strcmp(sf_name(*(const sf_object *const *)a), sf_name(*(const sf_object *const *)b));
+    const sf_object *a = *(const sf_object *const *)left;
+    const sf_object *b = *(const sf_object *const *)right;
+    int order = strcmp(sf_namespace(a), sf_namespace(b));
+    return order ? order : strcmp(sf_name(a), sf_name(b));
 }
 
 /* The objects that exist of those that the parent names, through any watch of this resource. */
@@ -124,11 +132,6 @@ static sf_status add_related(sf_reconcile *rc, const struct sf_hook_resources *w
         sf_status status = describe(rc, &watches->items[i], &kind, err);
         if (status != SF_OK)
             return status;
-        if (kind.namespaced && !*sf_namespace(parent))
-            return sf_fail(err, SF_EINVAL,
-                           "a cluster-scoped parent cannot refer to a %s, which has a namespace; "
-                           "remove it from watches",
-                           kind.kind);
         struct related related = find_related(rc, watches, kind.resource, parent);
         add_group(json, &kind, (sf_objects){related.items, related.count}, parent);
         free((void *)related.items);
