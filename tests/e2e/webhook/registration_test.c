@@ -67,7 +67,8 @@ Test(registration, costs_a_restart_no_write_and_is_removed_late_if_need_be)
     const char *role =
         textf("/apis/rbac.authorization.k8s.io/v1/clusterroles/%s", test_namespace());
     api_ok(api_apply(role, jsonf("{'apiVersion':'rbac.authorization.k8s.io/v1',"
-                                 "'kind':'ClusterRole'}")));
+                                 "'kind':'ClusterRole','metadata':{'name':'%s'}}",
+                                 test_namespace())));
     api_delete_later(role);
     const char *const *flags = ARGV("--owner-cluster-role", test_namespace(), "--webhook-service",
                                     textf("%s/hook", test_namespace()));
