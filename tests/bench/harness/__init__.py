@@ -1,0 +1,1 @@
+"""The harness behind scripts/bench. docs/performance.md describes each scenario."""

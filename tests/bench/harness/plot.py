@@ -1,0 +1,54 @@
+"""Draws the scaling and noisy-tenant results."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+from .figures import load_values
+from .scenarios.tenants import SETUPS
+from .scenarios.throughput import SHARD_COUNTS, WORKER_COUNTS
+
+BLUE, RED, GREY = "#2563eb", "#dc2626", "#9ca3af"
+
+
+def draw_speed_up(axes: Any, values: Mapping[str, float], counts: Sequence[int], of: str) -> None:
+    speed_ups = [values[f"speed-up, {count} {of}"] for count in counts]
+    axes.plot(counts, counts, color=GREY, linestyle=":", label="linear")
+    axes.plot(counts, speed_ups, color=BLUE, marker="o", label="measured")
+    for point in zip(counts, speed_ups, strict=True):
+        axes.annotate(f"{point[1]:.1f}", point, xytext=(1, -13), textcoords="offset points")
+    axes.set_xticks(counts, map(str, counts))
+    axes.set(xlabel=of, ylabel="speed-up")
+    axes.margins(0.12)
+    axes.legend(frameon=False)
+
+
+def draw_tenants(axes: Any, values: Mapping[str, float]) -> None:
+    waits_s = [values[f"p99, {mode}"] / 1e3 for mode in SETUPS]
+    colours = [{"idle": GREY, "one tenant": RED}.get(mode, BLUE) for mode in SETUPS]
+    axes.bar_label(axes.barh(list(SETUPS), waits_s, color=colours), fmt="%.2f s", padding=3)
+    axes.set(xscale="log", xlim=(0.1, 5 * max(waits_s)), xlabel="change to Ready, p99 (s)")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.invert_yaxis()
+
+
+def draw(results: Path, picture: Path) -> None:
+    values = {name: load_values(results, name) for name in ("workers", "shards", "tenants")}
+    rcParams["svg.fonttype"] = "none"
+    rcParams["svg.hashsalt"] = "shardfleet"  # the same results give the same file
+    rcParams["axes.spines.top"] = rcParams["axes.spines.right"] = False
+
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    workers, shards, tenants = (figure.add_subplot(1, 3, column) for column in (1, 2, 3))
+    workers.set(title="One shard, 300 objects", xscale="log", yscale="log")
+    workers.yaxis.set_major_formatter("{x:g}")
+    workers.minorticks_off()
+    draw_speed_up(workers, values["workers"], WORKER_COUNTS, "workers")
+    shards.set(title="2 workers a shard, 1,000 objects")
+    draw_speed_up(shards, values["shards"], SHARD_COUNTS, "shards")
+    tenants.set(title="A quiet tenant beside a flood")
+    draw_tenants(tenants, values["tenants"])
+    figure.savefig(picture, metadata={"Date": None} if picture.suffix == ".svg" else None)

@@ -1,0 +1,37 @@
+"""The programs under test. A peer is built when a scenario first asks for it."""
+
+import os
+import subprocess
+from functools import cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PEERS = ROOT / "tests/bench/peers"
+
+
+class Programs:
+    def __init__(self, build: Path, cache: Path) -> None:
+        self.shardfleet = build / "shardfleet"
+        self.widget = build / "tests/bench/bench_widget"
+        self.workload = build / "tests/bench/bench_workload"
+        self.placement = build / "tests/bench/bench_placement"
+        self.admit = build / "tests/bench/bench_admit"
+        self._cache = cache
+
+    @cached_property
+    def controller_runtime(self) -> Path:
+        program = self._cache / "controller-runtime"
+        _build("controller-runtime", "go", ["go", "build", "-o", str(program), "."])
+        return program
+
+    @cached_property
+    def kube_rs(self) -> Path:
+        target = Path(os.environ.get("CARGO_TARGET_DIR", self._cache / "cargo")).resolve()
+        options = ["--release", "--locked", "--quiet", f"--target-dir={target}"]
+        _build("kube-rs", "rust", ["cargo", "build", *options])
+        return target / "release/kube-rs"
+
+
+def _build(peer: str, toolchain: str, command: list[str]) -> None:
+    subprocess.run([ROOT / "scripts/setup", toolchain], check=True)
+    subprocess.run(command, cwd=PEERS / peer, check=True)

@@ -1,0 +1,36 @@
+"""Every scenario, by the name that scripts/bench takes. Its docstring is its line in --list."""
+
+from collections.abc import Callable, Iterable
+
+from ..bench import Bench
+from ..figures import Figure
+from . import (
+    admission,
+    budget,
+    failover,
+    hooks,
+    peers,
+    placement,
+    queue,
+    scale,
+    soak,
+    tenants,
+    throughput,
+)
+
+SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
+    "peers": peers.peers,
+    "admission": admission.admission,
+    "scale": scale.scale,
+    "placement": placement.placement,
+    "failover": failover.failover,
+    "workers": throughput.workers,
+    "shards": throughput.shards,
+    "latency": queue.latency,
+    "debounce": queue.debounce,
+    "tenants": tenants.tenants,
+    "lanes": budget.lanes,
+    "fleet": budget.fleet,
+    "hooks": hooks.hooks,
+    "soak": soak.soak,
+}

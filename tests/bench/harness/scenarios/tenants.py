@@ -1,0 +1,101 @@
+"""What one tenant's flood costs another, under each kind of isolation."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+
+from .. import widgets
+from ..api import in_parallel
+from ..bench import Bench
+from ..cluster import Cluster
+from ..figures import Figure, percentile
+from ..fleet import Ring, start_webhook, start_workload, starts
+from ..process import BenchError, Process
+
+RECONCILE_MS = 200
+
+# Starts the replicas that serve a quiet and a noisy namespace; the first serves the noisy one.
+Setup = Callable[[Cluster, str, str], list[Process]]
+
+
+def one_shard(
+    cluster: Cluster, quiet: str, noisy: str, flags: tuple[str, ...] = ()
+) -> list[Process]:
+    for namespace in (quiet, noisy):
+        cluster.add_namespace(namespace, app="widget")
+    return [start_workload(cluster, "call", f"--namespace={quiet}", f"--namespace={noisy}", *flags)]
+
+
+def dedicated_shard(cluster: Cluster, quiet: str, noisy: str) -> list[Process]:
+    ring = Ring(cluster, noisy, shards=[{"name": "own", "tenants": [quiet]}])
+    cluster.add_namespace(quiet, ring=ring.name)
+    replicas = [
+        ring.start_shard("shared", "call"),
+        start_workload(cluster, "call", *ring.flags("own"), "--dedicated", f"--namespace={quiet}"),
+        start_webhook(cluster),
+    ]
+    ring.wait_until_admitting(["shared"])
+    ring.wait_until_admitting(["own"], quiet)
+    return replicas
+
+
+SETUPS: dict[str, Setup] = {
+    "idle": one_shard,
+    "one tenant": partial(one_shard, flags=("--tenant-label=app",)),
+    "fair": one_shard,
+    "fair with a cap": partial(one_shard, flags=("--max-reconciles-per-tenant=4",)),
+    "dedicated shard": dedicated_shard,
+}
+
+
+def create_widgets(cluster: Cluster, namespace: str, count: int) -> None:
+    created = (widgets.new(namespace, number) for number in range(count))
+    in_parallel(partial(cluster.api.create, widgets.path(namespace)), created)
+
+
+def quiet_waits_ms(cluster: Cluster, mode: str, flood: int, samples: int) -> list[float]:
+    """From sending each change of the quiet tenant until a watch shows it Ready."""
+    quiet, noisy = (f"{role}-{mode.replace(' ', '-')}" for role in ("quiet", "noisy"))
+    replicas = SETUPS[mode](cluster, quiet, noisy)
+    changes = cluster.watch(widgets.path(quiet))
+    create_widgets(cluster, quiet, samples)
+    changes.wait_until(widgets.is_ready, samples)
+    create_widgets(cluster, noisy, flood)
+
+    sent_s = {}
+    pace = random.Random(0)  # uneven, so that changes do not fall into step with the workers
+    for name in map(widgets.name, range(samples)):
+        sent_s[name] = time.monotonic()
+        cluster.api.patch(widgets.path(quiet, name), widgets.revise(2))
+        time.sleep(max(0, sent_s[name] + pace.uniform(0.22, 0.30) - time.monotonic()))
+    if flood and sum(start.namespace == noisy for start in starts(replicas[0])) >= flood:
+        raise BenchError("the flood ended before the last sample")
+
+    ready_s = changes.wait_until(
+        lambda widget: widget.get("status", {}).get("observedGeneration") == 2, samples
+    )
+    for replica in replicas:
+        replica.terminate()
+    return [(ready_s[name] - sent_s[name]) * 1e3 for name in sent_s]
+
+
+def tenants(bench: Bench) -> Iterator[Figure]:
+    """a quiet tenant's change to Ready, after another has created 1,000 objects"""
+    flood, samples = bench.size(1000, quick=150), bench.size(100, quick=3)
+    with bench.cluster() as cluster:
+        waits_ms = {
+            mode: quiet_waits_ms(cluster, mode, 0 if mode == "idle" else flood, samples)
+            for mode in SETUPS
+        }
+
+    p99_ms = {mode: percentile(waits, 99) for mode, waits in waits_ms.items()}
+    for mode, waits in waits_ms.items():
+        yield Figure(f"p50, {mode}", median(waits), "ms")
+        yield Figure(f"p99, {mode}", p99_ms[mode], "ms")
+    yield Figure(
+        "p99 above idle, fair", p99_ms["fair"] - p99_ms["idle"], "ms", ("<=", RECONCILE_MS)
+    )
+    for mode in ("fair with a cap", "dedicated shard"):
+        yield Figure(f"p99 against idle, {mode}", p99_ms[mode] / p99_ms["idle"], "x", ("<=", 1.2))

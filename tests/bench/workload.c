@@ -1,0 +1,134 @@
+/* The controller of the timed scenarios. Each reconcile prints "NAMESPACE NAME NANOSECONDS", its
+ * start on CLOCK_MONOTONIC, and then does what BENCH_WORKLOAD names:
+ *
+ *   idle     nothing
+ *   streams  nothing, but four more resources are watched and map to the Widget of their name
+ *   call     a 200 ms outside call, then a status write
+ *   write    a status write that it waits for
+ *   resize   resizes the Pod of its name, then writes a status and an annotation
+ */
+#include <shardfleet/shardfleet.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    CALL_MS = 200,
+};
+
+struct workload {
+    const char *name;
+    sf_result (*run)(sf_reconcile *rc, const sf_object *widget);
+    bool watches_streams;
+};
+
+static void mark_ready(sf_reconcile *rc, const sf_object *widget)
+{
+    sf_doc *status = sf_edit_status(rc);
+    sf_set_int(status, "/observedGeneration", sf_generation(widget));
+    sf_set_string(status, "/phase", "Ready");
+}
+
+static sf_result run_call(sf_reconcile *rc, const sf_object *widget)
+{
+    if (sf_sleep_ms(rc, CALL_MS))
+        mark_ready(rc, widget);
+    return sf_done();
+}
+
+static sf_result run_write(sf_reconcile *rc, const sf_object *widget)
+{
+    mark_ready(rc, widget);
+    return sf_flush(rc) == SF_OK ? sf_done() : sf_retry(rc);
+}
+
+static sf_result run_resize(sf_reconcile *rc, const sf_object *widget)
+{
+    sf_doc *patch = sf_scratch(rc);
+    sf_doc *container = sf_scratch(rc);
+    sf_set_string(container, "/name", "main");
+    sf_set_value(container, "/resources/requests/cpu", sf_get(widget, "/spec/cpu"));
+    sf_set_value(patch, "/spec/containers/-", sf_doc_value(container));
+
+    sf_request resize = {.size = sizeof resize,
+                         .verb = SF_STRATEGIC_PATCH,
+                         .api_version = "v1",
+                         .resource = "pods",
+                         .subresource = "resize",
+                         .name = sf_name(widget),
+                         .body = sf_doc_value(patch)};
+    if (sf_call(rc, &resize, NULL) != SF_OK)
+        return sf_retry(rc);
+
+    mark_ready(rc, widget);
+    sf_set_annotation(rc, "bench.example.com/resized", "true");
+    return sf_done();
+}
+
+static struct workload workloads[] = {
+    {.name = "idle"},
+    {.name = "streams", .watches_streams = true},
+    {.name = "call", .run = run_call},
+    {.name = "write", .run = run_write},
+    {.name = "resize", .run = run_resize},
+};
+
+static struct workload *find_workload(const char *name)
+{
+    for (size_t i = 0; name && i < sizeof workloads / sizeof *workloads; i++)
+        if (strcmp(workloads[i].name, name) == 0)
+            return &workloads[i];
+    return NULL;
+}
+
+static sf_result reconcile(sf_reconcile *rc, const sf_object *widget, void *user)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    printf("%s %s %lld\n", sf_namespace(widget), sf_name(widget),
+           now.tv_sec * 1000000000LL + now.tv_nsec);
+
+    const struct workload *workload = user;
+    return workload->run ? workload->run(rc, widget) : sf_done();
+}
+
+static void map_by_name(sf_mapping *mapping, const sf_object *changed, void *user)
+{
+    (void)user;
+    sf_enqueue(mapping, sf_namespace(changed), sf_name(changed));
+}
+
+static void watch_streams(sf_controller *controller)
+{
+    const char *resources[] = {"configmaps", "secrets", "serviceaccounts", "endpoints"};
+    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++)
+        sf_controller_watches(controller, &(sf_watch_options){.size = sizeof(sf_watch_options),
+                                                              .api_version = "v1",
+                                                              .resource = resources[i],
+                                                              .map = map_by_name});
+}
+
+int main(int argc, char **argv)
+{
+    struct workload *workload = find_workload(getenv("BENCH_WORKLOAD"));
+    if (!workload) {
+        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, write or resize\n", stderr);
+        return 2;
+    }
+    setlinebuf(stdout);
+
+    sf_manager *manager = sf_manager_new("bench-workload");
+    sf_controller *controller =
+        sf_controller_add(manager, &(sf_controller_options){.size = sizeof(sf_controller_options),
+                                                            .name = "widget",
+                                                            .api_version = "bench.example.com/v1",
+                                                            .resource = "widgets",
+                                                            .predicate = sf_generation_changed,
+                                                            .reconcile = reconcile,
+                                                            .user = workload});
+    if (workload->watches_streams)
+        watch_streams(controller);
+    return sf_main(manager, argc, argv);
+}
