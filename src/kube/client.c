@@ -7,9 +7,9 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
-#include "base/metrics.h"
 #include "kube/budget.h"
 #include "kube/call.h"
+#include "kube/client_metrics.h"
 #include "kube/credentials.h"
 #include "kube/rest.h"
 
@@ -23,20 +23,6 @@ enum {
      * stalled server would go out at once, over the budget. */
     TOKEN_LIFETIME_MS = 1000,
     WAKE_BATCH = 256, /* requests to start before the loop gets a turn */
-    VERB_COUNT = SF_DELETE + 1,
-};
-
-static const struct sf_metric requests_total = {
-    .name = "rest_client_requests_total",
-    .type = SF_COUNTER,
-    .help = "Requests to the API server, retries included.",
-    .labels = {"code", "method", "host"},
-};
-static const struct sf_metric rate_limiter_duration = {
-    .name = "rest_client_rate_limiter_duration_seconds",
-    .type = SF_HISTOGRAM,
-    .help = "How long requests waited for the API budget.",
-    .labels = {"verb", "host"},
 };
 
 struct request {
@@ -59,18 +45,13 @@ struct request {
     bool new_connection;
     bool maybe_applied;
     bool streamed;
-    bool *dropped; /* tells send_now() that before_send ended the call */
+    bool in_before_send;
+    bool dropped; /* by that callback */
 };
 
 struct lane {
     int64_t free_connections;
     struct request *waiting;
-};
-
-struct verb_series {
-    struct sf_series *waits;
-    struct sf_series *requests; /* of the code last seen, which is nearly always the next */
-    int code;
 };
 
 struct sf_kube {
@@ -82,6 +63,7 @@ struct sf_kube {
     struct sf_http_client *http;
     struct sf_credentials *credentials;
     struct sf_catalog catalog;
+    struct sf_client_metrics metrics;
 
     struct sf_kube_call *calls;
     struct request *starting;
@@ -90,8 +72,8 @@ struct sf_kube {
     struct request *refused_credentials; /* to fail with that error */
     struct lane lanes[SF_LANE_EXEMPT + 1];
     struct sf_timer wake_timer;
-    bool *freed; /* tells wake() that a callback freed the client */
-    struct verb_series series[VERB_COUNT];
+    bool waking;
+    bool freed; /* by a callback from wake(), which then finishes the job */
 };
 
 /* ---- Calls of every kind. ---- */
@@ -193,9 +175,9 @@ static void drop_request(struct sf_kube_call *call)
         sf_http_cancel(request->transfer);
         release_connection(request);
     }
-    if (request->dropped)
-        *request->dropped = true;
-    free_request(request);
+    request->dropped = true;
+    if (!request->in_before_send)
+        free_request(request);
 }
 
 static void finish(struct request *request, struct sf_kube_reply reply)
@@ -212,18 +194,6 @@ static void fail(struct request *request, const struct sf_error *err)
 }
 
 /* ---- One try. ---- */
-
-static void count_try(const struct request *request, int code)
-{
-    struct sf_kube *kube = request->call.kube;
-    struct verb_series *series = &kube->series[request->spec.verb];
-    if (!series->requests || series->code != code) {
-        series->requests = SF_SERIES(&requests_total, code ? sf_decimal(code).text : "<error>",
-                                     sf_rest_method(request->spec.verb), kube->cluster->host);
-        series->code = code;
-    }
-    sf_series_add(series->requests, 1);
-}
 
 /* Negative to give up. */
 static int64_t retry_delay_ms(struct request *request, sf_status status,
@@ -244,7 +214,7 @@ static void on_result(void *user, const struct sf_http_result *result)
     struct request *request = user;
     release_connection(request);
     if (!request->streamed && result->status != SF_ECANCELLED)
-        count_try(request, result->code);
+        sf_client_metrics_count(&request->call.kube->metrics, request->spec.verb, result->code);
 
     struct sf_error err;
     struct sf_kube_reply reply = {
@@ -269,7 +239,7 @@ static void on_received(void *user, const char *bytes, size_t size)
 {
     struct request *request = user;
     if (!request->streamed)
-        count_try(request, 200);
+        sf_client_metrics_count(&request->call.kube->metrics, request->spec.verb, 200);
     request->streamed = true;
     request->spec.received(request->spec.user, bytes, size);
 }
@@ -329,12 +299,13 @@ static void transmit(struct request *request, const char *url, const struct sf_i
 static void send_now(struct request *request, const struct sf_identity *identity)
 {
     struct sf_kube_request *spec = &request->spec;
-    bool dropped = false;
-    request->dropped = &dropped;
+    request->in_before_send = true;
     bool wanted = !spec->before_send || spec->before_send(spec->user, &request->body);
-    if (dropped)
+    request->in_before_send = false;
+    if (request->dropped) {
+        free_request(request);
         return;
-    request->dropped = NULL;
+    }
     spec->body = request->body.size ? sf_buf_value(&request->body) : (sf_value){0};
 
     struct sf_error err;
@@ -358,13 +329,9 @@ static void advance(void *user);
 
 static void take_token(struct request *request)
 {
-    struct sf_kube *kube = request->call.kube;
-    struct verb_series *series = &kube->series[request->spec.verb];
-    if (!series->waits)
-        series->waits = SF_SERIES(&rate_limiter_duration, sf_rest_method(request->spec.verb),
-                                  kube->cluster->host);
     int64_t now_ms = sf_now_ms();
-    sf_series_observe(series->waits, (double)(now_ms - request->claimed_ms) / 1000);
+    sf_client_metrics_waited(&request->call.kube->metrics, request->spec.verb,
+                             now_ms - request->claimed_ms);
     request->token_until_ms = now_ms + TOKEN_LIFETIME_MS;
 }
 
@@ -428,9 +395,8 @@ static struct request *next_ready(const struct sf_kube *kube)
 static void wake(void *user)
 {
     struct sf_kube *kube = user;
-    bool freed = false;
-    kube->freed = &freed;
-    for (int i = 0; i < WAKE_BATCH && !freed && next_ready(kube); i++) {
+    kube->waking = true;
+    for (int i = 0; i < WAKE_BATCH && next_ready(kube); i++) {
         struct request *request = next_ready(kube);
         if (request->queue == &kube->refused_credentials) {
             struct sf_error err = kube->credentials_error;
@@ -440,10 +406,10 @@ static void wake(void *user)
             advance(request);
         }
     }
-    if (freed)
-        return;
-    kube->freed = NULL;
-    if (next_ready(kube))
+    kube->waking = false;
+    if (kube->freed)
+        free(kube);
+    else if (next_ready(kube))
         wake_soon(kube);
 }
 
@@ -488,6 +454,7 @@ struct sf_kube *sf_kube_new(struct sf_loop *loop, const struct sf_cluster *clust
     kube->loop = loop;
     kube->cluster = cluster;
     kube->budget = budget;
+    kube->metrics.host = cluster->host;
     kube->program = sf_strdup(program);
     /* The server pretty-prints for an agent that starts with "curl", as a program's name may. */
     kube->user_agent = sf_format("%s%s/%s (shardfleet)", strncmp(program, "curl", 4) ? "" : "sf-",
@@ -513,15 +480,15 @@ void sf_kube_free(struct sf_kube *kube)
     /* Oldest first, so that a call goes before the requests that it is made of. */
     while (kube->calls)
         sf_kube_cancel(kube->calls);
-    if (kube->freed)
-        *kube->freed = true;
     sf_timer_stop(&kube->wake_timer);
     sf_credentials_free(kube->credentials);
     sf_http_client_free(kube->http);
     sf_arena_clear(&kube->catalog.arena);
     free(kube->user_agent);
     free(kube->program);
-    free(kube);
+    kube->freed = true;
+    if (!kube->waking)
+        free(kube);
 }
 
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube)

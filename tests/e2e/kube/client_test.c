@@ -64,9 +64,12 @@ Test(client, serves_built_in_and_cluster_scoped_resources)
 
     const char *name = unique_name("gadget");
     api_delete_later(textf(GADGETS "/%s", name));
-    session_ok(session, REQUEST(SF_APPLY, &gadgets, .namespace_name = "ignored", .name = name,
-                                .body = JSON("{'apiVersion': 'test.shardfleet.io/v1',"
-                                             " 'kind': 'Gadget', 'spec': {'n': 1}}")));
+    session_ok(
+        session,
+        REQUEST(SF_APPLY, &gadgets, .namespace_name = "ignored", .name = name,
+                .body = JSON("{'apiVersion': 'test.shardfleet.io/v1',"
+                             " 'kind': 'Gadget', 'metadata': {'name': '%s'}, 'spec': {'n': 1}}",
+                             name)));
     REQUIRE(api_field_is(textf(GADGETS "/%s", name), "/spec/n", "1"));
     REQUIRE(json_is(session_ok(session, REQUEST(.path = "/version")), "/major", "1"));
 }
@@ -103,7 +106,7 @@ Test(client, tells_conflicts_from_invalid_writes)
         {SF_MERGE_PATCH, jsonf("{'metadata': {'resourceVersion': '1'}}"), SF_ECONFLICT},
         {SF_APPLY,
          jsonf("{'apiVersion': 'test.shardfleet.io/v1', 'kind': 'Widget',"
-               " 'metadata': {'uid': 'x'}}"),
+               " 'metadata': {'name': 'a', 'uid': 'x'}}"),
          SF_ECONFLICT},
         {SF_DELETE, jsonf("{'preconditions': {'uid': 'x'}}"), SF_ECONFLICT},
         {SF_CREATE,

@@ -61,7 +61,8 @@ void keep_answer(void *user, const struct sf_kube_reply *reply)
                               .message = textf("%s", reply->message),
                               .body = sf_json_clone(reply->body),
                               .maybe_applied = reply->maybe_applied};
-    test_keep((void *)answer->body.json);
+    if (answer->body.json)
+        test_keep((void *)answer->body.json);
 }
 
 struct answer session_call(struct session *session, struct sf_kube_request request)
