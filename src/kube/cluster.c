@@ -31,19 +31,28 @@ bool sf_is_header_value(const char *text)
     return true;
 }
 
-sf_status sf_credential_file_read(const char *path, char **text, struct sf_error *err)
+char *sf_trim_credential(const char *text)
 {
     static const char bom[] = "\xef\xbb\xbf";
+    text += sf_has_prefix(text, bom) ? strlen(bom) : 0;
+    text += strspn(text, " \t\r\n");
+    size_t size = strlen(text);
+    while (size && isspace((unsigned char)text[size - 1]))
+        size--;
+    return size ? sf_strndup(text, size) : NULL;
+}
+
+sf_status sf_credential_file_read(const char *path, char **text, struct sf_error *err)
+{
     struct sf_buf file = {0};
     sf_status status = sf_file_read(path, SF_MAX_CREDENTIAL_SIZE, &file, err);
-    if (sf_has_prefix(sf_buf_text(&file), bom))
-        sf_buf_consume(&file, strlen(bom));
-    sf_buf_consume(&file, strspn(sf_buf_text(&file), " \t\r\n"));
-    while (file.size && isspace((unsigned char)file.data[file.size - 1]))
-        sf_buf_truncate(&file, file.size - 1);
-    if (status == SF_OK && !file.size)
+    *text = NULL;
+    if (status == SF_OK && strlen(sf_buf_text(&file)) != file.size)
+        status = sf_fail(err, SF_EINVAL, "%s is not text; save it as UTF-8", path);
+    if (status == SF_OK)
+        *text = sf_trim_credential(sf_buf_text(&file));
+    if (status == SF_OK && !*text)
         status = sf_fail(err, SF_EINVAL, "%s is empty; write the credential to it", path);
-    *text = status == SF_OK ? sf_buf_take(&file) : NULL;
     sf_buf_free(&file);
     return status;
 }

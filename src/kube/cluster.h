@@ -51,6 +51,8 @@ sf_status sf_cluster_set_server(struct sf_cluster *cluster, const char *server,
 sf_status sf_cluster_read_pod(struct sf_cluster *cluster, const char *directory,
                               struct sf_error *err);
 
+/* A copy to free(), without a BOM or white space around it. NULL if nothing is left. */
+char *sf_trim_credential(const char *text);
 /* Reads a file that must hold more than white space, and trims that. The caller frees `text`. */
 sf_status sf_credential_file_read(const char *path, char **text, struct sf_error *err);
 

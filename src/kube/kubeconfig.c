@@ -61,14 +61,11 @@ static struct node child_of_type(struct reader *reader, struct node parent, cons
     return beside(node, (sf_value){0});
 }
 
-/* A name or a token that looks like a number need not be quoted. */
+/* Unquoted, YAML has made 0123 into 83 and "no" into false, so what was meant is lost. */
 static const char *scalar(struct reader *reader, struct node node, const char *what)
 {
-    sf_type type = sf_type_of(node.value);
-    if (type == SF_NUMBER || type == SF_BOOL)
-        return sf_arena_format(reader->arena, "%.*s", (int)node.value.size, node.value.json);
-    if (type == SF_ARRAY || type == SF_OBJECT)
-        REFUSE(reader, node, "%s must be a string", what);
+    if (sf_is_set(node.value) && !sf_is_string(node.value))
+        REFUSE(reader, node, "%s must be a string; put it in quotes", what);
     return sf_json_string(reader->arena, node.value);
 }
 
@@ -81,8 +78,11 @@ static const char *text_field(struct reader *reader, struct node parent, const c
 
 static bool bool_field(struct reader *reader, struct node parent, const char *key)
 {
-    const char *text = text_field(reader, parent, key);
-    if (text && strcasecmp(text, "true") != 0 && strcasecmp(text, "false") != 0)
+    sf_value value = child(parent, key).value;
+    if (!sf_is_set(value) || sf_type_of(value) == SF_BOOL)
+        return sf_to_bool(value, false);
+    const char *text = sf_json_string(&reader->scratch, value);
+    if (!text || (strcasecmp(text, "true") != 0 && strcasecmp(text, "false") != 0))
         REFUSE(reader, child(parent, key), "%s must be true or false", key);
     return text && strcasecmp(text, "true") == 0;
 }
@@ -281,9 +281,8 @@ static void read_token(struct reader *reader, struct node user)
 {
     struct sf_cluster *cluster = reader->cluster;
     const char *token = text_field(reader, user, "token");
-    if (token) /* A block scalar ends in a line break. */
-        token = sf_arena_format(reader->arena, "%.*s",
-                                (int)(strlen(token) - (token[strlen(token) - 1] == '\n')), token);
+    if (token)
+        token = sf_arena_keep(reader->arena, sf_trim_credential(token), free);
     if (token && !sf_is_header_value(token))
         REFUSE(reader, child(user, "token"), "the token must be written on one line");
     cluster->token = token;

@@ -36,7 +36,7 @@ static void tear_down(void)
     sf_buf_free(&changes);
 }
 
-TestSuite(cache, .init = set_up, .fini = tear_down, .timeout = 300);
+TestSuite(cache, .init = set_up, .fini = tear_down, .timeout = 120);
 
 /* Valid until the next call. */
 static const struct sf_outline *item_with_uid(char name, uint64_t version, int uid)

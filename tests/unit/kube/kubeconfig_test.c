@@ -59,12 +59,12 @@ Test(kubeconfig, reads_a_file_as_people_save_it)
     const char *texts[] = {
         CONTEXT CLUSTER(SERVER) USER("token: '0123'"),
         CONTEXT CLUSTER("server: '127.0.0.1:1/', insecure-skip-tls-verify: 'false'")
-            USER("token: 0123, exec: null, auth-provider: null, password: ''"),
+            USER("token: \"0123\", exec: null, auth-provider: null, password: ''"),
         "\xef\xbb\xbf# ours\r\n" CONTEXT "---\r\n" CLUSTER(
             SERVER) "---\r\n"
                     "users:\r\n- name: u\r\n  user:\r\n    token: |\r\n      0123\r\n",
         "shared: &s {" SERVER "}\n" CONTEXT CLUSTER("<<: *s") USER("token: ' 0123 '"),
-        jsonf("{'current-context': 'c', 'contexts': [{'name': 'c', 'context': {'cluster': 1, "
+        jsonf("{'current-context': 'c', 'contexts': [{'name': 'c', 'context': {'cluster': '1', "
               "'user': 'u'}}],"
               "\t'clusters': [{'name': '1', 'cluster': {'server': 'https:\\/\\/127.0.0.1:1'}}],"
               " 'users': [null, {'name': 'u', 'user': {'token': '0123'}}]}"),
@@ -100,6 +100,7 @@ Test(kubeconfig, names_the_line_and_the_cause_but_no_secret)
              ", insecure-skip-tls-verify: true, certificate-authority-data: LS0tLS1CRUdJTiA="),
          "contradicts"},
         {CONTEXT CLUSTER(SERVER) USER("token: [s3cret]"), "config:4: token must be a string"},
+        {CONTEXT CLUSTER(SERVER) USER("token: 0123"), "put it in quotes"},
         {CONTEXT CLUSTER(SERVER) USER("token: \"s3cret\\r\\nX: y\""),
          "config:4: the token must be"},
         {CONTEXT CLUSTER(SERVER) USER("tokenFile: absent"), "config:4: tokenFile: "},
