@@ -46,6 +46,8 @@ struct sf_kube_request {
 
     sf_value body;
     const char *field_manager;
+    bool
+        dry_run; /* the server checks the write and answers, but keeps nothing; not for SF_DELETE */
     bool metadata_only; /* ask for PartialObjectMetadata */
 
     const char *label_selector;

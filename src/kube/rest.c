@@ -119,6 +119,8 @@ static void add_query(const struct sf_kube_request *request, struct sf_buf *url)
     add_parameter(url, "continue=", request->continue_token);
     if (request->verb != SF_GET && request->verb != SF_DELETE)
         add_parameter(url, "fieldManager=", request->field_manager);
+    if (request->dry_run)
+        add_parameter(url, "dryRun=", "All");
     if (request->verb == SF_APPLY)
         add_parameter(url, "force=", "true");
     if (request->limit > 0) {
@@ -137,6 +139,11 @@ static void add_query(const struct sf_kube_request *request, struct sf_buf *url)
 sf_status sf_rest_target(const struct sf_kube_request *request, struct sf_buf *url,
                          struct sf_error *err)
 {
+    /* The server ignores the query of a delete that has a body, and would really delete. */
+    if (request->dry_run && request->verb == SF_DELETE) {
+        sf_fail(err, SF_EINVAL, "to rehearse a delete, set dryRun in its body");
+        return sf_rest_wrap(request, err);
+    }
     if (request->path)
         sf_buf_add_text(url, request->path);
     else if (!add_path(request, url, err))

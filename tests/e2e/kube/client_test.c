@@ -83,6 +83,17 @@ Test(client, keeps_values_exact)
     REQUIRE(json_is(session_ok(session, ON_WIDGET(SF_GET)), "/spec", spec));
 }
 
+Test(client, keeps_nothing_of_a_dry_run)
+{
+    struct session *session = session_open(NULL);
+    const char *path = create_widget(test_namespace(), "a", NULL, jsonf("{'n': 1}"));
+    sf_value body = widget_named("a", jsonf("{'n': 2}"));
+    REQUIRE(json_is(session_ok(session, ON_WIDGET(SF_APPLY, .body = body, .dry_run = true)),
+                    "/spec/n", "2"));
+    REQUIRE(session_call(session, ON_WIDGET(SF_DELETE, .dry_run = true)).status == SF_EINVAL);
+    REQUIRE(api_field_is(path, "/spec/n", "1"));
+}
+
 Test(client, sends_a_given_delete_body_as_it_is)
 {
     struct session *session = session_open(NULL);

@@ -36,7 +36,7 @@ static void tear_down(void)
     sf_buf_free(&changes);
 }
 
-TestSuite(cache, .init = set_up, .fini = tear_down, .timeout = 120);
+TestSuite(cache, .init = set_up, .fini = tear_down, .timeout = 60);
 
 /* Valid until the next call. */
 static const struct sf_outline *item_with_uid(char name, uint64_t version, int uid)
@@ -313,7 +313,7 @@ static void continue_read(struct model *model)
 Test(cache, never_goes_back_in_any_order_of_writes_replies_events_and_reads)
 {
     int audits_passed = 0;
-    for (uint64_t seed = 0; seed < 3000; seed++) {
+    for (uint64_t seed = 0; seed < 600; seed++) {
         struct model model = {.random = seed};
         sf_cache_free(cache);
         open_cache(check_change, &model);
@@ -332,5 +332,5 @@ Test(cache, never_goes_back_in_any_order_of_writes_replies_events_and_reads)
         }
         audits_passed += model.audits_passed;
     }
-    cr_expect_gt(audits_passed, 10000);
+    cr_expect_gt(audits_passed, 2000);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-TestSuite(framing, .timeout = 120);
+TestSuite(framing, .timeout = 60);
 
 /* Feeds `text` in pieces of `step` bytes. Spells each frame and how it ended, between bars. */
 static char *cut(const char *text, size_t step, bool is_list)

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(kubeconfig, .timeout = 120, .fini = test_finish);
+TestSuite(kubeconfig, .timeout = 60, .fini = test_finish);
 
 #define CONTEXT "current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u}}]\n"
 #define CLUSTER(fields) "clusters: [{name: k, cluster: {" fields "}}]\n"

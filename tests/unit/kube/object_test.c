@@ -6,7 +6,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(object, .timeout = 120);
+TestSuite(object, .timeout = 60);
 
 static const sf_object *object_of(const char *json)
 {

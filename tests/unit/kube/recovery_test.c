@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-TestSuite(recovery, .timeout = 120);
+TestSuite(recovery, .timeout = 60);
 
 static struct sf_recovery recovery;
 

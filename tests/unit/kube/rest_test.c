@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(rest, .timeout = 120);
+TestSuite(rest, .timeout = 60);
 
 #define TARGET(...) target(&(struct sf_kube_request){__VA_ARGS__})
 

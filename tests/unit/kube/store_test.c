@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(store, .timeout = 120);
+TestSuite(store, .timeout = 60);
 
 static void put(struct sf_store *store, const char *name, const char *owner_uid)
 {
