@@ -195,6 +195,9 @@ spec:
                     description: Outputs that are sensitive, quote a Secret, or are too large.
                     type: array
                     items: {type: string}
+                  stateSecret:
+                    description: The Secret that holds the state, or the record of its runs.
+                    type: string
                   lineage:
                     description: The identity of the state, by which its loss is noticed.
                     type: string

@@ -50,8 +50,9 @@ static void learn_lineage(struct sf_run *run)
 static sf_status change(struct sf_run *run, const char *operation, const char *arguments,
                         const char *reason)
 {
-    /* What is known so far should not wait for a long run. Its loss would cost nothing. */
-    sf_flush(run->rc);
+    /* Before anything changes, the status must say that there is a state to look for. */
+    if (sf_api_outcome(run->rc, sf_flush(run->rc), &run->err) != SF_OK)
+        return sf_run_blame(run, "SetupFailed", run->err.code);
     if (sf_run_begin_change(run, operation) != SF_OK)
         return run->err.code;
     sf_log(run->rc, SF_LOG_INFO, "%s started", operation);

@@ -228,8 +228,10 @@ static sf_status fetch_module(struct sf_run *run)
         return run->err.code;
 
     const char *entrypoint = sf_text(run->rc, sf_at(run->parameters, "/entrypoint"));
-    const char *base = sf_is_empty(address.directory) ? "." : address.directory;
-    return enter(run, sf_is_empty(entrypoint) ? base : path_in(run, base, entrypoint));
+    if (sf_is_empty(entrypoint))
+        return enter(run, address.directory);
+    return enter(run, sf_is_empty(address.directory) ? entrypoint
+                                                     : path_in(run, address.directory, entrypoint));
 }
 
 static sf_status write_module(struct sf_run *run)

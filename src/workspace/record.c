@@ -22,6 +22,11 @@ static const char *note(struct sf_run *run, const char *path)
     return text ? text : "";
 }
 
+static const char *head_name(struct sf_run *run)
+{
+    return sf_arena_format(&run->arena, SF_STATE_PREFIX ".%s", sf_name(run->workspace));
+}
+
 static sf_status blame_state(struct sf_run *run, sf_status status)
 {
     if (status == SF_EINVAL)
@@ -128,6 +133,7 @@ sf_status sf_run_open_state(struct sf_run *run)
 {
     if (open_when_quiet(run) != SF_OK)
         return run->err.code;
+    sf_set_string(sf_edit_status(run->rc), "/atProvider/stateSecret", head_name(run));
     if (sf_is_set(sf_state_note(&run->state, "/run")) && take_over(run) != SF_OK)
         return run->err.code;
     report_cut_off(run);
@@ -141,7 +147,8 @@ const char *sf_run_expected_lineage(struct sf_run *run)
     const char *lineage = note(run, "/lineage");
     if (sf_is_empty(lineage))
         lineage = sf_text(run->rc, sf_get(run->workspace, "/status/atProvider/lineage"));
-    if (!lineage || sf_string_is(sf_annotation(run->workspace, FORGET_ANNOTATION), lineage))
+    if (sf_is_empty(lineage) ||
+        sf_string_is(sf_annotation(run->workspace, FORGET_ANNOTATION), lineage))
         return NULL;
     return lineage;
 }
@@ -150,10 +157,8 @@ sf_status sf_run_check_lineage(struct sf_run *run, const char *lineage)
 {
     const char *expected = sf_run_expected_lineage(run);
     if (expected && !sf_same(expected, lineage)) {
-        const char *place = run->backend
-                                ? sf_arena_format(&run->arena, "Secret " SF_STATE_PREFIX ".%s",
-                                                  run->state.workspace)
-                                : "the module's backend";
+        const char *place = run->backend ? sf_arena_format(&run->arena, "Secret %s", head_name(run))
+                                         : "the module's backend";
         return sf_run_fail(run, "StateMissing",
                            "%s %s; put this Workspace's state there, or give its resources up with "
                            "the annotation " FORGET_ANNOTATION "=%s",

@@ -13,17 +13,20 @@ enum {
 
 static const char SEPARATORS[] = " \t\r\n\"'=,:;@&?\\[]{}()<>";
 
-static bool is_word(const char *text, size_t size, const char *word)
+/* Words that files of credentials are full of, and that give nothing away. */
+static bool is_commonplace(const char *text, size_t size)
 {
-    return size == strlen(word) && memcmp(text, word, size) == 0;
+    static const char *const words[] = {"", "true", "false", "null", "http", "https", "default"};
+    for (size_t i = 0; i < SF_COUNT_OF(words); i++)
+        if (size == strlen(words[i]) && memcmp(text, words[i], size) == 0)
+            return true;
+    return false;
 }
 
 static void add_needle(struct sf_redactor *redactor, const char *text, size_t size)
 {
-    if (size == 0 || is_word(text, size, "true") || is_word(text, size, "false") ||
-        is_word(text, size, "null"))
-        return;
-    SF_PUSH(redactor->needles, redactor->count, sf_strndup(text, size));
+    if (!is_commonplace(text, size))
+        SF_PUSH(redactor->needles, redactor->count, sf_strndup(text, size));
 }
 
 /* `after` follows a word. The "=" that pads base64 assigns nothing, and nor does a ":" in a URL. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -46,6 +47,9 @@ static void explain(struct sf_run *run, const char *const *argv, sf_status statu
         run->reason = "TimedOut";
         sf_fail(&run->err, status, "%s %s was interrupted after %s; raise spec.timeout", argv[0],
                 argv[1], sf_duration_text(run->timeout_ms).text);
+    } else if (status == SF_ESERVER && sf_has_prefix(sf_buf_text(said), "Usage: ")) {
+        sf_fail(&run->err, status, "%s %s refused its arguments; check %sArgs", argv[0], argv[1],
+                argv[1]);
     } else if (status == SF_ESERVER && said->size > 0 && run->exit_code > 0) {
         sf_fail(&run->err, status, "%s %s: %s", argv[0], argv[1], said->data);
     }

@@ -35,6 +35,15 @@ static int64_t duration_at(sf_reconcile *rc, const sf_object *workspace, const c
     return text && sf_duration_parse(text, &duration_ms, NULL) == SF_OK ? duration_ms : fallback_ms;
 }
 
+static sf_value condition(const sf_object *workspace, const char *type)
+{
+    SF_EACH (entry, sf_get(workspace, "/status/conditions")) {
+        if (sf_string_is(sf_at(entry.value, "/type"), type))
+            return entry.value;
+    }
+    return (sf_value){0};
+}
+
 static void sign_status(sf_reconcile *rc, const sf_object *workspace)
 {
     sf_doc *status = sf_edit_status(rc);
@@ -77,7 +86,8 @@ static bool perform(const struct sf_workspaces *workspaces, sf_reconcile *rc,
     run.deadline_ms = sf_now_ms() + run.timeout_ms;
     bool succeeded = steps(&run) == SF_OK;
     if (!succeeded)
-        *verdict = fail(rc, sf_cancelled(rc) ? "Interrupted" : run.reason, run.err.message);
+        *verdict =
+            fail(rc, run.err.code == SF_ECANCELLED ? "Interrupted" : run.reason, run.err.message);
     sf_run_free(&run);
     return succeeded;
 }
@@ -87,7 +97,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
     const struct sf_workspaces *workspaces = user;
     if (honour_pause(rc, workspace))
         return sf_done();
-    if (!sf_is_set(sf_get(workspace, "/status/observedGeneration")))
+    if (!sf_is_set(condition(workspace, "Ready")))
         sf_set_condition(rc, "Ready", false, "Creating", "");
     sf_set_string(sf_edit_status(rc), "/shard", sf_shard(rc));
 
@@ -103,11 +113,23 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
     return sf_requeue_after_ms(sf_jitter_ms(interval_ms, DRIFT_CHECK_JITTER));
 }
 
+/* True for a Workspace in a namespace whose Secrets the shard has never been granted. Nothing was
+ * done for it, and it could not be deleted otherwise. */
+static bool never_had_access(sf_reconcile *rc, const sf_object *workspace)
+{
+    sf_objects found;
+    return !sf_is_set(sf_get(workspace, "/status/atProvider")) &&
+           sf_string_is(sf_member(condition(workspace, "Synced"), "reason"), "StateUnavailable") &&
+           sf_secrets_list(rc, sf_name(workspace), "=head", &found, NULL) == SF_EFORBIDDEN;
+}
+
 static sf_result finalize(sf_reconcile *rc, const sf_object *workspace, void *user)
 {
     const struct sf_workspaces *workspaces = user;
     if (honour_pause(rc, workspace))
         return sf_requeue_after_ms(workspaces->drift_check_ms);
+    if (never_had_access(rc, workspace))
+        return sf_done();
     sign_status(rc, workspace);
     sf_set_condition(rc, "Ready", false, "Deleting", "");
 

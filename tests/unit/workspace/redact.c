@@ -1,0 +1,73 @@
+#include "workspace/redact.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+static struct sf_redactor redactor;
+
+static void forget(void)
+{
+    sf_redactor_free(&redactor);
+}
+
+TestSuite(redact, .fini = forget);
+
+static void expect(const char *text, const char *wanted)
+{
+    struct sf_buf out = {0};
+    sf_redact(&redactor, text, &out);
+    cr_expect_str_eq(sf_buf_text(&out), wanted);
+    sf_buf_free(&out);
+}
+
+static sf_value json(const char *text)
+{
+    return sf_parse(text, strlen(text));
+}
+
+Test(redact, hides_a_value_whole_in_part_and_inside_another)
+{
+    sf_redactor_add(&redactor, "correct horse battery\n");
+    expect("got correct horse battery.", "got [redacted].");
+    expect("got \"battery\" and xcorrectx", "got \"[redacted]\" and x[redacted]x");
+}
+
+Test(redact, hides_the_values_of_a_file_but_not_its_names)
+{
+    sf_redactor_add(&redactor, "password = \"hunter22\"\n  enabled = true\nQUJDREVG==\n");
+    sf_redactor_add(&redactor, "{\"token\": \"tok-1234\"}");
+    expect("password hunter22, token tok-1234, enabled true, QUJDREVG",
+           "password [redacted], token [redacted], enabled true, [redacted]");
+}
+
+Test(redact, hides_a_short_value_only_where_it_stands_alone)
+{
+    sf_redactor_add(&redactor, "pin");
+    sf_redactor_add(&redactor, "");
+    expect("spinning pin", "spinning [redacted]");
+}
+
+Test(redact, hides_overlapping_values_as_one)
+{
+    sf_redactor_add(&redactor, "abcdefgh");
+    sf_redactor_add(&redactor, "efghijkl");
+    sf_redactor_add(&redactor, "redacted");
+    expect("<abcdefghijkl>", "<[redacted]>");
+}
+
+Test(redact, hides_the_credentials_of_urls)
+{
+    expect("at https://me:p@ss@host/a@b", "at https://[redacted]@host/a@b");
+    expect("at ssh://git@host/a", "at ssh://git@host/a");
+    sf_redactor_add_url(&redactor, "git::https://tok-1234@host/a?ref=main&key=key-5678&flag");
+    expect("tok-1234 key-5678 main", "[redacted] [redacted] main");
+}
+
+Test(redact, finds_a_value_anywhere_in_json)
+{
+    sf_redactor_add_json(&redactor, json("{\"a\": [\"hunter22\", 123456]}"));
+    cr_assert(sf_reveals(&redactor, json("{\"x\": [{\"y\": \"is hunter\\u00322\"}]}")));
+    cr_assert(sf_reveals(&redactor, json("{\"hunter22\": 1}")));
+    cr_assert(sf_reveals(&redactor, json("123456")));
+    cr_assert_not(sf_reveals(&redactor, json("{\"a\": [\"hunter\", true, null]}")));
+}
