@@ -77,13 +77,16 @@ static const char *create_workspace(const char *namespace, const char *name)
     const char *configs =
         textf("/apis/shardfleet.io/v1alpha1/namespaces/%s/providerconfigs", namespace);
     api_ok(api_apply(textf("%s/default", configs),
-                     "{apiVersion: shardfleet.io/v1alpha1, kind: ProviderConfig, spec: {}}"));
+                     "{apiVersion: shardfleet.io/v1alpha1, kind: ProviderConfig,"
+                     " metadata: {name: default}, spec: {}}"));
     api_ok(api_apply(textf(CONFIGMAPS "/settings", namespace),
-                     "{apiVersion: v1, kind: ConfigMap, data: {region: north}}"));
+                     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings},"
+                     " data: {region: north}}"));
     const char *path = textf(WORKSPACES "/%s", namespace, name);
     api_ok(api_apply(
         path, textf("apiVersion: shardfleet.io/v1alpha1\n"
                     "kind: Workspace\n"
+                    "metadata: {name: %s}\n"
                     "spec:\n"
                     "  providerConfigRef: {name: default}\n"
                     "  writeConnectionSecretToRef: {name: %s-outputs}\n"
@@ -95,7 +98,7 @@ static const char *create_workspace(const char *namespace, const char *name)
                     "      variable \"word\" {}\n"
                     "      resource \"terraform_data\" \"it\" { input = var.word }\n"
                     "      output \"word\" { value = terraform_data.it.output }\n",
-                    name)));
+                    name, name)));
     return path;
 }
 
