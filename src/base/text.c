@@ -66,14 +66,21 @@ size_t sf_utf8_length(const char *bytes, size_t size)
     return point >= smallest[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
-static void add_json_escape(struct sf_buf *buf, unsigned char c)
+/* For a valid character. U+0080 to U+009F count too, since some terminals obey them. */
+static bool is_control(const char *character)
 {
-    if (c == '"' || c == '\\')
-        sf_buf_printf(buf, "\\%c", c);
-    else if (c == '\n')
+    unsigned char c = (unsigned char)character[0];
+    return c < 0x20 || c == 0x7f || (c == 0xc2 && (unsigned char)character[1] < 0xa0);
+}
+
+static void add_json_escape(struct sf_buf *buf, unsigned point)
+{
+    if (point == '"' || point == '\\')
+        sf_buf_printf(buf, "\\%c", (char)point);
+    else if (point == '\n')
         sf_buf_add_text(buf, "\\n");
     else
-        sf_buf_printf(buf, "\\u%04x", c < 0x80 ? c : 0xfffdU);
+        sf_buf_printf(buf, "\\u%04x", point);
 }
 
 void sf_buf_add_json_string(struct sf_buf *buf, const char *bytes, size_t size)
@@ -83,13 +90,14 @@ void sf_buf_add_json_string(struct sf_buf *buf, const char *bytes, size_t size)
     for (size_t i = 0; i < size;) {
         unsigned char c = (unsigned char)bytes[i];
         size_t length = c < 0x80 ? 1 : sf_utf8_length(bytes + i, size - i);
-        if (length && c >= 0x20 && c != 0x7f && c != '"' && c != '\\') {
+        if (length && !is_control(bytes + i) && c != '"' && c != '\\') {
             i += length;
             continue;
         }
         sf_buf_add(buf, bytes + plain, i - plain);
-        add_json_escape(buf, c);
-        plain = ++i;
+        /* The last byte of each character that gets here is its code point. */
+        add_json_escape(buf, length ? (unsigned char)bytes[i + length - 1] : 0xfffdU);
+        plain = i += length ? length : 1;
     }
     if (plain < size)
         sf_buf_add(buf, bytes + plain, size - plain);
@@ -123,9 +131,7 @@ void sf_buf_add_printable(struct sf_buf *buf, const char *text)
     for (size_t left = strlen(text); left > 0;) {
         unsigned char c = (unsigned char)*text;
         size_t length = sf_utf8_length(text, left);
-        /* U+0080 to U+009F are control characters too, and some terminals obey them. */
-        bool control = c < 0x20 || c == 0x7f || (c == 0xc2 && (unsigned char)text[1] < 0xa0);
-        if (control || !length) {
+        if (!length || is_control(text)) {
             sf_buf_printf(buf, "\\x%02x", c);
             length = 1;
         } else {

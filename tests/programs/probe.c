@@ -18,9 +18,10 @@
  *   MICROSECONDS ID EVENT CONTROLLER NAMESPACE/NAME UID GENERATION
  *
  * An object's spec steers its reconcile: sleepMs, stubborn (sleep through cancellation), fail,
- * terminal, requeueAfterMs, event, annotate, flush, status (members to copy there), child (members
- * to lay over the ConfigMap), holdFinalizer, and calls (requests to make; see make_call). Every
- * reconcile sets status.shard and status.observedGeneration, and the condition Ready. */
+ * terminal, requeueAfterMs, event, annotate, flush, status (members to copy there), statusText (the
+ * same, as JSON in a string), count (add one to status.count), child (members to lay over the
+ * ConfigMap), holdFinalizer, and calls (requests to make; see make_call). Every reconcile sets
+ * status.shard and status.observedGeneration, and the condition Ready. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <shardfleet/shardfleet.h>
@@ -78,8 +79,9 @@ static void copy_members(sf_reconcile *rc, sf_doc *doc, const char *path, sf_val
         sf_set_entry_value(doc, path, sf_text(rc, member.key), member.value);
 }
 
-/* {verb: an sf_verb or "list", apiVersion, resource, subresource, name, body, tie, waitMs,
- * ifUnchanged, finalSave}. With `tie`, the object is read first, and is the write's target. */
+/* {verb: an sf_verb or "list", apiVersion, resource, subresource, name, body, tie, waitFor (a
+ * file), ifUnchanged, finalSave}. With `tie`, the object is read first, and is the write's target.
+ */
 static sf_status make_call(sf_reconcile *rc, sf_value call)
 {
     sf_request request = {.size = sizeof request,
@@ -100,7 +102,9 @@ static sf_status make_call(sf_reconcile *rc, sf_value call)
         request.target = target;
         sf_log(rc, SF_LOG_INFO, "read the target");
     }
-    sf_sleep_ms(rc, sf_to_int(sf_member(call, "waitMs"), 0));
+    const char *file = sf_text(rc, sf_member(call, "waitFor"));
+    while (file && access(file, F_OK) != 0 && sf_sleep_ms(rc, 10))
+        continue;
     request.verb = (sf_verb)sf_to_int(sf_member(call, "verb"), SF_GET);
     request.subresource = sf_text(rc, sf_member(call, "subresource"));
     request.body = sf_member(call, "body");
@@ -136,6 +140,11 @@ static void report(sf_reconcile *rc, const struct probe *probe, const sf_object 
     sf_set_string(status, "/shard", sf_shard(rc));
     sf_set_int(status, "/observedGeneration", sf_generation(object));
     copy_members(rc, status, "", sf_get(object, "/spec/status"));
+    const char *text = sf_text(rc, sf_get(object, "/spec/statusText"));
+    if (text)
+        copy_members(rc, status, "", sf_parse(text, strlen(text)));
+    if (sf_to_bool(sf_get(object, "/spec/count"), false))
+        sf_set_int(status, "/count", sf_to_int(sf_get(object, "/status/count"), 0) + 1);
     if (option(probe, "secret")) {
         const char *name = sf_text(rc, sf_get(object, "/spec/secretName"));
         const sf_object *secret = sf_cached(rc, "v1", "secrets", NULL, name);
