@@ -36,6 +36,8 @@ typedef struct sf_request {
      * and retried for as long as sf_grace_ms() allows. It needs a precondition: it must be a
      * create or set `if_unchanged`. A get marked so is allowed too, to learn whether it landed. */
     bool final_save;
+    /* The server checks the write and answers it, but stores nothing. */
+    bool dry_run;
 
     sf_value body;
     const char *label_selector; /* sf_list() only */

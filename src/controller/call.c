@@ -101,7 +101,7 @@ static void on_item(void *user, const sf_object *item)
 static bool is_new_version(const struct call *call)
 {
     const struct sf_kube_request *request = &call->request;
-    return call->reply && request->verb != SF_GET &&
+    return call->reply && request->verb != SF_GET && !request->dry_run &&
            (request->verb != SF_DELETE || sf_is_deleting(call->reply)) &&
            sf_string_is(sf_get(call->reply, "/kind"), request->resource->kind);
 }
@@ -130,10 +130,9 @@ static void start_request(struct sf_errand *errand)
                               : sf_kube_send(kube, &call->request);
 }
 
-/* A copy of the request's body, in which the server will find the preconditions. */
-static sf_value add_preconditions(sf_reconcile *rc, const sf_request *request, const char *version)
+/* Fills `body` with the request's, and with the preconditions where the server looks for them. */
+static sf_value add_preconditions(sf_doc *body, const sf_request *request, const char *version)
 {
-    sf_doc *body = sf_scratch(rc);
     const char *uid = sf_uid(request->target);
     if (request->verb == SF_JSON_PATCH) {
         sf_set_value(body, "", SF_JSON("[{\"op\":\"test\",\"path\":\"/metadata/uid\"}]"));
@@ -159,11 +158,10 @@ static sf_value add_preconditions(sf_reconcile *rc, const sf_request *request, c
 }
 
 static struct call prepare(sf_reconcile *rc, const sf_request *request,
-                           const struct sf_resource *resource, const char *version)
+                           const struct sf_resource *resource)
 {
     const sf_object *target = request->target;
     const char *namespace_name = target ? sf_namespace(target) : request->namespace_name;
-    bool changes_target = target && request->verb != SF_GET && request->verb != SF_CREATE;
     bool named = request->verb != SF_CREATE || request->subresource;
     return (struct call){
         .errand = {.start = start_request, .abort = request->final_save ? NULL : abort_call},
@@ -176,7 +174,8 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
                         : target ? sf_name(target)
                                  : request->name,
                 .subresource = request->subresource,
-                .body = changes_target ? add_preconditions(rc, request, version) : request->body,
+                .body = request->body,
+                .dry_run = request->dry_run,
                 .field_manager = rc->controller->field_manager,
                 .lane = request->final_save ? SF_LANE_EXEMPT : SF_LANE_URGENT,
                 .tenant = rc->tenant,
@@ -191,12 +190,18 @@ static sf_status send_once(sf_reconcile *rc, const sf_request *request,
                            const struct sf_resource *resource, const char *version,
                            const sf_object **reply)
 {
-    struct call call = prepare(rc, request, resource, version);
+    struct call call = prepare(rc, request, resource);
     call.request.user = &call;
+    sf_doc *body = NULL;
+    if (request->target && request->verb != SF_GET && request->verb != SF_CREATE) {
+        body = sf_doc_new();
+        call.request.body = add_preconditions(body, request, version);
+    }
     if (request->final_save)
         call.request.timeout_ms =
             sf_max(FINAL_SAVE_MIN_TRY_MS, sf_min(sf_grace_ms(rc), FINAL_SAVE_MAX_TRY_MS));
     sf_status status = sf_errand_run(rc, &call.errand);
+    sf_doc_free(body);
     *reply = call.reply;
     return status;
 }
@@ -296,7 +301,7 @@ sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found
     const sf_request read = {.verb = SF_GET,
                              .namespace_name = request->namespace_name,
                              .final_save = request->final_save};
-    struct call call = prepare(rc, &read, resource, NULL);
+    struct call call = prepare(rc, &read, resource);
     call.list = true;
     call.request.label_selector = request->label_selector;
     call.request.field_selector = request->field_selector;
