@@ -48,7 +48,8 @@ Test(writing, a_child_stays_in_its_parents_namespace_and_of_an_owned_kind)
     widget("odd", "{'child': {'kind': 'Secret'}}");
     EVENTUALLY(proc_logged(probe.proc, "outside its parent's namespace") &&
                proc_logged(probe.proc, "which the controller does not own"));
-    cr_assert_eq(probe_writes(probe), 0);
+    cr_assert_eq(api_get(CONFIGMAPS "/x", "default").status, 404);
+    cr_assert_eq(api_count(SECRETS, test_namespace()), 0);
 }
 
 static const char *call_on_victim(sf_verb verb, const char *go, const char *more)
