@@ -145,6 +145,9 @@ static sf_status investigate(const struct question *question, const struct sf_ri
         (is_covered(finding) &&
          sf_roll_call(task->console, ring, true, &task->arena, &finding->roster, &task->err)))
         return task->err.code;
+    if (!finding->is_main && finding->entry.owner)
+        memcpy(finding->entry.subject.tenant, finding->owner.subject.tenant,
+               SF_SHARD_NAME_CAPACITY);
     sf_entry_judge(&finding->entry, &finding->roster);
     if (!is_covered(finding))
         finding->entry.verdict = (struct sf_verdict){.reason = SF_REASON_NOT_SELECTED};
