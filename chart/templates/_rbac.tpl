@@ -50,7 +50,7 @@ subjects:
   {{- range .owns }}
     {{- include "shardfleet.rule" (list (include "shardfleet.group" .) .resource "get" "list" "watch" "create" "patch" "delete") }}
   {{- end }}
-  {{- if or .owns (hasKey . "workspace") }}
+  {{- if .owns }}
     {{- /* Some clusters ask for this before they accept an owner reference that blocks deletion. */}}
     {{- include "shardfleet.rule" (list $group (printf "%s/finalizers" .for.resource) "update") }}
   {{- end }}
@@ -58,9 +58,8 @@ subjects:
     {{- include "shardfleet.rule" (list (include "shardfleet.group" .) .resource "get" "list" "watch") }}
   {{- end }}
   {{- if hasKey . "workspace" }}
-    {{- include "shardfleet.rule" (list "shardfleet.io" "providerconfigs" "get" "list" "patch") }}
-    {{- include "shardfleet.rule" (list "" "configmaps" "get") }}
-    {{- include "shardfleet.rule" (list "" "secrets" "get" "list" "create" "update" "patch" "delete") }}
+    {{- include "shardfleet.rule" (list "shardfleet.io" "providerconfigs" "get") }}
+    {{- include "shardfleet.rule" (list "" "secrets" "get" "list" "create" "patch" "delete") }}
   {{- end }}
 {{- end }}
 {{- include "shardfleet.rule" (list "" "events" "create") }}

@@ -18,6 +18,13 @@ the controllers' resources in the namespaces that it watches, and Secrets where 
   {{- end }}
 {{- end }}
 
+{{- /* A Workspace reads ConfigMaps just as it does Secrets. */}}
+{{- range include "shardfleet.controllers" . | fromJsonArray }}
+  {{- if hasKey . "workspace" }}
+    {{- $secretRules = concat $secretRules (include "shardfleet.rule" (list "" "configmaps" "get") | fromYamlArray) }}
+  {{- end }}
+{{- end }}
+
 {{- $ringRules := include "shardfleet.rule" (list "shardfleet.io" "shardrings" "get" "list" "watch") }}
 {{- if .Values.ring.tenantLabel }}
   {{- $ringRules = print $ringRules (include "shardfleet.rule" (list "" "namespaces" "get" "list" "watch")) }}
