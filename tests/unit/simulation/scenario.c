@@ -1,0 +1,190 @@
+/* One run: a storm of faults and edits, then a calm in which everything must come right. */
+#include "base/alloc.h"
+#include "sim.h"
+
+enum {
+    STORM_MS = 20000,
+    CALM_MS = 60000,
+};
+
+static const char *const shard_names[SHARDS] = {"a", "b", "c"};
+
+static void start(struct sim *sim, int id)
+{
+    struct process *process = &sim->processes[id];
+    sf_membership_free(process->membership);
+    *process = (struct process){
+        .id = id,
+        .shard = (char)(id < REPLICAS ? 'a' + id / 2 : 0),
+        .incarnation = ++sim->tokens,
+        .clock_permille = (int)between(sim, 950, 1050),
+    };
+    process->clock_offset_ms = between(sim, 0, 1000000);
+    note(sim, process, "starts");
+    if (process->shard)
+        replica_start(sim, process);
+    else
+        webhook_start(sim, process);
+}
+
+/* The storm */
+
+static void harm_a_process(struct sim *sim)
+{
+    int id = (int)between(sim, 0, PROCESSES - 1);
+    struct process *process = &sim->processes[id];
+    int64_t duration_ms = between(sim, 100, 7000);
+    int64_t harm = between(sim, 0, 3);
+    if (!process->incarnation) {
+        start(sim, id);
+    } else if (harm == 0 || sim->now_ms < process->frozen_until_ms) {
+        note(sim, process, "is killed");
+        process->incarnation = 0;
+    } else if (harm == 1) {
+        note(sim, process, "is frozen for %d ms", (int)duration_ms);
+        process->frozen_until_ms = sim->now_ms + duration_ms;
+        if (process->shard)
+            replica_freeze(sim, process, duration_ms);
+    } else if (harm == 2 || !process->shard) {
+        note(sim, process, "is cut off for %d ms", (int)duration_ms);
+        process->cut_off_until_ms = sim->now_ms + duration_ms;
+    } else {
+        note(sim, process, "is told to stop");
+        replica_terminate(sim, process);
+    }
+}
+
+static void edit_an_object(struct sim *sim)
+{
+    int index = (int)between(sim, 0, OBJECTS - 1);
+    const char *shard = shard_names[between(sim, 0, SHARDS - 1)];
+    struct sf_marks now = marks_of(sim->server.things[STREAM_OBJECTS][index]);
+    const struct sf_marks edits[] = {
+        now,                                           /* only the spec changes */
+        sf_marks_make(shard, now.drain, now.assigned), /* a pin */
+        sf_marks_make(NULL, now.drain, now.assigned),  /* an unpin */
+        sf_marks_make(shard, NULL, shard),             /* an exported copy */
+        sf_marks_make(NULL, NULL, NULL),               /* a manifest that knows nothing of us */
+    };
+    submit(sim, index, edits[between(sim, 0, SF_COUNT_OF(edits) - 1)]);
+}
+
+static void edit_the_ring(struct sim *sim)
+{
+    struct sf_ring_shard *shard = &sim->listed[between(sim, 0, SHARDS - 1)];
+    shard->weight = between(sim, 0, 3);
+    note(sim, NULL, "the weight of %s is now %d", shard->name, (int)shard->weight);
+}
+
+/* The calm */
+
+static bool is_running(const struct sim *sim, char shard)
+{
+    const struct process *pair = &sim->processes[2 * (shard - 'a')];
+    return pair[0].incarnation || pair[1].incarnation;
+}
+
+static const char *why_unsettled(const struct sim *sim, const struct sf_roster *roster, int index)
+{
+    struct thing object = sim->server.things[STREAM_OBJECTS][index];
+    struct sf_marks marks = marks_of(object);
+    struct sf_subject subject = subject_of(index);
+    if (!object.shard)
+        return "has no shard";
+    if (object.drain)
+        return "is still being handed over";
+    if (sf_marks_pinned(&marks) && !is_running(sim, object.shard))
+        return NULL;
+    if (!sf_marks_pinned(&marks) && sf_place(roster, &subject)->name[0] != object.shard)
+        return "is not on the live shard that it belongs on";
+    if (sim->server.things[STREAM_CHILDREN][index].shard != object.shard)
+        return "is not with its child";
+    if (sim->reconciled[index].generation != object.generation ||
+        sim->reconciled[index].shard != object.shard)
+        return "has not been reconciled there";
+    return NULL;
+}
+
+static void await_settling(struct sim *sim, struct event *event)
+{
+    struct sf_shard shards[SHARDS];
+    for (int i = 0; i < SHARDS; i++)
+        shards[i] = (struct sf_shard){
+            shard_names[i], is_running(sim, shard_names[i][0]) ? SF_SHARD_LIVE : SF_SHARD_DOWN};
+    struct sf_roster roster = {&sim->ring, shards, SHARDS};
+    for (int i = 0; i < OBJECTS; i++) {
+        const char *why = why_unsettled(sim, &roster, i);
+        if (why && sim->now_ms > STORM_MS + CALM_MS)
+            violate(sim, "no worker: object %d %s", i, why);
+        if (why) {
+            schedule(sim, 1000, event);
+            return;
+        }
+    }
+    sim->finished = true;
+}
+
+static void ensure_running(struct sim *sim, int id)
+{
+    if (!sim->processes[id].incarnation || sim->processes[id].stopping)
+        start(sim, id);
+}
+
+/* One webhook and one shard are sure to run. Any other shard may be gone for good. */
+static void begin_calm(struct sim *sim)
+{
+    note(sim, NULL, "the storm is over");
+    sim->stormy = false;
+    int survivor = (int)between(sim, 0, REPLICAS - 1);
+    sim->listed[survivor / 2].weight = sf_max(1, sim->listed[survivor / 2].weight);
+    ensure_running(sim, survivor);
+    ensure_running(sim, REPLICAS);
+    for (int i = 0; i < OBJECTS; i++) {
+        if (!sim->server.things[STREAM_OBJECTS][i].version)
+            submit(sim, i, (struct sf_marks){0});
+    }
+    schedule(sim, 1000, &(struct event){await_settling});
+}
+
+static void rage(struct sim *sim, struct event *event)
+{
+    if (sim->now_ms >= STORM_MS) {
+        begin_calm(sim);
+        return;
+    }
+    int64_t roll = between(sim, 1, 100);
+    if (roll <= 45)
+        harm_a_process(sim);
+    else if (roll <= 85)
+        edit_an_object(sim);
+    else
+        edit_the_ring(sim);
+    schedule(sim, between(sim, 0, 800), event);
+}
+
+struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
+{
+    struct sim *sim = SF_NEW(struct sim);
+    *sim = (struct sim){.random = seed, .flaw = flaw, .trace = trace, .stormy = true};
+    for (int i = 0; i < SHARDS; i++)
+        sim->listed[i] = (struct sf_ring_shard){.name = shard_names[i], .weight = 1};
+    sim->ring = (struct sf_ring){
+        .name = "sim", .lease_namespace = "system", .shards = sim->listed, .shard_count = SHARDS};
+    sim->ring.shards_per_tenant = (size_t)between(sim, 0, 2);
+    sim->ring.failover_after_ms = between(sim, 0, 2000);
+
+    for (int id = 0; id < PROCESSES; id++) {
+        if (chance(sim, 70))
+            start(sim, id);
+    }
+    for (int i = 0; i < OBJECTS - 2; i++)
+        submit(sim, i, (struct sf_marks){0});
+    schedule(sim, 0, &(struct event){rage});
+    run_world(sim);
+
+    struct outcome outcome = sim->outcome;
+    for (int id = 0; id < PROCESSES; id++)
+        sf_membership_free(sim->processes[id].membership);
+    free(sim);
+    return outcome;
+}

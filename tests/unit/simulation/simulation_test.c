@@ -1,0 +1,82 @@
+/* SIM_SEEDS=N runs more seeds than CI does. SIM_SEED=N replays one, and prints what happens:
+ *
+ *     SIM_SEED=17 build/tests/unit_simulation --filter 'simulation/keeps*' */
+#include "base/text.h"
+#include "sim.h"
+
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    USUAL_SEEDS = 2000
+};
+
+TestSuite(simulation, .timeout = 3600);
+
+static uint64_t number_from(const char *variable, uint64_t fallback)
+{
+    const char *text = getenv(variable);
+    return text ? strtoull(text, NULL, 10) : fallback;
+}
+
+Test(simulation, keeps_the_invariant_and_settles)
+{
+    bool replay = getenv("SIM_SEED");
+    uint64_t first = number_from("SIM_SEED", 1);
+    uint64_t count = replay ? 1 : number_from("SIM_SEEDS", USUAL_SEEDS);
+    uint64_t handoffs = 0, failovers = 0, placements = 0;
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        struct outcome outcome = simulate(seed, FLAW_NONE, replay);
+        fflush(stdout);
+        if (outcome.violation[0])
+            cr_assert_fail("%s; replay with SIM_SEED=%" PRIu64, outcome.violation, seed);
+        handoffs += outcome.handoffs;
+        failovers += outcome.failovers;
+        placements += outcome.placements;
+    }
+    cr_log_info("%" PRIu64 " handoffs, %" PRIu64 " failovers, %" PRIu64 " placements", handoffs,
+                failovers, placements);
+    /* A storm in which little moved would show little. */
+    cr_assert(replay || (handoffs > count && failovers > count / 2 && placements > count));
+}
+
+Test(simulation, repeats_itself_given_the_seed)
+{
+    cr_assert_eq(simulate(7, FLAW_NONE, false).digest, simulate(7, FLAW_NONE, false).digest);
+    cr_assert_neq(simulate(7, FLAW_NONE, false).digest, simulate(8, FLAW_NONE, false).digest);
+}
+
+static void expect_violation(enum flaw flaw, const char *kind)
+{
+    for (uint64_t seed = 1; seed <= USUAL_SEEDS; seed++) {
+        struct outcome outcome = simulate(seed, flaw, false);
+        if (sf_has_prefix(outcome.violation, kind)) {
+            cr_log_info("seed %" PRIu64 ": %s", seed, outcome.violation);
+            cr_assert_str_empty(simulate(seed, FLAW_NONE, false).violation);
+            return;
+        }
+    }
+    cr_assert_fail("no seed showed \"%s\"", kind);
+}
+
+Test(simulation, finds_two_workers_without_the_handoffs_wait)
+{
+    expect_violation(FLAW_NO_HANDOFF_WAIT, "two workers");
+}
+
+Test(simulation, finds_two_workers_without_the_new_leaders_read)
+{
+    expect_violation(FLAW_NO_LEADER_READ, "two workers");
+}
+
+Test(simulation, finds_a_child_made_twice_without_the_receivers_read)
+{
+    expect_violation(FLAW_NO_CHILDREN_READ, "child made twice");
+}
+
+Test(simulation, finds_two_workers_without_the_last_writes_precondition)
+{
+    expect_violation(FLAW_NO_LAST_PRECONDITION, "two workers");
+}
