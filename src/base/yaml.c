@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/yaml_error.h"
 #include "base/yaml_scalar.h"
 
 #include <string.h>
@@ -111,31 +112,14 @@ static sf_value written_since(const struct converter *converter, size_t start)
     return (sf_value){converter->out->data + start, converter->out->size - start};
 }
 
-static sf_status syntax_error(struct converter *converter)
-{
-    const yaml_parser_t *parser = &converter->parser;
-    const char *problem = parser->problem ? parser->problem : "out of memory";
-    size_t line = parser->problem_mark.line + 1;
-    const char *remedy = "";
-    if (parser->error == YAML_READER_ERROR) {
-        for (size_t i = 0; i < parser->problem_offset && i < converter->source.size; i++)
-            line += converter->source.json[i] == '\n';
-        remedy = "; save the file as plain UTF-8 text";
-    } else if (parser->buffer.pointer && *parser->buffer.pointer == '\t') {
-        remedy = "; indent with spaces, not tabs";
-    }
-    sf_fail(converter->err, SF_EINVAL, "invalid YAML: %s%s", problem, remedy);
-    if (parser->context && parser->context_mark.line + 1 < line)
-        sf_fail(converter->err, SF_EINVAL, "%s (%s that starts on line %zu)",
-                converter->err->message, parser->context, parser->context_mark.line + 1);
-    return locate(converter->yaml, line, converter->err);
-}
-
 static sf_status advance(struct converter *converter)
 {
     yaml_event_delete(&converter->event);
-    bool parsed = yaml_parser_parse(&converter->parser, &converter->event);
-    return parsed ? SF_OK : syntax_error(converter);
+    if (yaml_parser_parse(&converter->parser, &converter->event))
+        return SF_OK;
+    size_t line = sf_yaml_explain(&converter->parser, converter->source.json,
+                                  converter->source.size, converter->err);
+    return locate(converter->yaml, line, converter->err);
 }
 
 static sf_status pay_for_copy(struct converter *converter, size_t size)

@@ -14,6 +14,7 @@ enum {
     HTTP_OK = 200,
     HTTP_TOO_MANY_REQUESTS = 429,
     MAX_QUOTED_SIZE = 300,
+    MAX_LOGGED_LINES = 1000, /* of one call */
     /* From SIGINT to SIGKILL. Unlike a Terraform run, a hook has nothing to save. */
     PATIENCE_MS = 500,
 };
@@ -141,14 +142,26 @@ static sf_status call_url(struct sf_hook_caller *caller, sf_reconcile *rc,
     return post.status;
 }
 
-static void log_stderr(const char *line, void *rc)
+struct program_run {
+    sf_reconcile *rc;
+    size_t stderr_lines;
+};
+
+static void log_stderr(const char *line, void *user)
 {
-    sf_log(rc, SF_LOG_INFO, "hook: %s", line);
+    struct program_run *run = user;
+    if (run->stderr_lines < MAX_LOGGED_LINES)
+        sf_log(run->rc, SF_LOG_INFO, "hook: %s", line);
+    else if (run->stderr_lines == MAX_LOGGED_LINES)
+        sf_log(run->rc, SF_LOG_WARN, "hook: over %d lines on stderr; the rest are not logged",
+               MAX_LOGGED_LINES);
+    run->stderr_lines++;
 }
 
-static int64_t grace_ms(void *rc)
+static int64_t grace_ms(void *user)
 {
-    return sf_grace_ms(rc);
+    const struct program_run *run = user;
+    return sf_grace_ms(run->rc);
 }
 
 static const char *last_line(char *text)
@@ -175,7 +188,7 @@ static sf_status call_program(const struct sf_hook_target *target, sf_reconcile 
                                  .cancel_fd = sf_cancel_fd(rc),
                                  .patience_ms = PATIENCE_MS,
                                  .grace_ms = grace_ms,
-                                 .user = rc};
+                                 .user = &(struct program_run){rc}};
     struct sf_process_result result = {0};
     sf_status status = sf_process_run(&process, &result, err);
     const char *complaint = last_line(result.stderr_tail);

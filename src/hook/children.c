@@ -66,6 +66,26 @@ static void create(struct pass *pass, const struct sf_wanted_child *child)
         apply(pass, child);
 }
 
+/* The API server validates an object before it looks at whether the name is free, so a dry run
+ * shows whether the replacement would be accepted while the old child still stands. */
+static void plan_recreation(struct pass *pass, const struct sf_wanted_child *child)
+{
+    sf_set_value(child->doc, "/metadata/resourceVersion", (sf_value){0});
+    sf_status status = sf_call(pass->rc,
+                               &(sf_request){.size = sizeof(sf_request),
+                                             .verb = SF_CREATE,
+                                             .api_version = child->kind->resource->api_version,
+                                             .resource = child->kind->resource->resource,
+                                             .namespace_name = child->namespace_name,
+                                             .body = sf_doc_value(child->doc),
+                                             .dry_run = true},
+                               NULL);
+    if (status == SF_EINVAL || sf_is_transient(status))
+        note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
+    else
+        doom(pass, child->kind, child->live, "it is to be recreated");
+}
+
 static void bring_about(struct pass *pass, const struct sf_wanted_child *child)
 {
     enum sf_update_strategy strategy = child->kind->resource->strategy;
@@ -74,7 +94,7 @@ static void bring_about(struct pass *pass, const struct sf_wanted_child *child)
     else if (sf_is_deleting(child->live))
         return; /* its going will call the hook again */
     else if (strategy == SF_UPDATE_RECREATE && !sf_is_applied(pass->rc, child->doc))
-        doom(pass, child->kind, child->live, "it is to be recreated");
+        plan_recreation(pass, child);
     else if (strategy != SF_UPDATE_ON_DELETE)
         apply(pass, child);
 }

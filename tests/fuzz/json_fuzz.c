@@ -57,7 +57,9 @@ static bool may_be_beyond_cjson(const char *text, size_t size)
 static bool may_fool_cjson(const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        if ((signed char)text[i] < ' ' || text[i] == '0' || text[i] == '.')
+        bool digit_follows = i + 1 < size && text[i + 1] >= '0' && text[i + 1] <= '9';
+        if ((signed char)text[i] < ' ' || (text[i] == '0' && digit_follows) ||
+            (text[i] == '.' && (!digit_follows || (i && text[i - 1] == '-'))))
             return true;
     }
     return memmem(text, size, "\\u", 2);

@@ -17,6 +17,16 @@ Test(transport, a_program_gets_its_arguments_untouched_and_its_stderr_is_logged)
     REQUIRE(proc_logged(shard, "got 1 [$HOME; `id` *]"));
 }
 
+Test(transport, a_program_cannot_flood_the_log)
+{
+    const char *hook = temp_file("hook", "#!/bin/sh\nseq 5000 >&2\necho {}\n");
+    struct proc *shard = start_shard(widget_config("", textf("{exec: ['%s']}", hook)), NULL);
+    const char *parent = create_parent("{}");
+    EVENTUALLY(api_field_is(parent, "/status/observedGeneration", "1"));
+    REQUIRE(proc_logged(shard, "hook: 1000") && !proc_logged(shard, "hook: 1001"));
+    REQUIRE(proc_logged(shard, "the rest are not logged"));
+}
+
 Test(transport, a_url_keeps_its_connection_and_gets_no_credentials)
 {
     start_shard(widget_config("", textf("{url: '%s'}", puppet_url(NULL, NULL))), NULL);

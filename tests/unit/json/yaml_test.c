@@ -86,6 +86,9 @@ Test(yaml, knows_the_line_of_every_value)
 Test(yaml, names_the_line_and_the_cause_of_a_mistake)
 {
     expect_refusal("a: 1\nb:\n\tc: 2\n", SF_EINVAL, "f:3: ", "not tabs");
+    expect_refusal("```yaml\na: 1\n```\n", SF_EINVAL, "f:1: ", "remove the Markdown fence");
+    expect_refusal("a:\xc2\xa0x\nb: 1\n", SF_EINVAL, "f:2: ", "line 1, replace the non-breaking");
+    expect_refusal("// note\n{\n\"a\": 1}", SF_EINVAL, "f:3: ", "line 1, start a comment with #");
     expect_refusal("a: 1\nb: caf\xe9 x\n", SF_EINVAL, "f:2: ", "UTF-8");
     expect_refusal("a: 1\nb: 2\na: 3\n", SF_EINVAL, "f:3: ", "\"a\" appears twice");
     expect_refusal("{\"a\": 1,\n\"a\": 3}", SF_EINVAL, "f:2: ", "\"a\" appears twice");
