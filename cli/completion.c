@@ -141,8 +141,8 @@ static void add_zsh(struct sf_buf *out)
     for (const struct sf_command *const *command = sf_commands; *command; command++) {
         sf_buf_printf(out, "    %s)\n        _arguments", (*command)->name);
         add_flags(out, *command, add_zsh_flag);
-        sf_buf_printf(out, " \\\n            '%s' ;;\n",
-                      *command == &sf_completion_command ? "1:shell:(" SHELLS ")" : "*:argument: ");
+        sf_buf_add_text(out, *command == &sf_completion_command ? " '1:shell:(" SHELLS ")' ;;\n"
+                                                                : " ;;\n");
     }
     sf_buf_add_text(out, "    esac\n"
                          "}\n"

@@ -20,7 +20,7 @@ struct settings {
 static const struct sf_flag flags[] = {
     {"wait", SF_FLAG_BOOL, offsetof(struct settings, wait), .fallback = "true",
      .help = "Wait until nothing more can leave the shard."},
-    {"timeout", SF_FLAG_DURATION, offsetof(struct settings, timeout_ms), "D", "0",
+    {"timeout", SF_FLAG_DURATION, offsetof(struct settings, timeout_ms), "DURATION", "0s",
      .help = "Stop waiting after this long, or 0 for never. The shard goes on draining."},
     {0},
 };

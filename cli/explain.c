@@ -14,8 +14,8 @@ struct settings {
 };
 
 static const struct sf_flag flags[] = {
-    {"namespace", SF_FLAG_STRING, offsetof(struct settings, namespace_name), "NS", .alias = "n",
-     .help = "The object's namespace. By default, the context's."},
+    {"namespace", SF_FLAG_STRING, offsetof(struct settings, namespace_name), "NAMESPACE",
+     .alias = "n", .help = "The object's namespace. By default, the context's."},
     {"ring", SF_FLAG_STRING, offsetof(struct settings, ring), "NAME",
      .help = "Explain its place in this ring only."},
     {0},

@@ -46,9 +46,9 @@ static bool is_reported_leaderless(const struct call *call, struct sf_lease_name
 static int64_t age_ms(const sf_object *lease, struct sf_arena *arena)
 {
     const char *renewed = sf_json_string(arena, sf_get(lease, "/spec/renewTime"));
-    int64_t renewed_us = 0;
-    if (renewed)
-        sf_timestamp_parse(renewed, &renewed_us);
+    int64_t renewed_us;
+    if (!renewed || !sf_timestamp_parse(renewed, &renewed_us))
+        return -SF_NEVER; /* as telling as a time in the future */
     return (sf_wall_us() - renewed_us) / 1000;
 }
 

@@ -62,6 +62,8 @@ void sf_flags_free(const struct sf_flag_group *groups);
 void sf_flags_help(const struct sf_flag_group *groups, struct sf_buf *out);
 /* As in "-n, --namespace NS". */
 void sf_flag_add_synopsis(struct sf_buf *out, const struct sf_flag *flag);
+/* Its help, as a sentence. */
+void sf_flag_add_meaning(struct sf_buf *out, const struct sf_flag *flag);
 void sf_flag_add_choices(struct sf_buf *out, const struct sf_flag *flag, const char *separator);
 
 #endif

@@ -1,5 +1,8 @@
 #include "base/flags.h"
 
+#include "base/text.h"
+
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -29,6 +32,15 @@ void sf_flag_add_synopsis(struct sf_buf *out, const struct sf_flag *flag)
     }
 }
 
+void sf_flag_add_meaning(struct sf_buf *out, const struct sf_flag *flag)
+{
+    const char *help = flag->help;
+    if (sf_is_empty(help))
+        return;
+    sf_buf_printf(out, "%c%s%s", toupper((unsigned char)help[0]), help + 1,
+                  help[strlen(help) - 1] == '.' ? "" : ".");
+}
+
 static void add_wrapped(struct sf_buf *out, const char *text)
 {
     size_t column = HELP_WIDTH;
@@ -53,7 +65,10 @@ static void add_flag(struct sf_buf *out, const struct sf_flag *flag)
         sf_buf_printf(out, "  (default %s)", flag->fallback);
     if (flag->type == SF_FLAG_STRINGS)
         sf_buf_add_text(out, "  (repeatable)");
-    add_wrapped(out, flag->help ? flag->help : "");
+    struct sf_buf meaning = {0};
+    sf_flag_add_meaning(&meaning, flag);
+    add_wrapped(out, sf_buf_text(&meaning));
+    sf_buf_free(&meaning);
 }
 
 void sf_flags_help(const struct sf_flag_group *groups, struct sf_buf *out)

@@ -27,9 +27,7 @@ static void add_rows(struct sf_buf *out, const struct sf_flag *table)
         struct sf_buf synopsis = {0};
         struct sf_buf meaning = {0};
         sf_flag_add_synopsis(&synopsis, flag);
-        sf_buf_add_text(&meaning, flag->help);
-        if (meaning.data[meaning.size - 1] != '.')
-            sf_buf_add_char(&meaning, '.');
+        sf_flag_add_meaning(&meaning, flag);
         if (flag->type == SF_FLAG_STRINGS)
             sf_buf_add_text(&meaning, " Repeatable.");
 

@@ -70,8 +70,8 @@ Test(explain, says_what_it_cannot_find)
     const struct widget_ring *ring = widget_ring_create(NULL);
     REFUSES(2, "is not RESOURCE/NAME", "explain", "first");
     REFUSES(2, "too few arguments", "explain");
-    REFUSES(1, "no ring covers \"pods\"; the rings cover widgets\n", "explain", "pods/x", "--ring",
-            ring->name);
+    REFUSES(1, "no ring covers \"pods\"; the rings cover widgets, configmaps\n", "explain",
+            "pods/x", "--ring", ring->name);
     REFUSES(1, "there is no widgets/x in namespace default; check -n", "explain", "widgets/x");
 
     const char *outside = new_namespace("outside", NULL);
