@@ -40,10 +40,13 @@ enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks
     return child->shard[0] ? SF_CHILD_HAND_OFF : SF_CHILD_PLACE;
 }
 
-void sf_move_verify(struct sf_move *move, const struct sf_marks *current)
+void sf_move_verify(struct sf_move *move, const struct sf_marks *current, bool is_newer)
 {
     assert(move->step == SF_MOVE_VERIFY);
-    bool unmoved = current && sf_marks_equal(current, &move->from);
+    /* Equal marks are not enough for a handoff. The object may have left, come back and been marked
+     * again, and its shard would then reconcile the versions in between without its children. */
+    bool unmoved =
+        current && sf_marks_equal(current, &move->from) && (move->children_only || !is_newer);
     move->step = unmoved ? SF_MOVE_WRITE_CHILDREN : SF_MOVE_STALE;
 }
 

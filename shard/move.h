@@ -39,8 +39,9 @@ struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bo
 /* Returns what SF_MOVE_WRITE_CHILDREN must do for this child. */
 enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks *child,
                                      bool is_main);
-/* Ends SF_MOVE_VERIFY. `current` is NULL if the object is gone or was recreated. */
-void sf_move_verify(struct sf_move *move, const struct sf_marks *current);
+/* Ends SF_MOVE_VERIFY. `current` is NULL if the object is gone or was recreated, and `is_newer`
+ * says that it has a later version than our copy. */
+void sf_move_verify(struct sf_move *move, const struct sf_marks *current, bool is_newer);
 /* Ends any other step that succeeded. */
 void sf_move_advance(struct sf_move *move);
 

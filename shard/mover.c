@@ -121,6 +121,19 @@ static bool use_latest_version(void *user, struct sf_buf *body)
     return true;
 }
 
+static void verify(struct sf_transfer *transfer, const struct sf_kube_reply *reply)
+{
+    const sf_object *ours = transfer->request.object;
+    const sf_object *current = sf_reread_result(reply, sf_uid(ours));
+    if (!current) {
+        sf_move_verify(&transfer->move, NULL, true);
+        return;
+    }
+    struct sf_marks marks = sf_object_marks(ring_of(transfer->mover), current);
+    sf_move_verify(&transfer->move, &marks, sf_object_version(current) > sf_object_version(ours));
+    sf_object_unref(current);
+}
+
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
     struct sf_transfer *transfer = user;
@@ -132,10 +145,7 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
         return;
     }
     if (step == SF_MOVE_VERIFY) {
-        sf_value metadata = sf_member(reply->body, "metadata");
-        struct sf_marks current = sf_marks_of(ring_of(transfer->mover), metadata);
-        bool same = sf_string_is(sf_member(metadata, "uid"), sf_uid(transfer->request.object));
-        sf_move_verify(&transfer->move, same ? &current : NULL);
+        verify(transfer, reply);
     } else if (step == SF_MOVE_WRITE_OBJECT) {
         sf_move_advance(&transfer->move);
     }

@@ -1,7 +1,9 @@
 /* One watch for each main resource shows the objects whose label names no running shard. A new
  * unlabelled one gets a chore at once. Any other event only calls for a census: a paged list with
  * the same selector, which waits for the chores' pace and so needs no memory for a dead shard's
- * objects. A shard that waits for its leader counts as running, so a restart costs no list. */
+ * objects. A shard that waits for its leader counts as running, so a restart costs no list. One
+ * that is being emptied does not, so that whatever lands on it or is unpinned there leaves at once.
+ */
 #include "webhook/strays.h"
 
 #include "base/alloc.h"
@@ -52,6 +54,11 @@ static void look_within(struct sf_strays *strays, int64_t delay_ms)
 static bool is_running(enum sf_shard_state state)
 {
     return state == SF_SHARD_LIVE || state == SF_SHARD_WAITING;
+}
+
+static bool keeps_objects(const struct sf_ring *ring, const struct sf_shard *shard)
+{
+    return is_running(shard->state) && sf_shard_weight(ring, shard->name) > 0;
 }
 
 /* Gives the object a chore if one can do anything for it. Returns the verdict so far. */
@@ -138,10 +145,13 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     struct sf_marks marks = sf_object_marks(sf_view_ring(view), object);
     note_name(strays, marks.shard);
     note_name(strays, marks.drain);
+    struct sf_shard home = sf_roster_find(sf_view_roster(view), marks.shard);
     if (!sf_same(strays->scan.legs[strays->scan.leg].selector, strays->selector) ||
-        is_running(sf_roster_find(sf_view_roster(view), marks.shard).state))
+        keeps_objects(sf_view_ring(view), &home))
         return;
     struct sf_verdict verdict = consider(strays, SF_CHORE_STRAY, resource, object);
+    if (is_running(home.state))
+        return;
     strays->found += verdict.stray;
     strays->pinned += verdict.reason == SF_REASON_PINNED;
 }
@@ -236,24 +246,30 @@ int64_t sf_strays_count(const struct sf_strays *strays)
 
 /* The watches */
 
+static bool needs_census(struct sf_strays *strays, const struct sf_resource *resource,
+                         const sf_object *object)
+{
+    const struct sf_finder_options *options = strays->options;
+    struct sf_marks marks = sf_object_marks(sf_view_ring(options->view), object);
+    struct sf_verdict verdict;
+    if (!marks.shard[0]) {
+        verdict = consider(strays, SF_CHORE_FRESH, resource, object);
+        return verdict.stray && verdict.action == SF_ACTION_NONE;
+    }
+    sf_chores_refresh(options->chores, object);
+    return !sf_chores_judge(options->chores, resource, object, &marks, &verdict) || verdict.stray ||
+           (verdict.action != SF_ACTION_NONE && !sf_chores_owner_of(options->chores, object));
+}
+
 static void on_event(void *user, const struct sf_change *change)
 {
     const struct watch *watch = user;
     struct sf_strays *strays = watch->strays;
     if (change->initial)
         return;
-    if (!change->after) {
-        if (strays->count > 0 || strays->found > 0)
-            look_within(strays, QUIET_MS);
-    } else if (sf_object_marks(sf_view_ring(strays->options->view), change->after).shard[0]) {
-        sf_chores_refresh(strays->options->chores, change->after);
+    if (change->after ? needs_census(strays, watch->resource, change->after)
+                      : strays->count > 0 || strays->found > 0)
         look_within(strays, QUIET_MS);
-    } else {
-        struct sf_verdict verdict =
-            consider(strays, SF_CHORE_FRESH, watch->resource, change->after);
-        if (verdict.stray && verdict.action == SF_ACTION_NONE)
-            look_within(strays, QUIET_MS);
-    }
 }
 
 static void on_synced(void *user)
@@ -289,12 +305,12 @@ static void watch_resource(struct sf_strays *strays, const struct sf_resource *r
     SF_PUSH(strays->watches, strays->watch_count, watch);
 }
 
-/* "" if no shard is running, which selects everything. */
+/* "" if no shard keeps its objects, which selects everything. */
 static char *make_selector(const struct sf_roster *roster)
 {
     struct sf_buf selector = {0};
     for (size_t i = 0; i < roster->count; i++) {
-        if (!is_running(roster->shards[i].state))
+        if (!keeps_objects(roster->ring, &roster->shards[i]))
             continue;
         if (selector.size)
             sf_buf_add_char(&selector, ',');

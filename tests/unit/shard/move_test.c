@@ -11,10 +11,10 @@ Test(move, relabels_children_first_and_only_if_the_object_is_unmoved)
     sf_move_advance(&move);
 
     struct sf_move late = move;
-    sf_move_verify(&late, marks("c,,c"));
+    sf_move_verify(&late, marks("a,b,-"), true); /* it may have been away and back */
     cr_assert_eq(late.step, SF_MOVE_STALE);
 
-    sf_move_verify(&move, marks("a,b,-"));
+    sf_move_verify(&move, marks("a,b,-"), false);
     cr_assert_eq(move.step, SF_MOVE_WRITE_CHILDREN);
     sf_move_advance(&move);
     cr_assert_eq(move.step, SF_MOVE_WRITE_OBJECT);

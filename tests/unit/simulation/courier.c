@@ -33,8 +33,9 @@ static void on_reply(struct sim *sim, struct event *event)
             sf_move_see_child(&courier->move, &child, false);
     }
     if (courier->move.step == SF_MOVE_VERIFY) {
-        struct sf_marks current = marks_of(event->list[STREAM_OBJECTS][event->index]);
-        sf_move_verify(&courier->move, &current);
+        struct thing object = event->list[STREAM_OBJECTS][event->index];
+        struct sf_marks current = marks_of(object);
+        sf_move_verify(&courier->move, &current, object.version > courier->object.version);
     } else {
         sf_move_advance(&courier->move);
     }
