@@ -50,3 +50,10 @@ target_link_libraries(canary PRIVATE test_runner)
 if(SHARDFLEET_SANITIZE STREQUAL "address,undefined")
   add_test(NAME canary COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/canary/check $<TARGET_FILE:canary>)
 endif()
+
+# The probe with parts of the protocol taken out, which shows that the chaos test can fail.
+add_executable(reckless_probe programs/probe.c canary/reckless.c)
+target_link_libraries(reckless_probe PRIVATE test_support)
+target_link_options(reckless_probe PRIVATE
+  LINKER:--wrap=sf_manager_is_busy LINKER:--wrap=sf_confirmation_add)
+add_dependencies(programs reckless_probe)

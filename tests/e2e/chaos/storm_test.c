@@ -1,0 +1,210 @@
+/* Real shards, standbys and webhooks on a real API server, under a seeded storm of faults.
+ *
+ * CHAOS_SECONDS sets its length and CHAOS_SEED the order of the faults. Timing is real, so a seed
+ * repeats what is done but not exactly what happens. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "support/e2e.h"
+#include "support/fault_proxy.h"
+#include "support/fleet.h"
+
+#include <stdio.h>
+
+E2E_SUITE(storm);
+
+enum {
+    REPLICAS = 6, /* two for each shard; the webhooks come after them */
+    ACTORS = REPLICAS + 2,
+    WIDGET_COUNT = 12,
+    STEP_MS = 500,
+    STEPS_PER_RESTART = 120,
+};
+
+static const char *const shards[] = {"a", "b", "c", NULL};
+
+enum condition {
+    HEALTHY,
+    FROZEN,
+    CUT_OFF,
+    STOPPING,
+    GONE,
+};
+
+struct actor {
+    struct replica replica; /* of a webhook, only the process */
+    struct fault_proxy *proxy;
+    enum condition condition;
+    int64_t recovers_ms;
+};
+
+static struct fleet *fleet;
+static struct actor actors[ACTORS];
+static unsigned short seed[3];
+
+static int pick(int choices)
+{
+    return (int)(nrand48(seed) % choices);
+}
+
+static long setting(const char *variable, long fallback)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : fallback;
+}
+
+static void start(struct actor *actor)
+{
+    int index = (int)(actor - actors);
+    const char *const *flags =
+        ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(actor->proxy));
+    if (index < REPLICAS)
+        actor->replica = fleet_start(fleet, shards[index / 2], flags);
+    else
+        actor->replica =
+            (struct replica){webhook_replica_start(fleet->ring, flags).proc, "webhook"};
+    actor->condition = HEALTHY;
+}
+
+static void recover(struct actor *actor)
+{
+    if (actor->condition == FROZEN) {
+        journal_note(fleet, actor->replica, "thawed");
+        proc_signal(actor->replica.proc, SIGCONT);
+    }
+    fault_proxy_heal(actor->proxy);
+    if (actor->condition == GONE)
+        start(actor);
+    else if (actor->condition != STOPPING)
+        actor->condition = HEALTHY;
+}
+
+/* A replica may exit with 1 when it wakes to find work that it can no longer stop in time, or
+ * when it is cut off before it has joined. Nothing may crash. */
+static void reap(struct actor *actor)
+{
+    if (actor->condition == GONE || proc_running(actor->replica.proc))
+        return;
+    int status = proc_wait(actor->replica.proc);
+    REQUIRE(status <= 1 || (status == 128 + SIGTERM && actor->condition == STOPPING));
+    journal_note(fleet, actor->replica, "exited");
+    actor->condition = GONE;
+}
+
+static void harm(struct actor *actor, int kind, int duration_ms)
+{
+    static const struct fault faults[] = {
+        {FAULT_RESET},
+        {FAULT_HOLD, .match = "watch=true", .except = "/leases"},
+        {FAULT_LOSE_REPLY, .match = "PATCH "},
+    };
+    actor->recovers_ms = test_now_ms() + duration_ms;
+    if (kind == 0) {
+        proc_kill(actor->replica.proc);
+        journal_note(fleet, actor->replica, "killed");
+        actor->condition = GONE;
+    } else if (kind == 1) {
+        proc_signal(actor->replica.proc, SIGTERM);
+        actor->condition = STOPPING;
+    } else if (kind == 2) {
+        proc_signal(actor->replica.proc, SIGSTOP);
+        journal_note(fleet, actor->replica, "frozen");
+        actor->condition = FROZEN;
+    } else {
+        fault_proxy_inject(actor->proxy, faults[kind - 3]);
+        actor->condition = CUT_OFF;
+    }
+}
+
+/* Half the time it strikes both replicas of a shard, or nothing would ever fail over. */
+static void harm_somebody(void)
+{
+    int victim = pick(ACTORS);
+    int kind = pick(6);
+    int duration_ms = 1000 + pick(9000);
+    int partner = pick(2) && victim < REPLICAS ? victim ^ 1 : victim;
+    if (actors[victim].condition == HEALTHY)
+        harm(&actors[victim], kind, duration_ms);
+    if (actors[partner].condition == HEALTHY)
+        harm(&actors[partner], kind, duration_ms);
+}
+
+/* The admission policy refuses some of these while the webhooks are down, which is fine. */
+static void edit_something(int step)
+{
+    const char *widget = textf(WIDGETS "/w%d", test_namespace(), pick(WIDGET_COUNT));
+    const char *shard = shards[pick(3)];
+    int weight = 1 + pick(4);
+    int kind = pick(4);
+    const char *label = kind == 0 ? jsonf("'%s'", shard) : "null";
+    if (kind <= 1)
+        api_merge_patch(widget,
+                        jsonf("{'metadata':{'labels':{'%s':%s}}}", fleet->ring->label_key, label));
+    else if (kind == 2)
+        api_merge_patch(widget, jsonf("{'spec':{'step':%d}}", step));
+    else
+        api_merge_patch(fleet->ring->path,
+                        jsonf("{'spec':{'shards':[{'name':'%s','weight':%d}]}}", shard, weight));
+}
+
+static void rage(int steps)
+{
+    for (int step = 0; step < steps; step++) {
+        for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+            reap(actor);
+            if (actor->condition != HEALTHY && test_now_ms() >= actor->recovers_ms)
+                recover(actor);
+        }
+        if (step % STEPS_PER_RESTART == 24)
+            apiserver_restart();
+        if (pick(5) < 2)
+            harm_somebody();
+        edit_something(step);
+        test_sleep_ms(STEP_MS);
+    }
+}
+
+static bool all_have_recovered(void)
+{
+    bool all = true;
+    for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+        reap(actor);
+        all = all && actor->condition == HEALTHY;
+        recover(actor);
+    }
+    return all;
+}
+
+Test(storm, gives_no_object_two_workers_or_none, .timeout = 86400)
+{
+    seed[1] = (unsigned short)setting("CHAOS_SEED", 1);
+    private_cluster_start(ARGV("--audit"));
+    fleet = fleet_new(jsonf("{'failoverAfter':'1s'}"));
+    for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+        actor->proxy = fault_proxy_start();
+        start(actor);
+    }
+    /* Always at work, and deaf to cancellation, so that a gap in the protocol shows. */
+    create_widgets(test_namespace(), WIDGET_COUNT,
+                   jsonf("{'sleepMs':300,'stubborn':true,'requeueAfterMs':100}"));
+    EVENTUALLY(fleet_has_settled(fleet, test_namespace(), shards));
+    int applies = child_applies();
+    int relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move");
+
+    rage((int)(setting("CHAOS_SECONDS", 20) * 1000 / STEP_MS));
+    EVENTUALLY(all_have_recovered());
+    for (int i = 0; i < WIDGET_COUNT; i++)
+        api_ok(api_merge_patch(textf(WIDGETS "/w%d", test_namespace(), i),
+                               jsonf("{'spec':{'step':-1}}")));
+    EVENTUALLY_WITHIN(180,
+                      all_have_recovered() && fleet_has_settled(fleet, test_namespace(), shards));
+
+    const char *overlap = journal_overlap(fleet);
+    if (overlap)
+        test_fail("%s", overlap);
+    REQUIRE(journal_count(fleet, " finalize ") == 0);
+    REQUIRE(child_applies() == applies);
+    relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move") - relabelled;
+    cr_log_info("%d reconciles by %d replicas, %d children relabelled",
+                journal_count(fleet, " start "), fleet->replicas_started, relabelled);
+    REQUIRE(relabelled > 0);
+}

@@ -1,0 +1,150 @@
+#include "common.h"
+
+#include <string.h>
+
+E2E_SUITE(handoff);
+
+/* Where in the audit log the fleet last relabelled that object, or NULL. */
+static const char *last_move(const char *log, const char *resource, int index)
+{
+    const char *needle = textf("/%s/w%d?fieldManager=shardfleet-move", resource, index);
+    const char *last = NULL;
+    for (const char *at = strstr(log, needle); at; at = strstr(at + 1, needle))
+        last = at;
+    return last;
+}
+
+Test(handoff, gives_a_newcomer_its_share_children_first_and_moves_nothing_else)
+{
+    struct settled_fleet run = settle(NULL, ARGV("a", "b"), NULL);
+    int applies = child_applies();
+    REQUIRE(applies >= WIDGET_COUNT);
+    fleet_start(run.fleet, "c", NULL);
+    EVENTUALLY(fleet_has_settled(run.fleet, test_namespace(), ARGV("a", "b", "c")));
+
+    int share = fleet_share(run.fleet, test_namespace(), "c");
+    EVENTUALLY(moves(run.webhook, "rebalance") == share);
+    REQUIRE(moves(run.webhook, NULL) == share);
+    REQUIRE(proc_log_count(run.webhook.proc, "to=c reason=rebalance") == share);
+
+    const char *log = audited("patch", "");
+    int moved = 0;
+    for (int i = 0; i < WIDGET_COUNT; i++) {
+        const char *child = last_move(log, "configmaps", i);
+        const char *widget = last_move(log, "widgets", i);
+        REQUIRE(widget ? child && child < widget : !child);
+        moved += widget != NULL;
+    }
+    REQUIRE(moved == share);
+    REQUIRE(child_applies() == applies);
+    REQUIRE(journal_count(run.fleet, " finalize ") == 0);
+    require_no_overlap(run.fleet);
+}
+
+Test(handoff, waits_for_every_controller_and_needs_no_webhook)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    fleet->controllers = "widget:owns second:debounce=1000";
+    struct replica a = fleet_start(fleet, "a", NULL);
+    struct replica b = fleet_start(fleet, "b", NULL);
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    await_placement_on(fleet->ring, "b");
+
+    const char *widget = create_pinned(fleet, "slow", "a", jsonf("{'sleepMs':4000}"));
+    EVENTUALLY(journal_count(fleet, textf("%s start second", a.id)) > 0);
+    repin(fleet, widget, "b");
+    proc_kill(webhook.proc);
+    EVENTUALLY(metric_value(a.metrics_port, "shardfleet_handoff_oldest_seconds") > 0);
+    EVENTUALLY(journal_count(fleet, textf("%s start widget", b.id)) > 0);
+
+    REQUIRE(marks_are(fleet->ring, widget, "b,,-"));
+    REQUIRE(journal_count(fleet, textf("%s cancelled", a.id)) == 0);
+    require_no_overlap(fleet);
+    EVENTUALLY(metric_value(a.metrics_port, "shardfleet_handoff_oldest_seconds") == 0);
+    proc_kill(b.proc); /* rather than wait for its sleep */
+}
+
+Test(handoff, is_finished_by_the_next_holder_of_the_lease)
+{
+    struct settled_fleet run = settle(jsonf("{'failoverAfter':'1h'}"), ARGV("a", "b"), NULL);
+    const char *widget = create_pinned(run.fleet, "left", "a", NULL);
+    EVENTUALLY(api_field_is(widget, "/status/shard", "a"));
+    proc_stop(run.leaders[0].proc);
+    repin(run.fleet, widget, "b");
+    REQUIRE(marks_are(run.fleet->ring, widget, "a,b,-"));
+
+    struct replica heir = fleet_start(run.fleet, "a", NULL);
+    EVENTUALLY(api_field_is(widget, "/status/shard", "b"));
+    REQUIRE(journal_count(run.fleet, textf("%s start widget %s/left", heir.id, test_namespace())) ==
+            0);
+}
+
+Test(handoff, has_the_receiver_read_its_children_for_an_arrival_but_not_for_a_new_object)
+{
+    struct settled_fleet run = settle(NULL, ARGV("a"), NULL);
+    struct fault_proxy *proxy = fault_proxy_start();
+    fleet_lead(run.fleet, "b", ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    EVENTUALLY(fleet_has_settled(run.fleet, test_namespace(), ARGV("a", "b")));
+
+    int reads = fault_proxy_requests(proxy, "GET /api/v1/configmaps");
+    const char *born_here = create_pinned(run.fleet, "born-here", "b", NULL);
+    const char *traveller = create_pinned(run.fleet, "traveller", "a", NULL);
+    EVENTUALLY(api_field_is(born_here, "/status/shard", "b") &&
+               api_field_is(traveller, "/status/shard", "a"));
+    REQUIRE(fault_proxy_requests(proxy, "GET /api/v1/configmaps") == reads);
+
+    int applies = child_applies();
+    fault_proxy_inject(proxy, (struct fault){FAULT_HOLD, .match = "GET /api/v1/configmaps"});
+    repin(run.fleet, traveller, "b");
+    EVENTUALLY(fault_proxy_requests(proxy, "GET /api/v1/configmaps") > reads);
+    CONSISTENTLY(500, api_field_is(traveller, "/status/shard", "a"));
+    fault_proxy_heal(proxy);
+    EVENTUALLY(api_field_is(traveller, "/status/shard", "b"));
+    REQUIRE(child_applies() == applies);
+}
+
+static const char *create_owned(const char *name, const char *owner_path)
+{
+    api_ok(api_post(
+        textf(WIDGETS, test_namespace()),
+        jsonf("{'apiVersion':'test.shardfleet.io/v1','kind':'Widget','metadata':{'name':'%s',"
+              "'ownerReferences':[{'apiVersion':'test.shardfleet.io/v1','kind':'Widget',"
+              "'controller':true,'name':'%s','uid':'%s'}]}}",
+              name, api_field(owner_path, "/metadata/name"),
+              api_field(owner_path, "/metadata/uid"))));
+    return textf(WIDGETS "/%s", test_namespace(), name);
+}
+
+static bool all_on(const char *const *paths, const char *shard)
+{
+    for (; *paths; paths++) {
+        if (!api_field_is(*paths, "/status/shard", shard))
+            return false;
+    }
+    return true;
+}
+
+Test(handoff, takes_along_children_that_are_main_resources_as_does_a_failover)
+{
+    struct fleet *fleet = fleet_new(jsonf(
+        "{'failoverAfter':'1s','resources':[{'group':'test.shardfleet.io','resource':'widgets','"
+        "owns':"
+        "[{'resource':'configmaps'},{'group':'test.shardfleet.io','resource':'widgets'}]}]}"));
+    const char *parent = create_widget(test_namespace(), "parent", NULL, NULL);
+    const char *child = create_owned("child", parent);
+    const char *const *family = ARGV(parent, child, create_owned("grandchild", child));
+    struct replica a = fleet_start(fleet, "a", NULL);
+    webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY(all_on(family, "a"));
+
+    fleet_lead(fleet, "b", NULL);
+    edit_ring(fleet, jsonf("{'shards':[{'name':'a','weight':0}]}"));
+    EVENTUALLY(all_on(family, "b"));
+    edit_ring(fleet, jsonf("{'shards':[{'name':'b','weight':0}]}"));
+    EVENTUALLY(all_on(family, "a"));
+
+    proc_stop(a.proc);
+    edit_ring(fleet, jsonf("{'shards':null}"));
+    EVENTUALLY(all_on(family, "b"));
+    require_no_overlap(fleet);
+}

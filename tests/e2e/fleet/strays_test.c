@@ -1,0 +1,78 @@
+#include "common.h"
+
+E2E_SUITE(strays);
+
+static const char *create_child_of(const char *widget, const char *name)
+{
+    api_ok(api_post(
+        textf(CONFIGMAPS, test_namespace()),
+        jsonf("{'metadata':{'name':'%s','ownerReferences':[{'apiVersion':'test.shardfleet.io/v1',"
+              "'kind':'Widget','controller':true,'name':'%s','uid':'%s'}]}}",
+              name, api_field(widget, "/metadata/name"), api_field(widget, "/metadata/uid"))));
+    return textf(CONFIGMAPS "/%s", test_namespace(), name);
+}
+
+Test(strays, that_predate_the_ring_missed_admission_or_had_no_name_are_placed)
+{
+    const char *elder = create_widget(test_namespace(), "elder", NULL, NULL);
+    const char *child = create_child_of(elder, "older-child");
+    struct fleet *fleet = fleet_new(NULL);
+    fleet_start(fleet, "a", NULL);
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY(api_field_is(elder, "/status/shard", "a"));
+    REQUIRE(api_field_is(elder, "/status/children", "2")); /* its first reconcile saw both */
+    REQUIRE(marks_are(fleet->ring, elder, "a,,a") && marks_are(fleet->ring, child, "a,,"));
+
+    sf_value unnamed =
+        api_ok(api_post(textf(WIDGETS, test_namespace()), marked_widget(fleet->ring, NULL, ",,")));
+    REQUIRE(sf_same(marks_in(fleet->ring, unnamed), ",,"));
+    EVENTUALLY(fleet_has_settled(fleet, test_namespace(), ARGV("a")) &&
+               moves(webhook, "unassigned") == 2);
+
+    proc_stop(webhook.proc);
+    const char *missed = create_widget(test_namespace(), "missed", NULL, NULL);
+    const char *lost_child = create_child_of(elder, "lost-child");
+    REQUIRE(marks_are(fleet->ring, missed, ",,"));
+    webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY(api_field_is(missed, "/status/shard", "a") &&
+               marks_are(fleet->ring, lost_child, "a,,"));
+}
+
+Test(strays, are_placed_by_one_replica_at_its_pace_and_by_the_next_when_it_stops)
+{
+    enum {
+        COUNT = 12,
+        PER_SECOND = 4
+    };
+    struct fleet *fleet = fleet_new(NULL);
+    create_widgets(test_namespace(), COUNT, NULL);
+    const char *const *flags = ARGV(textf("--max-moves-per-second=%d", PER_SECOND));
+    struct webhook_replica first = webhook_replica_start(fleet->ring, flags);
+    EVENTUALLY(api_field_is(fleet->ring->path, "/status/strayObjects", textf("%d", COUNT)));
+    REQUIRE(api_field_is(fleet->ring->path, "/status/conditions/0/reason", "NoLiveShard"));
+    struct webhook_replica second = webhook_replica_start(fleet->ring, flags);
+
+    int64_t began_ms = test_now_ms();
+    widget_ring_hold_lease(fleet->ring, "a");
+    EVENTUALLY(moves(first, NULL) == COUNT);
+    REQUIRE(test_now_ms() - began_ms >= (COUNT - 1) * 1000 / PER_SECOND - 10);
+    REQUIRE(moves(second, NULL) == 0);
+
+    proc_stop(first.proc);
+    api_ok(api_post(textf(WIDGETS, test_namespace()), marked_widget(fleet->ring, NULL, ",,")));
+    EVENTUALLY(moves(second, "unassigned") == 1);
+}
+
+Test(strays, of_a_resource_that_is_not_installed_do_not_stop_the_others)
+{
+    struct fleet *fleet =
+        fleet_new(jsonf("{'resources':[{'group':'absent.example.com','resource':'things'},"
+                        "{'group':'test.shardfleet.io','resource':'widgets'}]}"));
+    const char *widget = create_widget(test_namespace(), "w", NULL, NULL);
+    widget_ring_hold_lease(fleet->ring, "a");
+    webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY(marks_are(fleet->ring, widget, "a,,a"));
+    EVENTUALLY(
+        api_field_is(fleet->ring->path, "/status/conditions/0/reason", "ResourceUnavailable"));
+    REQUIRE(text_contains(api_field(fleet->ring->path, "/status/conditions/0/message"), "things"));
+}
