@@ -7,6 +7,12 @@
 
 #include <unistd.h>
 
+/* What a shutdown gives cancelled work. The Lease is still being renewed, so it can be generous:
+ * a tool that is killed before it has saved loses state. */
+enum {
+    TIME_TO_STOP_MS = 30 * 1000
+};
+
 /* The term's next controller, starting from `*index`; NULL past the last. */
 static sf_controller *next_controller(const struct sf_term *term, size_t *index)
 {
@@ -131,7 +137,7 @@ static void cancel_for_shutdown(void *user)
     if (term->role != SF_ROLE_DRAINING || sf_timer_is_set(&term->last_call))
         return;
     SF_WARN("shutdown cannot wait any longer; cancelling what still runs", "lease", term->name);
-    atomic_store(&term->cutoff_ms, sf_now_ms() + term->abort_window_ms);
+    atomic_store(&term->cutoff_ms, sf_now_ms() + TIME_TO_STOP_MS);
     sf_timer_at(&term->last_call, atomic_load(&term->cutoff_ms));
     const sf_controller *controller;
     for (size_t i = 0; (controller = next_controller(term, &i));) {
@@ -145,7 +151,6 @@ struct sf_term *sf_term_start(sf_manager *manager, const struct sf_elector_optio
     struct sf_term *term = SF_NEW(struct sf_term);
     term->manager = manager;
     term->name = sf_arena_strdup(&manager->arena, lease->name);
-    term->abort_window_ms = lease->timing.duration_ms - lease->timing.renew_deadline_ms;
     atomic_init(&term->cutoff_ms, SF_NEVER);
     sf_timer_init(&term->graceful, manager->loop, cancel_for_shutdown, term);
     sf_timer_init(&term->last_call, manager->loop, on_last_call, term);

@@ -23,7 +23,6 @@ struct sf_term {
     sf_manager *manager;
     const char *name;
     struct sf_elector *elector; /* NULL if there is no election */
-    int64_t abort_window_ms;    /* between the renew deadline and the Lease's expiry */
 
     enum sf_role role;
     enum sf_term_life life;
