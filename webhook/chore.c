@@ -103,11 +103,15 @@ static void fail(struct sf_chore *chore, sf_status status, const char *message)
     chore->desk->ended(chore, gone ? SF_CHORE_DONE : SF_CHORE_UNDONE);
 }
 
-static bool is_misplaced(const struct sf_chore *chore)
+/* True if the roster changed during the move, or objects may be left that follow this follower. */
+static bool needs_another_sweep(const struct sf_chore *chore)
 {
+    const struct sf_resource *resource = chore->resource;
+    if (sf_view_owner_resource(view_of(chore), sf_controller_owner(chore->object)))
+        return chore->verdict.reason == SF_REASON_OWNER &&
+               sf_ring_main(ring_of(chore), resource->group, resource->plural);
     struct sf_subject subject;
-    if (sf_view_owner_resource(view_of(chore), sf_controller_owner(chore->object)) ||
-        !sf_view_subject(view_of(chore), chore->resource, chore->object, &subject))
+    if (!sf_view_subject(view_of(chore), resource, chore->object, &subject))
         return false;
     const char *target = chore->verdict.target;
     struct sf_marks arrived =
@@ -127,7 +131,7 @@ static void succeed(struct sf_chore *chore)
            sf_object_key(chore->object), "from", chore->from.shard[0] ? chore->from.shard : NULL,
            "to", chore->verdict.target, "reason", sf_reason_name(reason));
     sf_series_add(SF_SERIES(&moves_total, ring, sf_reason_name(reason)), 1);
-    chore->desk->ended(chore, is_misplaced(chore) ? SF_CHORE_MISPLACED : SF_CHORE_DONE);
+    chore->desk->ended(chore, needs_another_sweep(chore) ? SF_CHORE_UNSETTLED : SF_CHORE_DONE);
 }
 
 /* Acting */

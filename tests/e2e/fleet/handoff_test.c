@@ -124,17 +124,19 @@ static bool all_on(const char *const *paths, const char *shard)
     return true;
 }
 
-Test(handoff, takes_along_children_that_are_main_resources_as_does_a_failover)
+/* Returns the webhook. */
+static struct webhook_replica move_a_family(const char *controllers)
 {
     struct fleet *fleet = fleet_new(jsonf(
         "{'failoverAfter':'1s','resources':[{'group':'test.shardfleet.io','resource':'widgets','"
         "owns':"
         "[{'resource':'configmaps'},{'group':'test.shardfleet.io','resource':'widgets'}]}]}"));
+    fleet->controllers = controllers;
     const char *parent = create_widget(test_namespace(), "parent", NULL, NULL);
     const char *child = create_owned("child", parent);
     const char *const *family = ARGV(parent, child, create_owned("grandchild", child));
     struct replica a = fleet_start(fleet, "a", NULL);
-    webhook_replica_start(fleet->ring, NULL);
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
     EVENTUALLY(all_on(family, "a"));
 
     fleet_lead(fleet, "b", NULL);
@@ -147,4 +149,15 @@ Test(handoff, takes_along_children_that_are_main_resources_as_does_a_failover)
     edit_ring(fleet, jsonf("{'shards':null}"));
     EVENTUALLY(all_on(family, "b"));
     require_no_overlap(fleet);
+    return webhook;
+}
+
+Test(handoff, takes_along_children_that_are_main_resources_as_does_a_failover)
+{
+    REQUIRE(moves(move_a_family("widget:owns,nested"), "owner") == 0);
+}
+
+Test(handoff, leaves_to_the_rebalancer_children_that_the_program_does_not_own)
+{
+    REQUIRE(moves(move_a_family("widget:owns"), "owner") > 0);
 }

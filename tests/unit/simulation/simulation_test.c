@@ -1,6 +1,6 @@
 /* SIM_SEEDS=N runs more seeds than CI does. SIM_SEED=N replays one, and prints what happens:
  *
- *     SIM_SEED=17 build/tests/unit_simulation --filter 'simulation/keeps*' */
+ *     SIM_SEED=17 build-asan/tests/unit_simulation --filter 'simulation/keeps*' */
 #include "base/text.h"
 #include "sim.h"
 
