@@ -215,7 +215,7 @@ static void add_operation(struct sf_buf *patch, const char *op, sf_value key, sf
     char *name = sf_to_string(key, &size);
     if (name)
         sf_buf_add_char(&path, '/');
-    for (size_t done = 0; done < size; done += strlen(name + done) + 1) {
+    for (size_t done = 0; name && done < size; done += strlen(name + done) + 1) {
         sf_buf_add_pointer_segment(&path, name + done);
         if (done + strlen(name + done) < size)
             sf_buf_add_char(&path, '\0');

@@ -112,7 +112,7 @@ static void refresh(void *user)
     int64_t now_us = sf_now_us();
     int64_t unfinished_us = 0;
     int64_t longest_us = 0;
-    double active = 0;
+    int active = 0;
     for (const sf_reconcile *rc = controller->runs; rc; rc = rc->next, active++) {
         unfinished_us += now_us - rc->started_us;
         longest_us = sf_max(longest_us, now_us - rc->started_us);

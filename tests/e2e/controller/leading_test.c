@@ -21,7 +21,7 @@ static struct probe stand_by(void)
 
 Test(leading, shards_labelled_by_hand_each_hold_and_reconcile_their_own)
 {
-    static const char *const selectors[] = {KEY "=shard0", KEY "=shard1", "!" KEY};
+    static const char *const selectors[] = {(KEY "=shard0"), (KEY "=shard1"), ("!" KEY)};
     struct probe shards[3];
     for (int i = 0; i < 3; i++)
         shards[i] = probe_start("widget", ARGV("--shard-label-selector", selectors[i]));
