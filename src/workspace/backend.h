@@ -9,7 +9,7 @@
 
 struct sf_backend;
 
-sf_status sf_backend_start(struct sf_state *state, struct sf_backend **backend,
+sf_status sf_backend_start(struct sf_state *state, struct sf_backend **started,
                            struct sf_error *err);
 /* Accepts NULL. */
 void sf_backend_stop(struct sf_backend *backend);

@@ -183,15 +183,15 @@ Test(lifecycle, a_partial_destroy_keeps_the_state)
 
 Test(lifecycle, the_definition_refuses_bad_specs)
 {
+    const char *two_sources = "{'forProvider': {'env': [{'name': 'A', 'value': '',"
+                              " 'secretKeyRef': {'name': 'a', 'key': 'b'}}]}}";
     const char *const *specs =
         ARGV("{'timeout': 'soon'}", "{'driftCheckInterval': '1ms'}", "{'deletionPolicy': 'Keep'}",
              "{'forProvider': {'entrypoint': 'inline'}}",
              "{'forProvider': {'source': 'Remote', 'entrypoint': 'a/../../b'}}",
              "{'forProvider': {'source': 'Remote', 'entrypoint': '/a'}}",
              "{'forProvider': {'varFiles': [{'source': 'SecretKey'}]}}",
-             "{'forProvider': {'env': [{'name': 'A=B'}]}}",
-             "{'forProvider': {'env': [{'name':'A', 'value':'', 'secretKeyRef': {'name':'a', "
-             "'key':'b'}}]}}");
+             "{'forProvider': {'env': [{'name': 'A=B'}]}}", two_sources);
     const char *collection = textf(WORKSPACES, test_namespace());
     for (; *specs; specs++) {
         const char *patch = jsonf(textf("{'spec': %s}", *specs), NULL);
