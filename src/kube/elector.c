@@ -13,6 +13,7 @@
 #include "base/loop.h"
 #include "base/metrics.h"
 #include "kube/informer.h"
+#include "kube/lease_body.h"
 #include "kube/object.h"
 
 #include <stdatomic.h>
@@ -173,52 +174,6 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     sf_object_unref(object);
 }
 
-static void set_entries(sf_doc *doc, const char *path, sf_value entries)
-{
-    SF_EACH (entry, entries) {
-        char *key = sf_to_string(entry.key, NULL);
-        sf_set_entry_value(doc, path, key, sf_is_set(entry.value) ? entry.value : (sf_value){0});
-        free(key);
-    }
-}
-
-static sf_doc *lease_to_write(const struct sf_elector *elector,
-                              const struct sf_lease_action *action)
-{
-    const struct sf_lease_record *record = &action->record;
-    bool is_update = action->request == SF_LEASE_PUT && elector->newest;
-    sf_doc *doc = is_update ? sf_doc_from(sf_get(elector->newest, "")) : sf_doc_new();
-    sf_set_string(doc, "/apiVersion", sf_leases.api_version);
-    sf_set_string(doc, "/kind", sf_leases.kind);
-    sf_set_string(doc, "/metadata/name", elector->options.name);
-    if (action->request == SF_LEASE_PUT) {
-        /* Without the uid, an update of a deleted Lease would bring it back. */
-        sf_set_string(doc, "/metadata/uid", record->uid);
-        sf_set_string(doc, "/metadata/resourceVersion", sf_decimal((int64_t)record->version).text);
-    }
-    set_entries(doc, "/metadata/labels", elector->options.labels);
-    set_entries(doc, "/metadata/annotations", elector->options.annotations);
-
-    struct sf_timestamp now = sf_micro_timestamp(sf_wall_us());
-    bool same_holder =
-        is_update && sf_string_is(sf_get(elector->newest, "/spec/holderIdentity"), record->holder);
-    if (record->holder[0] && !same_holder)
-        sf_set_string(doc, "/spec/acquireTime", now.text);
-    sf_set_string(doc, "/spec/renewTime", now.text);
-    sf_set_string(doc, "/spec/holderIdentity", record->holder);
-    sf_set_int(doc, "/spec/leaseDurationSeconds", sf_max(1, record->duration_ms / 1000));
-    sf_set_int(doc, "/spec/leaseTransitions", record->transitions);
-    return doc;
-}
-
-static sf_doc *delete_options(const struct sf_lease_record *record)
-{
-    sf_doc *doc = sf_doc_new();
-    sf_set_string(doc, "/preconditions/uid", record->uid);
-    sf_set_string(doc, "/preconditions/resourceVersion", sf_decimal((int64_t)record->version).text);
-    return doc;
-}
-
 static void send_request(struct sf_elector *elector, const struct sf_lease_action *action)
 {
     static const sf_verb verbs[] = {[SF_LEASE_GET] = SF_GET,
@@ -227,9 +182,9 @@ static void send_request(struct sf_elector *elector, const struct sf_lease_actio
                                     [SF_LEASE_DELETE] = SF_DELETE};
     sf_doc *body = NULL;
     if (action->request == SF_LEASE_DELETE)
-        body = delete_options(&action->record);
+        body = sf_lease_delete_body(&action->record);
     else if (action->request != SF_LEASE_GET)
-        body = lease_to_write(elector, action);
+        body = sf_lease_write_body(&elector->options, elector->newest, action);
 
     struct sf_kube_request request = {
         .verb = verbs[action->request],

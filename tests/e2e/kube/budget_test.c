@@ -335,3 +335,24 @@ Test(budget, tls_checks_the_server_and_presents_a_certificate)
     start_shard(url, 1);
     RUN_UNTIL(logged("add ?ca=FILE to --redis-url") == 1);
 }
+
+Test(budget, a_real_shard_takes_redis_from_its_environment_and_works_on_without_it)
+{
+    int port = free_port();
+    int metrics = free_port();
+    struct proc *redis = start_redis(port, NULL);
+    struct proc *shard = proc_start(&(struct proc_options){
+        ARGV(binary_path("tests/probe"), "--namespace", test_namespace(),
+             "--leader-election-namespace", test_namespace(), "--kube-api-budget-scope=fleet",
+             "--log-level=debug", "--metrics-bind-address", textf("127.0.0.1:%d", metrics)),
+        ARGV(textf("SHARDFLEET_REDIS_URL=%s", url_of(port)))});
+    const char *widget = create_widget(test_namespace(), "before", NULL, NULL);
+    EVENTUALLY(api_field_is(widget, "/status/observedGeneration", "1"));
+    EVENTUALLY(metric_value(metrics, "shardfleet_budget_degraded") == 0);
+
+    proc_kill(redis);
+    widget = create_widget(test_namespace(), "after", NULL, NULL);
+    EVENTUALLY(api_field_is(widget, "/status/observedGeneration", "1"));
+    REQUIRE(metric_value(metrics, "shardfleet_budget_degraded") == 1);
+    REQUIRE(proc_logged(shard, "scope=fleet") && !proc_logged(shard, "hunter2"));
+}
