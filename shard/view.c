@@ -23,6 +23,7 @@ struct discovery {
     char *plural;
     const struct sf_resource *resource;
     char *problem;
+    bool unsure; /* the server could not say whether it is installed */
     struct sf_kube_call *call;
     struct sf_timer retry;
     struct discovery *next;
@@ -248,6 +249,7 @@ static void on_discovered(void *user, const struct sf_resource *resource,
     struct discovery *discovery = user;
     struct sf_view *view = discovery->view;
     discovery->call = NULL;
+    discovery->unsure = !resource && err->code != SF_ENOTINSTALLED;
     if (!resource) {
         sf_timer_after(&discovery->retry, REDISCOVER_MS);
         if (discovery->problem)
@@ -351,6 +353,12 @@ const char *sf_view_problem(const struct sf_view *view)
             return discovery->problem;
     }
     return NULL;
+}
+
+bool sf_view_is_unsure(const struct sf_view *view, const struct sf_ring_resource *name)
+{
+    const struct discovery *discovery = find_discovery(view, name);
+    return discovery && (discovery->unsure || (!discovery->resource && !discovery->problem));
 }
 
 /* Life */

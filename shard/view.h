@@ -61,6 +61,8 @@ bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resou
 /* With `placing`: a main or owned resource of the ring, or NULL while it is not installed. */
 const struct sf_resource *sf_view_resource(const struct sf_view *view,
                                            const struct sf_ring_resource *name);
+/* With `placing`: true while the server has not said whether that resource is installed. */
+bool sf_view_is_unsure(const struct sf_view *view, const struct sf_ring_resource *name);
 /* With `placing`: the main resource that an entry of ownerReferences points at, or NULL. */
 const struct sf_resource *sf_view_owner_resource(const struct sf_view *view, sf_value reference);
 /* Why one of the ring's resources cannot be used, or NULL. */

@@ -151,8 +151,23 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
         succeed(chore);
 }
 
+static bool could_miss_children(const struct sf_chore *chore)
+{
+    const struct sf_ring_resource *main =
+        sf_ring_main(ring_of(chore), chore->resource->group, chore->resource->plural);
+    for (size_t i = 0; main && i < main->owns_count; i++) {
+        if (sf_view_is_unsure(view_of(chore), &main->owns[i]))
+            return true;
+    }
+    return false;
+}
+
 static void transfer(struct sf_chore *chore, const char *target)
 {
+    if (could_miss_children(chore)) {
+        chore->desk->ended(chore, SF_CHORE_UNDONE);
+        return;
+    }
     struct sf_transfer_request request = {
         .resource = chore->resource,
         .object = chore->object,

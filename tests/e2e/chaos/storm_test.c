@@ -30,6 +30,16 @@ enum condition {
     GONE,
 };
 
+enum harm {
+    HARM_KILL,
+    HARM_STOP,
+    HARM_FREEZE,
+    HARM_DISCONNECT,
+    HARM_STALL_WATCHES,
+    HARM_LOSE_REPLIES,
+    HARM_KINDS,
+};
+
 struct actor {
     struct replica replica; /* of a webhook, only the process */
     struct fault_proxy *proxy;
@@ -90,40 +100,47 @@ static void reap(struct actor *actor)
     actor->condition = GONE;
 }
 
-static void harm(struct actor *actor, int kind, int duration_ms)
+static void cut_off(struct actor *actor, struct fault fault)
 {
-    static const struct fault faults[] = {
-        {FAULT_RESET},
-        {FAULT_HOLD, .match = "watch=true", .except = "/leases"},
-        {FAULT_LOSE_REPLY, .match = "PATCH "},
-    };
+    fault_proxy_inject(actor->proxy, fault);
+    actor->condition = CUT_OFF;
+}
+
+static void harm(struct actor *actor, enum harm kind, int duration_ms)
+{
     actor->recovers_ms = test_now_ms() + duration_ms;
-    if (kind == 0) {
+    if (kind == HARM_KILL) {
         proc_kill(actor->replica.proc);
         journal_note(fleet, actor->replica, "killed");
         actor->condition = GONE;
-    } else if (kind == 1) {
+    } else if (kind == HARM_STOP) {
         proc_signal(actor->replica.proc, SIGTERM);
         actor->condition = STOPPING;
-    } else if (kind == 2) {
+    } else if (kind == HARM_FREEZE) {
         proc_signal(actor->replica.proc, SIGSTOP);
         journal_note(fleet, actor->replica, "frozen");
         actor->condition = FROZEN;
+    } else if (kind == HARM_DISCONNECT) {
+        cut_off(actor, (struct fault){FAULT_RESET});
+    } else if (kind == HARM_STALL_WATCHES) {
+        cut_off(actor, (struct fault){FAULT_HOLD, .match = "watch=true", .except = "/leases"});
     } else {
-        fault_proxy_inject(actor->proxy, faults[kind - 3]);
-        actor->condition = CUT_OFF;
+        cut_off(actor, (struct fault){FAULT_LOSE_REPLY, .match = "PATCH "});
     }
 }
 
-/* Half the time it strikes both replicas of a shard, or nothing would ever fail over. */
+/* The kinds take turns, so that even a short run has them all. Half the time it strikes both
+ * replicas of a shard, as only that can bring a failover. */
 static void harm_somebody(void)
 {
+    static int harms;
     int victim = pick(ACTORS);
-    int kind = pick(6);
     int duration_ms = 1000 + pick(9000);
     int partner = pick(2) && victim < REPLICAS ? victim ^ 1 : victim;
-    if (actors[victim].condition == HEALTHY)
-        harm(&actors[victim], kind, duration_ms);
+    if (actors[victim].condition != HEALTHY)
+        return;
+    int kind = harms++ % HARM_KINDS;
+    harm(&actors[victim], kind, duration_ms);
     if (actors[partner].condition == HEALTHY)
         harm(&actors[partner], kind, duration_ms);
 }
@@ -156,7 +173,7 @@ static void rage(int steps)
         }
         if (step % STEPS_PER_RESTART == 24)
             apiserver_restart();
-        if (pick(5) < 2)
+        if (pick(2))
             harm_somebody();
         edit_something(step);
         test_sleep_ms(STEP_MS);
@@ -190,6 +207,9 @@ Test(storm, gives_no_object_two_workers_or_none, .timeout = 86400)
     int applies = child_applies();
     int relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move");
 
+    /* One shard is lost outright, so that a failover meets the first faults. */
+    harm(&actors[0], HARM_STOP, 10000);
+    harm(&actors[1], HARM_STOP, 10000);
     rage((int)(setting("CHAOS_SECONDS", 20) * 1000 / STEP_MS));
     EVENTUALLY(all_have_recovered());
     for (int i = 0; i < WIDGET_COUNT; i++)
@@ -206,5 +226,6 @@ Test(storm, gives_no_object_two_workers_or_none, .timeout = 86400)
     relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move") - relabelled;
     cr_log_info("%d reconciles by %d replicas, %d children relabelled",
                 journal_count(fleet, " start "), fleet->replicas_started, relabelled);
-    REQUIRE(relabelled > 0);
+    REQUIRE(relabelled > 0 && journal_count(fleet, " killed ") > 0 &&
+            journal_count(fleet, " frozen ") > 0);
 }
