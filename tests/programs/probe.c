@@ -4,6 +4,7 @@
  *   PROBE_CONTROLLERS  what to run, as "NAME[:OPTION,...] ..."; default "widget". The options:
  *                        gadgets     be for Gadgets, not Widgets
  *                        owns        own ConfigMaps, and apply one named after each object
+ *                        nested      own Widgets
  *                        finalize    keep a finalizer
  *                        secret      watch the Secret in spec.secretName
  *                        mapped      watch ConfigMaps, each for the object in its label "for"
@@ -242,6 +243,8 @@ static void add_controller(sf_manager *manager, struct probe *probe)
                  });
     if (option(probe, "owns"))
         sf_controller_owns(controller, "v1", "configmaps");
+    if (option(probe, "nested"))
+        sf_controller_owns(controller, API_VERSION, "widgets");
     sf_watch_options watch = {.size = sizeof watch, .api_version = "v1"};
     if (option(probe, "secret")) {
         sf_watch_options secrets = watch;
