@@ -22,6 +22,8 @@ enum {
     MAX_CONNECTIONS_KEPT = 256,
     MAX_SPARE_TRANSFERS = 32,
     MAX_SPARE_BUFFER_SIZE = 32 << 10,
+    READS_BEFORE_BATCHING = 8,
+    BATCH_REST_MS = 2,
     KEEPALIVE_IDLE_S = 15,
     KEEPALIVE_INTERVAL_S = 5,
     KEEPALIVE_PROBES = 3,
@@ -66,6 +68,9 @@ struct sf_http_client {
 
 struct watched_socket {
     ev_io io;
+    bool bulk;
+    unsigned reads;
+    struct sf_timer rest;
     struct watched_socket *prev, *next;
 };
 
@@ -378,13 +383,19 @@ static void report_bytes(struct sf_http_transfer *transfer)
     sf_buf_free(&bytes);
 }
 
+/* NULL for a handle of libcurl's own. */
+static struct sf_http_transfer *transfer_of(CURL *easy)
+{
+    char *transfer = NULL;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
+    return (void *)transfer;
+}
+
 static void note_finished(struct sf_http_client *client)
 {
     int left = 0;
     for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &left));) {
-        char *user = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &user);
-        struct sf_http_transfer *transfer = (void *)user;
+        struct sf_http_transfer *transfer = transfer_of(message->easy_handle);
         transfer->progress.finished = true;
         transfer->progress.outcome = message->data.result;
         note_news(transfer);
@@ -413,9 +424,19 @@ static void drive(struct sf_http_client *client, curl_socket_t fd, int events)
 
 static void on_ready(struct ev_loop *ev, ev_io *io, int events)
 {
-    (void)ev;
+    struct watched_socket *watched = SF_CONTAINER_OF(io, struct watched_socket, io);
+    if (watched->bulk && ++watched->reads > READS_BEFORE_BATCHING) {
+        ev_io_stop(ev, io);
+        sf_timer_after(&watched->rest, BATCH_REST_MS);
+    }
     drive(io->data, io->fd,
           (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_rested(void *user)
+{
+    struct watched_socket *watched = user;
+    ev_io_start(sf_loop_ev(watched->rest.loop), &watched->io);
 }
 
 static void on_timer(void *user)
@@ -426,13 +447,13 @@ static void on_timer(void *user)
 static void unwatch(struct sf_http_client *client, struct watched_socket *watched)
 {
     ev_io_stop(sf_loop_ev(client->loop), &watched->io);
+    sf_timer_stop(&watched->rest);
     DL_DELETE(client->sockets, watched);
     free(watched);
 }
 
 static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void *socket_user)
 {
-    (void)easy;
     struct sf_http_client *client = user;
     struct watched_socket *watched = socket_user;
     if (watched)
@@ -443,6 +464,8 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void
     int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
     ev_io_init(&watched->io, on_ready, fd, events);
     watched->io.data = client;
+    watched->bulk = transfer_of(easy) && transfer_of(easy)->fetch.bulk;
+    sf_timer_init(&watched->rest, client->loop, on_rested, watched);
     ev_io_start(sf_loop_ev(client->loop), &watched->io);
     DL_APPEND(client->sockets, watched);
     curl_multi_assign(client->multi, fd, watched);

@@ -51,6 +51,7 @@ struct sf_http_fetch {
     int64_t timeout_ms;    /* for the whole transfer; default 30 s */
     size_t max_reply_size; /* default 64 MiB; does not limit what `received` gets */
     bool new_connection;
+    bool bulk; /* read a long reply in batches, which trades 2 ms of delay for fewer wake-ups */
     /* A request whose reused connection dies before any reply is sent again on a new one, unless
      * this is set. */
     bool at_most_once;

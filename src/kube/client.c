@@ -18,7 +18,7 @@
 
 enum {
     URGENT_CONNECTIONS = 64,
-    BACKGROUND_CONNECTIONS = 16,
+    BACKGROUND_CONNECTIONS = 8, /* few, since each costs a TLS handshake */
     /* A token that waited longer for a connection is void. Otherwise all that piled up behind a
      * stalled server would go out at once, over the budget. */
     TOKEN_LIFETIME_MS = 1000,
@@ -281,6 +281,7 @@ static void transmit(struct request *request, const char *url, const struct sf_i
         .client_key_pem = identity->key_pem,
         .timeout_ms = spec->timeout_ms,
         .new_connection = request->new_connection,
+        .bulk = spec->received && !spec->watch_seconds,
         .at_most_once = spec->verb != SF_GET,
         .may_send = spec->may_send ? on_may_send : NULL,
         .received = spec->received ? on_received : NULL,

@@ -351,7 +351,7 @@ Test(client, queues_calls_on_few_connections_without_delaying_other_lanes)
         last = sf_kube_send(session->kube, &REQUEST(.path = "/livez/ping", .timeout_ms = 300000,
                                                     .lane = SF_LANE_BACKGROUND,
                                                     .done = count_success, .user = &done));
-    RUN_UNTIL(session, fault_proxy_requests(proxy, "/livez/ping") == 16);
+    RUN_UNTIL(session, fault_proxy_requests(proxy, "/livez/ping") == 8);
     session_ok(session, REQUEST(.path = "/version", .lane = SF_LANE_EXEMPT));
     session_ok(session, REQUEST(.path = "/version", .lane = SF_LANE_URGENT));
     REQUIRE(done == 0 && !sf_kube_call_in_flight(last));
@@ -360,7 +360,7 @@ Test(client, queues_calls_on_few_connections_without_delaying_other_lanes)
     fault_proxy_heal(proxy);
     RUN_UNTIL(session, done == 1000);
     REQUIRE(fault_proxy_requests(proxy, "/livez/ping") == 1000);
-    REQUIRE(fault_proxy_connections(proxy) == 17);
+    REQUIRE(fault_proxy_connections(proxy) == 9);
 }
 
 static void free_client(void *user, const struct sf_kube_reply *reply)
