@@ -13,6 +13,8 @@
 #include <assert.h>
 #include <gnutls/abstract.h>
 #include <microhttpd.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 enum {
@@ -21,6 +23,8 @@ enum {
     CLOSING_CONNECTIONS = 64, /* room for those that were evicted and are not yet closed */
     BUFFERED_BODIES = 4,      /* of the largest size, all connections together */
     MIN_BUFFERED_BYTES = 1024 * 1024,
+    CONNECTION_MEMORY = 12 * 1024, /* holds the headers, and is zeroed after every request */
+    MAX_CORKED_SIZE = 4096,        /* fits in any socket's buffer */
     IDLE_TIMEOUT_S = 120, /* Go's client gives up an idle connection at 90 s, and so goes first */
 };
 
@@ -42,11 +46,14 @@ struct connection {
     struct sf_http_exchange exchange;
     struct sf_http_server *server;
     struct MHD_Connection *mhd;
+    gnutls_session_t tls; /* NULL without a certificate */
     struct certificate *certificate;
     enum phase phase;
     struct sf_buf body;
     int status;
     struct MHD_Response *response;
+    bool stays_open;
+    bool corked;
 
     struct connection **queue; /* NULL once evicted */
     struct connection *prev, *next;
@@ -135,14 +142,17 @@ static void requeue(struct connection *connection, struct connection **queue)
     }
 }
 
+static int socket_of(const struct connection *connection)
+{
+    return MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 /* The daemon then finds the socket closed, and ends the connection in its usual way. */
 static void evict(struct connection *connection)
 {
     requeue(connection, NULL);
     drop_body(connection);
-    shutdown(
-        MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        SHUT_RDWR);
+    shutdown(socket_of(connection), SHUT_RDWR);
 }
 
 static bool evict_first(struct connection *queue, const struct connection *spared, bool with_body)
@@ -171,9 +181,10 @@ static struct connection *connection_open(struct sf_http_server *server, struct 
     if (server->certificate) {
         connection->certificate = server->certificate;
         server->certificate->references++;
-        gnutls_credentials_set(
-            MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
-            GNUTLS_CRD_CERTIFICATE, server->certificate->credentials);
+        connection->tls =
+            MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+        gnutls_credentials_set(connection->tls, GNUTLS_CRD_CERTIFICATE,
+                               server->certificate->credentials);
     }
     requeue(connection, &server->unproven);
     if (server->connection_count > server->options.max_connections)
@@ -204,12 +215,35 @@ static void on_connection(void *user, struct MHD_Connection *mhd, void **slot,
     free(connection);
 }
 
+/* Over TLS the daemon sends the head and the body as two records, in two system calls. Holding them
+ * back until the request is complete makes that one. The daemon may close a connection before it
+ * reports completion, so this is only for those that stay open. */
+static void cork(struct connection *connection, size_t size)
+{
+    connection->corked = connection->tls && connection->stays_open && size <= MAX_CORKED_SIZE;
+    if (connection->corked)
+        gnutls_record_cork(connection->tls);
+}
+
+static void uncork(struct connection *connection)
+{
+    connection->corked = false;
+    if (gnutls_record_uncork(connection->tls, 0) < 0)
+        evict(connection); /* it has stopped reading its replies */
+    /* The daemon corks the socket too, and has already done its own flush. */
+    setsockopt(socket_of(connection), IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+}
+
 static void on_completed(void *user, struct MHD_Connection *mhd, void **slot,
                          enum MHD_RequestTerminationCode outcome)
 {
-    (void)user, (void)mhd, (void)outcome;
-    if (*slot)
-        end_exchange(*slot);
+    (void)user, (void)mhd;
+    struct connection *connection = *slot;
+    if (!connection)
+        return;
+    if (connection->corked && outcome == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        uncork(connection);
+    end_exchange(connection);
 }
 
 static void receive(struct connection *connection, const char *bytes, size_t size)
@@ -247,7 +281,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *mhd, const 
                                   const char *method, const char *version, const char *bytes,
                                   size_t *size, void **slot)
 {
-    (void)user, (void)version;
+    (void)user;
     if (!*slot)
         *slot = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     struct connection *connection = *slot;
@@ -255,6 +289,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *mhd, const 
         return MHD_NO;
     if (connection->phase == IDLE) {
         connection->phase = RECEIVING;
+        connection->stays_open = strcmp(version, MHD_HTTP_VERSION_1_1) == 0 &&
+                                 !sf_http_header(&connection->exchange, MHD_HTTP_HEADER_CONNECTION);
         return MHD_YES;
     }
     if (*size > 0) {
@@ -299,6 +335,7 @@ void sf_http_respond(struct sf_http_exchange *exchange, int status, const char *
     if (content_type)
         MHD_add_response_header(connection->response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
     drop_body(connection);
+    cork(connection, size);
     if (connection->phase == DEFERRED) {
         MHD_resume_connection(connection->mhd);
         sf_timer_after(&connection->server->timer, 0);
@@ -347,6 +384,7 @@ static struct MHD_Daemon *start_daemon(struct sf_http_server *server, int fd)
     return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
                             MHD_OPTION_LISTEN_SOCKET, fd,
                             MHD_OPTION_CONNECTION_LIMIT, limit,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
                             MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
