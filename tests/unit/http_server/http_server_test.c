@@ -209,6 +209,18 @@ Test(http_server, changes_its_certificate_while_it_runs)
     cr_assert_eq(http_send(&(struct http_call){url, .ca_file = copy}).status, 0);
 }
 
+Test(http_server, a_tls_reply_arrives_whether_or_not_the_connection_stays_open)
+{
+    start_server(true);
+    const char *ca_file = set_new_certificate();
+    const char *url = textf("https://127.0.0.1:%d/", port);
+    const char *const styles[] = {"--http1.1", "--http1.0", "-HConnection: close"};
+    for (size_t i = 0; i < SF_COUNT_OF(styles); i++)
+        cr_expect_str_eq(
+            RUN_OK("curl", "-sS", "--noproxy", "*", "--cacert", ca_file, styles[i], url, url),
+            "GET / - - 0GET / - - 0");
+}
+
 Test(http_server, says_that_a_port_is_taken)
 {
     start_server(false);
