@@ -8,12 +8,17 @@
 #include "webhook/registrar.h"
 #include "webhook/rings.h"
 
+enum {
+    START_PATIENCE_MS = 5000 /* with a server that cannot be reached */
+};
+
 struct webhook {
     const struct sf_webhook_options *options;
     struct sf_runtime *runtime;
     struct sf_arena arena;
     struct sf_webhook_address address;
     struct sf_error failure;
+    int64_t started_ms;
     bool stopping;
 
     struct sf_kube *kube;
@@ -37,7 +42,10 @@ static const char *why_unready(void *user)
 static void on_failed(void *user, const struct sf_error *err)
 {
     struct webhook *webhook = user;
-    if (sf_is_transient(err->code) || !why_unready(webhook)) {
+    bool may_pass = err->code == SF_EUNREACHABLE
+                        ? sf_now_ms() < webhook->started_ms + START_PATIENCE_MS
+                        : sf_is_transient(err->code);
+    if (may_pass || !why_unready(webhook)) {
         SF_WARN("a request failed and will be tried again", "error", err->message);
     } else if (webhook->failure.code == SF_OK) {
         webhook->failure = *err;
@@ -210,7 +218,7 @@ static void contend(struct webhook *webhook)
 sf_status sf_webhook_run(struct sf_runtime *runtime, const struct sf_webhook_options *options,
                          struct sf_error *err)
 {
-    struct webhook webhook = {.options = options, .runtime = runtime};
+    struct webhook webhook = {.options = options, .runtime = runtime, .started_ms = sf_now_ms()};
     webhook.kube = sf_kube_new(runtime->loop, runtime->cluster, "shardfleet-webhook", NULL);
     follow_rings(&webhook);
     if (serve_admission(&webhook, &webhook.failure) == SF_OK) {

@@ -162,6 +162,7 @@ Test(serving, bad_requests_and_idle_clients_do_not_stop_admission)
 
 Test(serving, a_mistake_at_start_up_gets_one_line)
 {
+    const char *nobody_there = textf("https://127.0.0.1:%d", free_port());
     const struct {
         const char *flag;
         int status;
@@ -179,6 +180,7 @@ Test(serving, a_mistake_at_start_up_gets_one_line)
         {"--leader-election-namespace=missing", 1, "missing"},
         {textf("--kubeconfig=%s", service_account_kubeconfig(test_namespace(), "nobody")), 1,
          "forbidden"},
+        {textf("--kubeconfig=%s", kubeconfig_for(nobody_there, NULL, NULL)), 1, "127.0.0.1"},
     };
     for (size_t i = 0; i < SF_COUNT_OF(mistakes); i++) {
         struct run_result result =
