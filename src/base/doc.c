@@ -129,7 +129,7 @@ static void put(struct place *place, cJSON *node)
 static bool means_item(const cJSON *node, const struct sf_buf *segment)
 {
     if (sf_same(segment->data, "-"))
-        return !cJSON_IsObject(node) || !node->child;
+        return !node || !cJSON_IsObject(node) || !node->child;
     return cJSON_IsArray(node) && sf_json_index(segment->data, segment->size) != SIZE_MAX;
 }
 

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/json_scan.h"
 
+#include <assert.h>
 #include <string.h>
 
 sf_type sf_type_of(sf_value value)
@@ -191,6 +192,7 @@ sf_value sf_at(sf_value value, const char *path)
 /* As sf_json_string_equals(), without measuring `text` first: most keys differ at once. */
 static bool key_is(sf_value key, const char *text)
 {
+    assert(key.json);
     bool may_match = key.json[1] == *text || key.json[1] == '\\' || !*text;
     return may_match && sf_json_string_equals(key, text, strlen(text));
 }

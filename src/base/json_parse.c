@@ -163,6 +163,7 @@ static inline const char *parse_value(struct parser *parser, const char *at, con
 static const char *parse_document(struct parser *parser, const char *at, const char *end)
 {
     parser->end = end;
+    parser->fault = NULL;
     parser->depth = 0;
     parser->in_object[0] = false;
     do {

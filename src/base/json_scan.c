@@ -28,11 +28,6 @@ const char *sf_json_skip_string(const char *at, const char *end)
     return end;
 }
 
-struct nesting {
-    size_t depth;
-    bool in_string;
-};
-
 #ifdef __SSE2__
 /* Sets each bit that has an odd number of set bits at or below it. */
 static unsigned running_parity(unsigned bits)
@@ -45,7 +40,7 @@ static unsigned running_parity(unsigned bits)
 
 /* Takes in one block, up to and including its first escape. Returns the bytes that it used, which
  * are fewer if the container ended, and at most one more than a block. */
-static int skip_block(const char *at, struct nesting *nesting)
+static int skip_block(const char *at, struct sf_json_nesting *nesting)
 {
     __m128i block = sf_json_block(at);
     __m128i braces = _mm_or_si128(block, _mm_set1_epi8(0x20)); /* makes [ and ] into { and } */
@@ -58,32 +53,40 @@ static int skip_block(const char *at, struct nesting *nesting)
     for (; brackets; brackets &= brackets - 1) {
         int bit = __builtin_ctz(brackets);
         nesting->depth += (size_t)(opens >> bit & 1) * 2 - 1;
-        if (!nesting->depth)
+        if (!nesting->depth) {
+            nesting->in_string = false;
             return bit + 1;
+        }
     }
-    nesting->in_string = backslashes || (quoted >> (SF_JSON_BLOCK - 1) & 1);
+    nesting->in_string = quoted >> (backslashes ? plain : SF_JSON_BLOCK - 1) & 1;
     return backslashes ? plain + 2 : plain;
 }
 #endif
 
-static const char *skip_container(const char *at, const char *end)
+const char *sf_json_skip_nested(const char *at, const char *end, struct sf_json_nesting *state)
 {
-    struct nesting nesting = {.depth = 1};
-    at++;
+    struct sf_json_nesting nesting = *state; /* a copy can stay in registers */
+    if (nesting.escaped && at < end) {
+        nesting.escaped = false;
+        at++;
+    }
 #ifdef __SSE2__
     while (nesting.depth && end - at > SF_JSON_BLOCK)
         at += skip_block(at, &nesting);
 #endif
     for (; nesting.depth && at < end; at++) {
-        if (*at == '"')
+        if (nesting.escaped)
+            nesting.escaped = false;
+        else if (*at == '\\')
+            nesting.escaped = true;
+        else if (*at == '"')
             nesting.in_string = !nesting.in_string;
-        else if (*at == '\\' && at + 1 < end)
-            at++;
         else if (!nesting.in_string && sf_json_opens(*at))
             nesting.depth++;
         else if (!nesting.in_string && sf_json_closes(*at))
             nesting.depth--;
     }
+    *state = nesting;
     return at;
 }
 
@@ -92,7 +95,7 @@ const char *sf_json_skip_value(const char *at, const char *end)
     if (*at == '"')
         return sf_json_skip_string(at, end);
     if (sf_json_opens(*at))
-        return skip_container(at, end);
+        return sf_json_skip_nested(at + 1, end, &(struct sf_json_nesting){.depth = 1});
     do
         at++;
     while (at < end && *at != ',' && !sf_json_closes(*at) && (unsigned char)*at > ' ');

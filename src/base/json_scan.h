@@ -1,4 +1,4 @@
-/* Stepping through JSON text that is known to be valid. For the files that implement base/json.h.
+/* Stepping through JSON text that is known to be valid. Most code wants base/json.h instead.
  * Nothing here reads at or past `end`. */
 #ifndef SF_BASE_JSON_SCAN_H
 #define SF_BASE_JSON_SCAN_H
@@ -55,6 +55,16 @@ static inline const char *sf_json_next_token(const char *at, const char *end)
 /* Each takes the first byte of a value and returns the byte after its last. */
 const char *sf_json_skip_string(const char *at, const char *end);
 const char *sf_json_skip_value(const char *at, const char *end);
+
+/* How far a container has been read. Begin just past its bracket, with a depth of 1. */
+struct sf_json_nesting {
+    size_t depth;
+    bool in_string;
+    bool escaped; /* the last byte was a backslash */
+};
+/* Returns the byte after the bracket that brings the depth to 0, or else `end`, from which it can
+ * resume. It takes any bytes, valid or not, and where they are split makes no difference. */
+const char *sf_json_skip_nested(const char *at, const char *end, struct sf_json_nesting *state);
 
 /* Writes a string's characters to `out`, which has room for `string.size` bytes, and returns how
  * many there are. Half of a surrogate pair becomes U+FFFD, as it does in the API server. */

@@ -1,4 +1,5 @@
 /* The scanner, checked against cJSON: both accept the same texts and find the same values. */
+#include "base/json_scan.h"
 #include "fuzz.h"
 
 #include <cJSON.h>
@@ -90,8 +91,22 @@ static void check_pair(sf_value a, sf_value b)
     assert(!equal || sf_json_hash(a) == sf_json_hash(b));
 }
 
+/* Single bytes take the portable path, so this also checks the vector one against it. */
+static void check_resuming(const char *text, size_t size)
+{
+    struct sf_json_nesting whole = {.depth = 1};
+    struct sf_json_nesting split = {.depth = 1};
+    const char *stop = sf_json_skip_nested(text, text + size, &whole);
+    const char *at = text;
+    while (split.depth && at < text + size)
+        at = sf_json_skip_nested(at, at + 1, &split);
+    assert(at == stop && split.depth == whole.depth);
+    assert(split.in_string == whole.in_string && split.escaped == whole.escaped);
+}
+
 void fuzz(const char *text, size_t size)
 {
+    check_resuming(text, size);
     sf_value value = sf_parse(text, size);
     char *terminated = sf_strndup(text, size);
     cJSON *tree = cJSON_ParseWithLengthOpts(terminated, size + 1, NULL, true);
