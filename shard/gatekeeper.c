@@ -6,6 +6,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "kube/object.h"
+#include "shard/coverage.h"
 #include "shard/handoff.h"
 #include "shard/mover.h"
 #include "shard/relabel.h"
@@ -52,46 +53,6 @@ struct sf_gatekeeper {
 };
 
 static void step(struct traveller *traveller);
-
-/* What the program runs, against what the ring lists */
-
-static void warn_of_gaps(const struct sf_gatekeeper *keeper, const struct sf_resource *main)
-{
-    const struct sf_ring *ring = sf_view_ring(keeper->view);
-    const struct sf_ring_resource *listed = sf_ring_main(ring, main->group, main->plural);
-    if (!listed) {
-        SF_WARN("the ring gives this resource no shard; add it to spec.resources", "ring",
-                ring->name, "resource", main->plural);
-        return;
-    }
-    const struct sf_resource *owned;
-    for (size_t i = 0; (owned = sf_manager_owned_resource(keeper->options->manager, main, i));
-         i++) {
-        if (!sf_ring_owned(listed, owned->group, owned->plural))
-            SF_WARN("a failover would leave these children behind; add them to the ring's owns",
-                    "ring", ring->name, "resource", main->plural, "children", owned->plural);
-    }
-}
-
-static sf_status check_coverage(const struct sf_gatekeeper *keeper, struct sf_error *err)
-{
-    const sf_manager *manager = keeper->options->manager;
-    const struct sf_resource *main;
-    for (size_t i = 0; (main = sf_manager_main_resource(manager, i)); i++) {
-        for (size_t j = 0; j < i; j++) {
-            /* Each version has a cache, and one could still be working after the other's handoff.
-             */
-            const struct sf_resource *other = sf_manager_main_resource(manager, j);
-            if (other != main && sf_same(other->group, main->group) &&
-                sf_same(other->plural, main->plural))
-                return sf_fail(err, SF_EINVAL,
-                               "%s has controllers for both %s and %s; in a ring, use one version",
-                               main->plural, other->api_version, main->api_version);
-        }
-        warn_of_gaps(keeper, main);
-    }
-    return SF_OK;
-}
 
 static struct door *door_of(struct sf_gatekeeper *keeper, const struct sf_resource *resource)
 {
@@ -327,7 +288,7 @@ static void on_role_changed(void *user, enum sf_role role)
     struct sf_error err;
     if (!keeper->coverage_checked && sf_manager_main_resource(keeper->options->manager, 0)) {
         keeper->coverage_checked = true;
-        if (check_coverage(keeper, &err) != SF_OK)
+        if (sf_check_coverage(keeper->options->manager, sf_view_ring(keeper->view), &err) != SF_OK)
             keeper->options->failed(keeper->options->user, &err);
     }
     keeper->standing = SF_STANDING_BY;

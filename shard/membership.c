@@ -274,15 +274,14 @@ static struct sf_shard describe(struct census *census, const char *name)
 /* A deleted Lease is remembered for as long as it protects its last holder. */
 static void forget_deleted(struct sf_membership *membership, struct census *census)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < membership->count; i++) {
+    for (size_t i = membership->count; i-- > 0;) {
         struct lease *lease = &membership->leases[i];
         if (lease->observer.exists || is_before(census, failover_ms(lease, census->ring)))
-            membership->leases[kept++] = *lease;
-        else
-            clear_lease(lease);
+            continue;
+        struct lease forgotten = *lease;
+        *lease = membership->leases[--membership->count];
+        clear_lease(&forgotten);
     }
-    membership->count = kept;
 }
 
 static int by_name(const void *a, const void *b)

@@ -217,7 +217,8 @@ static const struct sf_shard *place(const struct sf_roster *roster,
         if (!draw.shard || (best.shard && !beats(&draw, &best)))
             continue;
         if (last_allowed.shard) {
-            struct draw for_tenant = draw_for(&race, draw.shard, tenant_key);
+            struct draw for_tenant = {draw.shard, hash_text(draw.shard->name, tenant_key),
+                                      draw.weight};
             if (beats(&last_allowed, &for_tenant))
                 continue;
         }

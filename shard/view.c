@@ -7,33 +7,20 @@
 #include "base/text.h"
 #include "kube/informer.h"
 #include "kube/object.h"
+#include "shard/catalog.h"
 
 #include <string.h>
 
 enum {
     DEFAULT_LEASE_DURATION_MS = 15000,
     TICK_MS = 500, /* how finely time without a watch is measured */
-    REDISCOVER_MS = 2000,
-};
-
-/* One of the ring's resources, as the server knows it. */
-struct discovery {
-    struct sf_view *view;
-    char *group;
-    char *plural;
-    const struct sf_resource *resource;
-    char *problem;
-    bool unsure; /* the server could not say whether it is installed */
-    struct sf_kube_call *call;
-    struct sf_timer retry;
-    struct discovery *next;
 };
 
 struct sf_view {
     struct sf_view_options options;
     struct sf_ring *ring;
     struct sf_view_listener *listeners;
-    struct discovery *discoveries;
+    struct sf_catalog catalog;
     struct sf_informer *namespaces; /* NULL unless the ring needs their labels */
 
     struct sf_informer *leases;
@@ -232,100 +219,22 @@ bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resou
 
 /* Resources */
 
-static struct discovery *find_discovery(const struct sf_view *view,
-                                        const struct sf_ring_resource *name)
+static void on_catalog_changed(void *user)
 {
-    struct discovery *discovery;
-    LL_FOREACH (view->discoveries, discovery) {
-        if (sf_same(discovery->plural, name->plural) && sf_same(discovery->group, name->group))
-            break;
-    }
-    return discovery;
-}
-
-static void on_discovered(void *user, const struct sf_resource *resource,
-                          const struct sf_error *err)
-{
-    struct discovery *discovery = user;
-    struct sf_view *view = discovery->view;
-    discovery->call = NULL;
-    discovery->unsure = !resource && err->code != SF_ENOTINSTALLED;
-    if (!resource) {
-        sf_timer_after(&discovery->retry, REDISCOVER_MS);
-        if (discovery->problem)
-            return;
-        SF_WARN("cannot use a resource of the ring", "ring", view->ring->name, "error",
-                err->message);
-    }
-    free(discovery->problem);
-    discovery->problem = resource ? NULL : sf_strdup(err->message);
-    discovery->resource = resource;
-    refresh(view);
-    announce(view, SF_VIEW_RING);
-}
-
-static void ask(void *user)
-{
-    struct discovery *discovery = user;
-    struct sf_discovery question = {
-        .group = discovery->group,
-        .plural = discovery->plural,
-        .done = on_discovered,
-        .user = discovery,
-    };
-    discovery->call = sf_kube_discover(discovery->view->options.kube, &question);
-}
-
-/* Moves the discovery of `name` from `old` to the view, or starts one. */
-static void keep_discovery(struct sf_view *view, struct sf_view *old,
-                           const struct sf_ring_resource *name)
-{
-    if (find_discovery(view, name))
-        return;
-    struct discovery *discovery = find_discovery(old, name);
-    if (discovery) {
-        LL_DELETE(old->discoveries, discovery);
-    } else {
-        discovery = SF_NEW(struct discovery);
-        *discovery = (struct discovery){view, sf_strdup(name->group), sf_strdup(name->plural)};
-        sf_timer_init(&discovery->retry, sf_kube_loop(view->options.kube), ask, discovery);
-        ask(discovery);
-    }
-    LL_APPEND(view->discoveries, discovery);
-}
-
-static void free_discoveries(struct discovery *list)
-{
-    struct discovery *discovery;
-    struct discovery *next;
-    LL_FOREACH_SAFE (list, discovery, next) {
-        sf_kube_cancel(discovery->call);
-        sf_timer_stop(&discovery->retry);
-        free(discovery->group);
-        free(discovery->plural);
-        free(discovery->problem);
-        free(discovery);
-    }
+    refresh(user);
+    announce(user, SF_VIEW_RING);
 }
 
 static void discover(struct sf_view *view)
 {
-    struct sf_view old = {.discoveries = view->discoveries};
-    view->discoveries = NULL;
-    for (size_t i = 0; view->options.placing && i < view->ring->resource_count; i++) {
-        const struct sf_ring_resource *main = &view->ring->resources[i];
-        keep_discovery(view, &old, main);
-        for (size_t j = 0; j < main->owns_count; j++)
-            keep_discovery(view, &old, &main->owns[j]);
-    }
-    free_discoveries(old.discoveries);
+    if (view->options.placing)
+        sf_catalog_follow(&view->catalog, view->ring);
 }
 
 const struct sf_resource *sf_view_resource(const struct sf_view *view,
                                            const struct sf_ring_resource *name)
 {
-    const struct discovery *discovery = find_discovery(view, name);
-    return discovery ? discovery->resource : NULL;
+    return sf_catalog_find(&view->catalog, name);
 }
 
 const struct sf_resource *sf_view_owner_resource(const struct sf_view *view, sf_value reference)
@@ -347,18 +256,12 @@ const struct sf_resource *sf_view_owner_resource(const struct sf_view *view, sf_
 
 const char *sf_view_problem(const struct sf_view *view)
 {
-    const struct discovery *discovery;
-    LL_FOREACH (view->discoveries, discovery) {
-        if (discovery->problem)
-            return discovery->problem;
-    }
-    return NULL;
+    return sf_catalog_problem(&view->catalog);
 }
 
 bool sf_view_is_unsure(const struct sf_view *view, const struct sf_ring_resource *name)
 {
-    const struct discovery *discovery = find_discovery(view, name);
-    return discovery && (discovery->unsure || (!discovery->resource && !discovery->problem));
+    return sf_catalog_is_unsure(&view->catalog, name);
 }
 
 /* Life */
@@ -368,6 +271,7 @@ struct sf_view *sf_view_start(const struct sf_view_options *options, struct sf_r
     struct sf_view *view = SF_NEW(struct sf_view);
     view->options = *options;
     view->ring = ring;
+    view->catalog = (struct sf_catalog){options->kube, on_catalog_changed, view};
     view->ticked_ms = sf_now_ms();
     view->membership = sf_membership_new(options->lease_duration_ms ? options->lease_duration_ms
                                                                     : DEFAULT_LEASE_DURATION_MS,
@@ -403,7 +307,7 @@ void sf_view_free(struct sf_view *view)
     if (!view)
         return;
     sf_timer_stop(&view->tick);
-    free_discoveries(view->discoveries);
+    sf_catalog_clear(&view->catalog);
     sf_informer_free(view->leases);
     sf_informer_free(view->namespaces);
     sf_membership_free(view->membership);
@@ -424,12 +328,7 @@ void sf_view_unlisten(struct sf_view *view, struct sf_view_listener *listener)
 
 bool sf_view_is_ready(const struct sf_view *view)
 {
-    const struct discovery *discovery;
-    LL_FOREACH (view->discoveries, discovery) {
-        if (!discovery->resource && !discovery->problem)
-            return false;
-    }
-    return sf_informer_has_synced(view->leases) &&
+    return sf_catalog_has_asked(&view->catalog) && sf_informer_has_synced(view->leases) &&
            (!view->namespaces || sf_informer_has_synced(view->namespaces));
 }
 
