@@ -99,6 +99,7 @@ struct sf_fleet_budget {
     void *user;
 
     enum mode mode;
+    bool told_person;    /* of a mistake, during this outage */
     size_t shards_told;  /* 0 until we are */
     size_t shards_heard; /* by Redis */
     size_t wanted;
@@ -154,10 +155,19 @@ static void schedule(struct sf_fleet_budget *fleet)
                 fleet->wanted > 0 ? sf_min(fleet->next_token_ms, heartbeat_ms) : heartbeat_ms);
 }
 
-static void degrade(struct sf_fleet_budget *fleet, const char *why)
+static void degrade(struct sf_fleet_budget *fleet, sf_status code, const char *why)
 {
-    if (fleet->mode == MODE_DEGRADED)
+    /* An outage that began as a timeout can turn out to be a mistake that only a person can mend.
+     */
+    bool needs_person = code != SF_ETIMEOUT && code != SF_EUNREACHABLE;
+    if (fleet->mode == MODE_DEGRADED) {
+        if (needs_person && !fleet->told_person)
+            SF_WARN("Redis answers, but cannot be used", "reason", why, "redis",
+                    fleet->url.address);
+        fleet->told_person = fleet->told_person || needs_person;
         return;
+    }
+    fleet->told_person = needs_person;
     fleet->mode = MODE_DEGRADED;
     double shards = shard_count(fleet);
     fleet->own = sf_bucket_empty(fleet->qps / shards, (double)fleet->burst / shards,
@@ -191,7 +201,8 @@ static void on_reply(void *user, const struct sf_redis_reply *reply)
     if (reply->err.code == SF_OK && reply->count == REPLY_SIZE) {
         take_grant(fleet, reply->numbers);
     } else {
-        degrade(fleet, reply->err.code ? reply->err.message : "its reply made no sense");
+        degrade(fleet, reply->err.code,
+                reply->err.code ? reply->err.message : "its reply made no sense");
         sf_timer_after(&fleet->ask_timer, sf_jitter_ms(PROBE_PERIOD_MS, 0.5));
     }
     fleet->asking = false;
@@ -225,7 +236,7 @@ sf_status sf_fleet_budget_new(struct sf_loop *loop, const struct sf_budget_optio
             sf_redis_new(loop, &(struct sf_redis_options){&made->url, TIMEOUT_MS, on_reply, made});
         ask(made);
     } else {
-        degrade(made, "--redis-url is not set");
+        degrade(made, SF_EINVAL, "--redis-url is not set");
     }
     return SF_OK;
 }

@@ -174,9 +174,10 @@ static sf_status open_connection(struct sf_redis *redis, struct sf_error *err)
     CURLcode code = curl_easy_perform(curl);
     if (code == CURLE_OK)
         return log_in(redis, err);
-    return sf_fail(err, SF_EUNREACHABLE, "%s%s",
-                   redis->curl_error[0] ? redis->curl_error : curl_easy_strerror(code),
-                   code == CURLE_PEER_FAILED_VERIFICATION ? "; add ?ca=FILE to --redis-url" : "");
+    const char *cause = redis->curl_error[0] ? redis->curl_error : curl_easy_strerror(code);
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return sf_fail(err, SF_EUNAUTHORIZED, "%s; add ?ca=FILE to --redis-url", cause);
+    return sf_fail(err, SF_EUNREACHABLE, "%s", cause);
 }
 
 static void close_connection(struct sf_redis *redis)

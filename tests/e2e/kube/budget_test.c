@@ -324,15 +324,20 @@ Test(budget, tls_checks_the_server_and_presents_a_certificate)
            "-nodes", "-subj", "/CN=redis", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
            "-out", cert);
     int port = free_port();
-    start_redis(0, ARGV("--tls-port", textf("%d", port), "--tls-cert-file", cert, "--tls-key-file",
-                        key, "--tls-ca-cert-file", cert));
+    struct proc *redis =
+        start_redis(0, ARGV("--tls-port", textf("%d", port), "--tls-cert-file", cert,
+                            "--tls-key-file", key, "--tls-ca-cert-file", cert));
     const char *url = textf("rediss://default:%s@127.0.0.1:%d", ENCODED_PASSWORD, port);
 
     struct shard *shard = start_shard(textf("%s?ca=%s&cert=%s&key=%s", url, cert, cert, key), 1);
     await_grants(hungry(shard, BACKLOG), 30);
     RUN_UNTIL(metric("shardfleet_budget_degraded") == 0);
 
+    /* The mistake is reported even though the first failure is a timeout. */
+    proc_signal(redis, SIGSTOP);
     start_shard(url, 1);
+    RUN_UNTIL(logged(DEGRADED) - logged(RECOVERED) == 2);
+    proc_signal(redis, SIGCONT);
     RUN_UNTIL(logged("add ?ca=FILE to --redis-url") == 1);
 }
 
