@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define APPLIED_ANNOTATION "shardfleet.io/applied-hash"
+#define APPLIER_ANNOTATION "shardfleet.io/applied-by"
 
 /* No object has this version, so an apply that carries it creates or else conflicts. */
 #define CREATE_ONLY_VERSION "1"
@@ -54,6 +55,16 @@ static void release_objects(void *objects)
     free(objects);
 }
 
+/* Anybody can write an owner reference, so one from another namespace does not count. Nor does
+ * what another controller made for the same parent, which this one would take for unwanted. */
+static bool is_own_child(const sf_reconcile *rc, const sf_object *child)
+{
+    const char *home = sf_namespace(rc->object);
+    sf_value applier = sf_annotation(child, APPLIER_ANNOTATION);
+    return (!*home || sf_same(sf_namespace(child), home)) &&
+           (!sf_is_set(applier) || sf_string_is(applier, rc->controller->field_manager));
+}
+
 sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource)
 {
     const struct sf_input *named = sf_controller_input(rc->controller, api_version, resource);
@@ -63,13 +74,10 @@ sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *re
             continue;
         sf_objects *all = sf_arena_keep(&rc->arena, SF_NEW(sf_objects), release_objects);
         *all = sf_informer_owned_by(input->source->informer, sf_uid(rc->object));
-
-        /* Anybody can write an owner reference, so one from another namespace does not count. */
-        const char *home = sf_namespace(rc->object);
         const sf_object **own = sf_arena_alloc(&rc->arena, all->count, sizeof(sf_object *));
         size_t count = 0;
         for (size_t j = 0; j < all->count; j++) {
-            if (!*home || sf_same(sf_namespace(all->items[j]), home))
+            if (is_own_child(rc, all->items[j]))
                 own[count++] = all->items[j];
         }
         return (sf_objects){own, count};
@@ -174,13 +182,15 @@ static sf_status build(sf_reconcile *rc, sf_doc *document, struct child *child)
         sf_set_value(body, "/status", (sf_value){0});
     set_owners(rc, body, sf_at(wanted, "/metadata/ownerReferences"));
 
-    /* The hash leaves the shard out, so that a child that has moved is not applied again. */
+    /* The hash leaves out who applies it, so that a move or a renaming is not a change. */
+    sf_set_entry_value(body, "/metadata/annotations", APPLIER_ANNOTATION, (sf_value){0});
     sf_set_entry_value(body, "/metadata/annotations", APPLIED_ANNOTATION, (sf_value){0});
     set_shard_labels(rc, body, NULL);
     drop_if_empty(body, "/metadata/annotations");
     drop_if_empty(body, "/metadata/labels");
     child->hash = sf_arena_format(&rc->arena, "%016" PRIx64, sf_json_hash(sf_doc_value(body)));
     sf_set_entry(body, "/metadata/annotations", APPLIED_ANNOTATION, child->hash);
+    sf_set_entry(body, "/metadata/annotations", APPLIER_ANNOTATION, rc->controller->field_manager);
     set_shard_labels(rc, body, rc->object);
     return SF_OK;
 }

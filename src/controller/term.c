@@ -151,6 +151,7 @@ struct sf_term *sf_term_start(sf_manager *manager, const struct sf_elector_optio
     struct sf_term *term = SF_NEW(struct sf_term);
     term->manager = manager;
     term->name = sf_arena_strdup(&manager->arena, lease->name);
+    term->margin_ms = (lease->timing.duration_ms - lease->timing.renew_deadline_ms) / 10;
     atomic_init(&term->cutoff_ms, SF_NEVER);
     sf_timer_init(&term->graceful, manager->loop, cancel_for_shutdown, term);
     sf_timer_init(&term->last_call, manager->loop, on_last_call, term);
@@ -234,6 +235,7 @@ bool sf_term_is_valid(const struct sf_term *term)
 
 int64_t sf_term_safe_until_ms(const struct sf_term *term)
 {
-    int64_t expiry_ms = term->elector ? sf_elector_expiry_ms(term->elector) : SF_NEVER;
+    int64_t expiry_ms =
+        term->elector ? sf_elector_expiry_ms(term->elector) - term->margin_ms : SF_NEVER;
     return sf_min(expiry_ms, atomic_load(&term->cutoff_ms));
 }

@@ -23,6 +23,7 @@ struct sf_term {
     sf_manager *manager;
     const char *name;
     struct sf_elector *elector; /* NULL if there is no election */
+    int64_t margin_ms; /* work ends this long before the Lease does, as timers can be late */
 
     enum sf_role role;
     enum sf_term_life life;

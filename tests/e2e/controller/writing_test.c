@@ -30,6 +30,26 @@ Test(writing, a_child_gets_its_owner_and_shard_and_is_kept_as_wanted)
     EVENTUALLY(api_field_is(child, "/metadata/labels/shard", "b"));
 }
 
+Test(writing, a_controller_does_not_see_what_another_applied_for_the_same_parent)
+{
+    struct probe probe = probe_lead("widget:owns", NULL);
+    const char *path = widget("w", "{}");
+    EVENTUALLY(api_field_is(path, "/status/children", "1"));
+    sf_value first = api_ok(api_get("%s", child_path("w")));
+    static const char *const appliers[] = {"probe-another", "probe-widget"};
+    for (int i = 0; i < 2; i++)
+        api_ok(api_post(textf(CONFIGMAPS, test_namespace()),
+                        jsonf("{'metadata': {'name': 'c%d', 'ownerReferences': %s, "
+                              "'annotations': {'shardfleet.io/applied-by': '%s'}}}",
+                              i, json_text(first, "/metadata/ownerReferences"), appliers[i])));
+    EVENTUALLY(api_field_is(path, "/status/children", "2"));
+    int seen = probe_events(probe, "end", "w");
+    set_spec(path, "{'n': 1}");
+    EVENTUALLY(probe_events(probe, "end", "w") > seen && is_reconciled(path));
+    REQUIRE(api_field_is(path, "/status/children", "2"));
+    REQUIRE(json_is(first, "/metadata/annotations/shardfleet.io~1applied-by", "probe-widget"));
+}
+
 Test(writing, somebody_elses_object_is_not_taken_over_even_if_it_is_not_cached)
 {
     sf_value theirs = api_ok(api_post(textf(CONFIGMAPS, test_namespace()),
