@@ -85,7 +85,6 @@ static void stop_serving(struct entry *entry)
 
 static void entry_free(struct entry *entry)
 {
-    LL_DELETE(entry->rings->entries, entry);
     stop_serving(entry);
     stop_writing(entry);
     sf_object_unref(entry->object);
@@ -181,6 +180,7 @@ static void drop_unseen(struct sf_rings *rings)
             entry->seen = false;
         } else {
             SF_INFO("a ring was deleted", "ring", sf_name(entry->object));
+            LL_DELETE(rings->entries, entry);
             entry_free(entry);
         }
         entry = next;
@@ -260,8 +260,11 @@ void sf_rings_free(struct sf_rings *rings)
 {
     if (!rings)
         return;
-    while (rings->entries)
-        entry_free(rings->entries);
+    while (rings->entries) {
+        struct entry *entry = rings->entries;
+        rings->entries = entry->next;
+        entry_free(entry);
+    }
     sf_timer_stop(&rings->timer);
     sf_informer_free(rings->informer);
     free(rings);

@@ -10,7 +10,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,11 +23,10 @@ import (
 )
 
 var (
-	namespace     = flag.String("namespace", "", "the namespace of the Widgets and the Lease")
-	shard         = flag.String("shard", "", "this shard's name")
-	selector      = flag.String("watch-label-selector", "", "watch only these objects")
-	ring          = flag.String("controllerring", "", "join this ring, with a Lease per process")
-	leaseDuration = flag.Duration("lease-duration", 15*time.Second, "the Lease's duration")
+	namespace = flag.String("namespace", "", "the namespace of the Widgets and the Lease")
+	shard     = flag.String("shard", "", "this shard's name")
+	selector  = flag.String("watch-label-selector", "", "watch only these objects")
+	ring      = flag.String("controllerring", "", "join this ring, with a Lease per process")
 )
 
 // fluxLeaseName names a Lease as Flux's controllers do when they are given a selector.
@@ -38,8 +36,6 @@ func fluxLeaseName(controller, selector string) string {
 }
 
 func managerOptions(watched labels.Selector) ctrl.Options {
-	renewDeadline := *leaseDuration * 3 / 4
-	retryPeriod := *leaseDuration / 8
 	return ctrl.Options{
 		Metrics: server.Options{BindAddress: "0"},
 		Cache: cache.Options{
@@ -51,9 +47,6 @@ func managerOptions(watched labels.Selector) ctrl.Options {
 		LeaderElectionNamespace:       *namespace,
 		LeaderElectionID:              fluxLeaseName("peer", *selector),
 		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 leaseDuration,
-		RenewDeadline:                 &renewDeadline,
-		RetryPeriod:                   &retryPeriod,
 	}
 }
 

@@ -19,8 +19,8 @@ static struct proc *start_peer(const char *shard, const char *flag)
 {
     if (!file_exists(binary_path("tests/peer")))
         test_fail("build the Go peer first: go build -C tests/peers -o %s/tests/peer", BUILD_DIR);
-    const char *const *argv = ARGV(binary_path("tests/peer"), "--namespace", test_namespace(),
-                                   "--lease-duration=6s", "--shard", shard, flag);
+    const char *const *argv =
+        ARGV(binary_path("tests/peer"), "--namespace", test_namespace(), "--shard", shard, flag);
     return proc_start(&(struct proc_options){.argv = argv, .name = shard, .any_exit = true});
 }
 
