@@ -8,7 +8,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(admission, .fini = test_finish, .timeout = 120);
+TestSuite(admission, .fini = test_finish, .timeout = 60);
 
 /* Marks are written "shard,drain,assigned". */
 struct row {

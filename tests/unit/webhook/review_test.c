@@ -10,7 +10,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(review, .fini = test_finish, .timeout = 120);
+TestSuite(review, .fini = test_finish, .timeout = 60);
 
 #define WIDGET "'resource':{'group':'g.io','version':'v1','resource':'widgets'},'namespace':'ns'"
 #define CONFIGMAP "'resource':{'group':'','version':'v1','resource':'configmaps'},'namespace':'ns'"

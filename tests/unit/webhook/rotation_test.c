@@ -34,7 +34,7 @@ static void clean_up(void)
     test_finish();
 }
 
-TestSuite(rotation, .init = serve_the_old_one, .fini = clean_up, .timeout = 120);
+TestSuite(rotation, .init = serve_the_old_one, .fini = clean_up, .timeout = 60);
 
 static bool bundle_has(const struct sf_keypair *pair)
 {
