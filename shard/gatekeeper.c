@@ -387,8 +387,9 @@ void sf_gatekeeper_free(struct sf_gatekeeper *keeper)
     while (keeper->doors) {
         struct door *door = keeper->doors;
         keeper->doors = door->next;
-        while (door->travellers)
-            remove_traveller(door->travellers);
+        struct traveller *traveller, *next;
+        HASH_ITER (hh, door->travellers, traveller, next)
+            remove_traveller(traveller);
         free(door);
     }
     sf_metrics_remove_collector(measure, keeper);

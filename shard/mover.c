@@ -220,9 +220,9 @@ static void proceed(struct sf_transfer *transfer)
 
 /* Surveys */
 
-static void free_survey(struct survey *survey)
+static void free_survey(struct sf_mover *mover, struct survey *survey)
 {
-    DL_DELETE(survey->mover->surveys, survey);
+    DL_DELETE(mover->surveys, survey);
     sf_kube_cancel(survey->call);
     free(survey->namespace_name);
     free(survey);
@@ -249,20 +249,22 @@ static void on_child(void *user, const sf_object *object)
                 (struct child){survey->listing, sf_object_ref(object), duty});
 }
 
-static void list_next(struct survey *survey);
+static void list_next(struct sf_mover *mover, struct survey *survey);
 
 static void on_listed(void *user, const struct sf_kube_reply *reply)
 {
     struct survey *survey = user;
     survey->call = NULL;
-    while (reply->status != SF_OK && survey->members)
+    /* Not HASH_ITER, as one transfer's callback may cancel another. */
+    while (reply->status != SF_OK && survey->members) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish() takes it out of the table. */
         finish(survey->members, reply->status, reply->message);
-    list_next(survey);
+    }
+    list_next(survey->mover, survey);
 }
 
-static void list_next(struct survey *survey)
+static void list_next(struct sf_mover *mover, struct survey *survey)
 {
-    struct sf_mover *mover = survey->mover;
     survey->listing =
         mover->options.owned(mover->options.user, survey->main, survey->lists_begun++);
     if (survey->listing && survey->members) {
@@ -281,7 +283,7 @@ static void list_next(struct survey *survey)
         sf_move_advance(&survey->members->move);
         requeue(survey->members, &mover->waiting);
     }
-    free_survey(survey);
+    free_survey(mover, survey);
     sf_timer_after(&mover->pump, 0);
 }
 
@@ -341,7 +343,7 @@ static void pump(void *user)
 {
     struct sf_mover *mover = user;
     for (struct survey *survey = next_survey(mover); survey; survey = next_survey(mover))
-        list_next(survey);
+        list_next(mover, survey);
 
     struct sf_transfer *transfer;
     size_t writers;
@@ -397,15 +399,17 @@ void sf_mover_free(struct sf_mover *mover)
 {
     if (!mover)
         return;
-    while (mover->surveys) {
-        while (mover->surveys->members)
-            sf_transfer_cancel(mover->surveys->members);
-        free_survey(mover->surveys);
+    struct sf_transfer *transfer, *next;
+    struct survey *survey, *after;
+    DL_FOREACH_SAFE (mover->surveys, survey, after) {
+        HASH_ITER (hh, survey->members, transfer, next)
+            sf_transfer_cancel(transfer);
+        free_survey(mover, survey);
     }
-    while (mover->waiting)
-        sf_transfer_cancel(mover->waiting);
-    while (mover->writing)
-        sf_transfer_cancel(mover->writing);
+    DL_FOREACH_SAFE (mover->waiting, transfer, next)
+        sf_transfer_cancel(transfer);
+    DL_FOREACH_SAFE (mover->writing, transfer, next)
+        sf_transfer_cancel(transfer);
     sf_timer_stop(&mover->pump);
     free(mover);
 }

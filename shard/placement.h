@@ -19,8 +19,8 @@ const char *sf_shard_state_name(enum sf_shard_state state);
 struct sf_shard {
     const char *name;
     enum sf_shard_state state;
-    const char *leader;     /* NULL unless it is live */
     bool dedicated;         /* runs with --dedicated */
+    const char *leader;     /* NULL unless it is live */
     const char *namespaces; /* its --namespace flags, separated by commas; NULL or "": all */
 };
 

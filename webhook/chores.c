@@ -238,8 +238,9 @@ struct sf_chores *sf_chores_new(const struct sf_chores_options *options)
 
 void sf_chores_free(struct sf_chores *chores)
 {
-    while (chores->by_uid)
-        free_entry(chores, chores->by_uid);
+    struct entry *entry, *next;
+    HASH_ITER (hh, chores->by_uid, entry, next)
+        free_entry(chores, entry);
     sf_mover_free(chores->desk.mover);
     sf_timer_stop(&chores->pump);
     free(chores);

@@ -255,7 +255,8 @@ struct sf_custody *sf_custody_new(const struct sf_rebalancer_options *options,
 
 void sf_custody_free(struct sf_custody *custody)
 {
-    while (custody->wards)
-        free_ward(custody->wards);
+    struct ward *ward, *next;
+    LL_FOREACH_SAFE (custody->wards, ward, next)
+        free_ward(ward);
     free(custody);
 }

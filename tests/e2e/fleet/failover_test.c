@@ -102,3 +102,24 @@ Test(failover, does_not_count_time_without_sight_of_the_leases)
     fault_proxy_heal(proxy);
     EVENTUALLY(fleet_has_settled(fleet, test_namespace(), ARGV("a")));
 }
+
+Test(failover, pages_through_more_objects_than_it_will_hold)
+{
+    enum {
+        COUNT = 520
+    };
+    struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1s'}"));
+    for (int i = 0; i < COUNT; i++)
+        api_ok(api_post(textf(WIDGETS, test_namespace()),
+                        marked_widget(fleet->ring, textf("w%d", i), "a,,a")));
+    widget_ring_hold_lease(fleet->ring, "a");
+    widget_ring_hold_lease(fleet->ring, "b");
+    api_ok(api_merge_patch(textf(LEASES "/%s.a", test_namespace(), fleet->ring->name),
+                           jsonf("{'spec':{'holderIdentity':null}}")));
+
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY_WITHIN(300, moves(webhook, "failover") == COUNT);
+    REQUIRE(fleet_share(fleet, test_namespace(), "b") == COUNT);
+    REQUIRE(text_count(audited("patch", "widgets"), "\n") <= 2 * COUNT); /* none is wasted */
+    EVENTUALLY(!has_lease(fleet, "a"));
+}

@@ -114,9 +114,9 @@ void run_world(struct sim *sim)
         entry.event->next_spare = sim->queue->spare;
         sim->queue->spare = entry.event;
     }
-    while (sim->queue->spare) {
-        struct event *event = sim->queue->spare;
-        sim->queue->spare = event->next_spare;
+    for (struct event *event = sim->queue->spare, *next; event; event = next) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): no event is in the list twice. */
+        next = event->next_spare;
         free(event);
     }
     free(sim->queue->entries);
