@@ -65,7 +65,7 @@ static const char *ring_of(const struct sf_registrar *registrar, const sf_object
     return ours ? ring : NULL;
 }
 
-/* The PEM bundle of each of our webhooks, in `arena`. */
+/* The PEM bundle of each webhook of a served ring, in `arena`. */
 static size_t registered_bundles(const struct sf_registrar *registrar, struct sf_arena *arena,
                                  const char ***bundles)
 {
@@ -73,7 +73,8 @@ static size_t registered_bundles(const struct sf_registrar *registrar, struct sf
     *bundles = NULL;
     sf_objects all = sf_informer_list(registrar->informers[SF_WEBHOOK_CONFIGURATION]);
     for (size_t i = 0; i < all.count; i++) {
-        if (!ring_of(registrar, all.items[i]))
+        const char *ring = ring_of(registrar, all.items[i]);
+        if (!ring || !sf_rings_view(registrar->options.rings, ring))
             continue;
         SF_EACH (webhook, sf_get(all.items[i], "/webhooks")) {
             const char *text =
@@ -94,7 +95,8 @@ bool sf_registrar_trusts(const struct sf_registrar *registrar, const char *autho
     struct sf_arena arena = {0};
     const char **bundles = NULL;
     size_t count = registered_bundles(registrar, &arena, &bundles);
-    bool trusts = sf_informer_has_synced(registrar->informers[SF_WEBHOOK_CONFIGURATION]);
+    bool trusts = sf_informer_has_synced(registrar->informers[SF_WEBHOOK_CONFIGURATION]) &&
+                  sf_rings_has_synced(registrar->options.rings);
     for (size_t i = 0; trusts && i < count; i++)
         trusts = sf_x509_bundle_has(bundles[i], authorities);
     sf_arena_clear(&arena);
@@ -250,7 +252,8 @@ static void remove_unwanted(struct sf_registrar *registrar, enum sf_registration
     for (size_t i = 0; i < all.count && !registrar->write; i++) {
         const sf_object *object = all.items[i];
         const char *ring = ring_of(registrar, object);
-        if (!ring || sf_is_deleting(object) || sf_rings_view(registrar->options.rings, ring))
+        if (!ring || sf_is_deleting(object) ||
+            sf_rings_needs_guarding(registrar->options.rings, ring))
             continue;
         sf_doc *options = sf_doc_new();
         sf_set_string(options, "/preconditions/uid", sf_uid(object));

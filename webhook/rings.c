@@ -13,7 +13,8 @@
 struct entry {
     struct sf_rings *rings;
     const sf_object *object;
-    bool seen; /* in this pass */
+    bool seen;               /* in this pass */
+    struct sf_error invalid; /* set while its latest version cannot be read */
 
     struct sf_view *view;
     struct sf_view_listener listener;
@@ -47,13 +48,24 @@ bool sf_rings_covers(const struct sf_rings *rings, const char *name)
     return only->count == 0;
 }
 
+static const struct entry *entry_named(const struct sf_rings *rings, const char *name)
+{
+    const struct entry *entry = rings->entries;
+    while (entry && !sf_same(sf_name(entry->object), name))
+        entry = entry->next;
+    return entry;
+}
+
 struct sf_view *sf_rings_view(const struct sf_rings *rings, const char *name)
 {
-    for (const struct entry *entry = rings->entries; entry; entry = entry->next) {
-        if (sf_same(sf_name(entry->object), name))
-            return entry->view;
-    }
-    return NULL;
+    const struct entry *entry = entry_named(rings, name);
+    return entry ? entry->view : NULL;
+}
+
+bool sf_rings_needs_guarding(const struct sf_rings *rings, const char *name)
+{
+    const struct entry *entry = entry_named(rings, name);
+    return entry && (entry->view || entry->invalid.code != SF_OK);
 }
 
 const struct sf_ring *sf_rings_served(const struct sf_rings *rings, size_t index)
@@ -137,16 +149,38 @@ static void release_ring(void *ring)
     sf_ring_free(ring);
 }
 
+/* The ring's latest version or, as its shards carry on with it, the last one that could be read.
+ * NULL if there is neither. */
+static struct sf_ring *best_version(const struct sf_rings *rings, const sf_object *object,
+                                    struct sf_error *invalid)
+{
+    struct sf_ring *ring = NULL;
+    if (sf_ring_parse(object, &ring, invalid) == SF_OK) {
+        invalid->code = SF_OK;
+        return ring;
+    }
+    const struct sf_view *view = sf_rings_view(rings, sf_name(object));
+    const sf_object *last_good = view ? sf_view_ring(view)->object : NULL;
+    struct sf_error unused;
+    if (last_good && sf_same(sf_uid(last_good), sf_uid(object)))
+        sf_ring_parse(last_good, &ring, &unused);
+    return ring;
+}
+
 static void judge(struct entry *entry, struct sf_ring *const *others, size_t count)
 {
-    struct sf_error err;
-    struct sf_ring *ring = NULL;
-    if (sf_ring_parse(entry->object, &ring, &err) != SF_OK) {
-        refuse(entry, "Invalid", err.message);
+    bool was_valid = entry->invalid.code == SF_OK;
+    struct sf_ring *ring = best_version(entry->rings, entry->object, &entry->invalid);
+    if (!ring) {
+        refuse(entry, "Invalid", entry->invalid.message);
         return;
     }
+    if (was_valid && entry->invalid.code != SF_OK)
+        SF_WARN("ignoring an edit to the ring", "ring", ring->name, "error",
+                entry->invalid.message);
     for (size_t i = 0; i < count; i++) {
-        if (others[i] && others[i]->object != entry->object &&
+        struct sf_error err;
+        if (others[i] && others[i]->object != ring->object &&
             sf_ring_check_conflict(ring, others[i], &err) != SF_OK) {
             refuse(entry, "Conflict", err.message);
             sf_ring_free(ring);
@@ -173,17 +207,17 @@ static struct entry *entry_for(struct sf_rings *rings, const sf_object *object)
 
 static void drop_unseen(struct sf_rings *rings)
 {
-    struct entry *entry = rings->entries;
-    while (entry) {
-        struct entry *next = entry->next;
+    struct entry **link = &rings->entries;
+    while (*link) {
+        struct entry *entry = *link;
         if (entry->seen) {
             entry->seen = false;
+            link = &entry->next;
         } else {
             SF_INFO("a ring was deleted", "ring", sf_name(entry->object));
-            LL_DELETE(rings->entries, entry);
+            *link = entry->next;
             entry_free(entry);
         }
-        entry = next;
     }
 }
 
@@ -199,8 +233,7 @@ static void run_pass(void *user)
         struct sf_error err;
         if (sf_is_deleting(all.items[i]))
             continue;
-        if (sf_ring_parse(all.items[i], &parsed[i], &err) == SF_OK)
-            sf_arena_keep(&arena, parsed[i], release_ring);
+        parsed[i] = sf_arena_keep(&arena, best_version(rings, all.items[i], &err), release_ring);
         if (sf_rings_covers(rings, sf_name(all.items[i])))
             entry_for(rings, all.items[i])->seen = true;
     }

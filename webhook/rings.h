@@ -32,8 +32,11 @@ bool sf_rings_has_synced(const struct sf_rings *rings);
 /* True if a ring of this name is this process's to serve, whether or not it exists. */
 bool sf_rings_covers(const struct sf_rings *rings, const char *name);
 
-/* These two are valid until control returns to the loop. A ring that is invalid, refused or being
- * deleted is not served. */
+/* True if the ring is served, and also if it cannot be read: its shards may still be working. */
+bool sf_rings_needs_guarding(const struct sf_rings *rings, const char *name);
+
+/* These two are valid until control returns to the loop. After an edit that cannot be read, a ring
+ * is served as it was before. One that is refused or being deleted is not served. */
 struct sf_view *sf_rings_view(const struct sf_rings *rings, const char *name);
 /* NULL past the last. */
 const struct sf_ring *sf_rings_served(const struct sf_rings *rings, size_t index);

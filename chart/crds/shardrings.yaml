@@ -124,6 +124,9 @@ spec:
                   matchLabels:
                     type: object
                     maxProperties: 64
+                    x-kubernetes-validations:
+                    - rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      message: each key must be a label key
                     additionalProperties:
                       type: string
                       maxLength: 63

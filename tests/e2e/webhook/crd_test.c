@@ -26,6 +26,7 @@ Test(crd, refuses_a_ring_that_could_not_work)
         {jsonf("{'labelKey':'a/b/c'}"), "spec.labelKey"},
         {jsonf("{'labelKey':'drain.shardfleet.io/x'}"), "choose another labelKey"},
         {jsonf("{'tenantLabel':'two words'}"), "spec.tenantLabel"},
+        {jsonf("{'namespaceSelector':{'matchLabels':{'team ':'x'}}}"), "must be a label key"},
         {jsonf("{'shardsPerTenant':0}"), "spec.shardsPerTenant"},
         {jsonf("{'failoverAfter':'10'}"), "spec.failoverAfter"},
         {jsonf("{'protocol':'Raft'}"), "supported values"},

@@ -113,6 +113,29 @@ Test(registration, is_refused_to_the_younger_of_two_rings_with_one_label)
     EVENTUALLY(!has_reason(younger, "Conflict") && registrations_of(younger) == 3);
 }
 
+Test(registration, outlasts_an_edit_that_the_crd_accepts_and_the_webhook_cannot_read)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    widget_ring_hold_lease(ring, "a");
+    struct proc *first = webhook_replica_start(ring, NULL).proc;
+    await_placement_on(ring, "a");
+    EVENTUALLY(registrations_of(ring) == 3);
+
+    const char *with_key =
+        jsonf("{'spec':{'namespaceSelector':{'matchLabels':{'%%0260d/k':%%s}}}}");
+    api_ok(api_merge_patch(ring->path, textf(with_key, 0, "\"v\""))); /* the prefix is too long */
+    EVENTUALLY(proc_logged(first, "ignoring an edit to the ring"));
+    cr_assert(marks_are(ring, create_widget(test_namespace(), "w", NULL, NULL), "a,,a"));
+    proc_stop(first);
+
+    struct proc *second = webhook_replica_start(ring, NULL).proc;
+    EVENTUALLY(proc_logged(second, "refusing a ring") && has_reason(ring, "Invalid"));
+    CONSISTENTLY(1000, registrations_of(ring) == 3);
+    api_ok(api_merge_patch(ring->path, textf(with_key, 0, "null")));
+    await_placement_on(ring, "a");
+    EVENTUALLY(!has_reason(ring, "Invalid"));
+}
+
 Test(registration, passes_to_a_standby_with_the_lease)
 {
     const struct widget_ring *ring = widget_ring_create(NULL);
