@@ -61,8 +61,9 @@ static struct load load_of(const struct sf_survey *survey, const char *shard,
             load.pinned += !entry->owner && sf_marks_pinned(&entry->marks);
         }
     }
-    if (!sf_arena_keep(arena, (void *)load.tenants, free))
+    if (!load.tenants)
         return load;
+    sf_arena_keep(arena, (void *)load.tenants, free);
     qsort((void *)load.tenants, load.objects, sizeof(char *), by_string);
     for (size_t i = 0; i < load.objects; i++) {
         const char *previous = load.tenant_count ? load.tenants[load.tenant_count - 1] : "";

@@ -59,8 +59,10 @@ sf_status sf_survey_parse(const sf_object *object, struct sf_arena *arena,
                           const struct sf_ring **ring, struct sf_error *err)
 {
     struct sf_ring *parsed;
-    if (sf_ring_parse(object, &parsed, err) != SF_OK)
-        return sf_wrap(err, "ring %s", sf_name(object));
+    if (sf_ring_parse(object, &parsed, err) != SF_OK) {
+        sf_wrap(err, "ring %s", sf_name(object));
+        return SF_EINVAL;
+    }
     *ring = sf_arena_keep(arena, parsed, release_ring);
     return SF_OK;
 }

@@ -24,7 +24,7 @@ static bool locale_is_unicode(void)
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
     for (size_t i = 0; i < SF_COUNT_OF(names); i++) {
         const char *value = getenv(names[i]);
-        if (!sf_is_empty(value))
+        if (value && value[0])
             return strcasestr(value, "utf-8") || strcasestr(value, "utf8");
     }
     return false;

@@ -236,10 +236,10 @@ static struct slot split_word(const struct parser *parser, const char *word, con
 /* Takes the next word if it can be this flag's value. */
 static const char *take_value(struct parser *parser, const struct sf_flag *flag)
 {
-    const char *word = parser->next < parser->end ? *parser->next : NULL;
+    const char *word = parser->next < parser->end ? *parser->next : "--";
     if (flag->type == SF_FLAG_BOOL && !sf_same(word, "true") && !sf_same(word, "false"))
         return "true";
-    if (!word || sf_has_prefix(word, "--"))
+    if (sf_has_prefix(word, "--"))
         return NULL;
     parser->next++;
     return word;
