@@ -6,6 +6,7 @@
 #include "base/http_client.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/loop.h"
 #include "base/text.h"
 
@@ -13,7 +14,6 @@
 #include <curl/curl.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <utlist.h>
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
@@ -410,6 +410,7 @@ static void drive(struct sf_http_client *client, curl_socket_t fd, int events)
 
     client->reporting = true;
     while (client->news && !client->freed) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it is unlinked before it is freed. */
         if (client->news->progress.streaming)
             report_bytes(client->news);
         else
@@ -515,15 +516,14 @@ void sf_http_client_free(struct sf_http_client *client)
 {
     if (!client)
         return;
-    while (client->active)
-        sf_http_cancel(client->active);
+    struct sf_http_transfer *transfer, *next;
+    DL_FOREACH_SAFE (client->active, transfer, next)
+        sf_http_cancel(transfer);
     client->freed = true;
     if (client->reporting)
         return; /* drive() finishes the job */
-    for (struct sf_http_transfer *spare = client->spare, *next; spare; spare = next) {
-        next = spare->next;
-        free_transfer(spare);
-    }
+    DL_FOREACH_SAFE (client->spare, transfer, next)
+        free_transfer(transfer);
     curl_multi_cleanup(client->multi);
     while (client->sockets)
         unwatch(client, client->sockets);

@@ -4,6 +4,7 @@
 #include "kube/client.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
@@ -14,7 +15,6 @@
 #include "kube/rest.h"
 
 #include <string.h>
-#include <utlist.h>
 
 enum {
     URGENT_CONNECTIONS = 64,
@@ -388,6 +388,7 @@ static struct request *next_ready(const struct sf_kube *kube)
 {
     for (size_t i = 0; i < SF_COUNT_OF(kube->lanes); i++) {
         if (kube->lanes[i].waiting && kube->lanes[i].free_connections > 0)
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it is unlinked before it is freed. */
             return kube->lanes[i].waiting;
     }
     return kube->refused_credentials ? kube->refused_credentials : kube->starting;

@@ -126,7 +126,7 @@ sf_status sf_cluster_read_pod(struct sf_cluster *cluster, const char *directory,
     struct sf_arena *arena = &cluster->arena;
     const char *host = getenv("KUBERNETES_SERVICE_HOST");
     const char *port = getenv("KUBERNETES_SERVICE_PORT");
-    if (sf_is_empty(host) || sf_is_empty(port))
+    if (!host || !*host || sf_is_empty(port))
         return sf_fail(err, SF_EINVAL,
                        "set both KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT, or pass "
                        "--kubeconfig");

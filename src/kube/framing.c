@@ -68,37 +68,6 @@ void sf_watch_framer_reset(struct sf_watch_framer *framer)
 
 /* ---- A list is cut by counting brackets. Each piece is then validated in full. ---- */
 
-/* Returns the offset of the next bracket outside a string, or `size` if there is none. */
-static size_t find_bracket(struct sf_list_framer *framer, const char *bytes, size_t size)
-{
-    static const bool matters[256] = {
-        ['"'] = true, ['\\'] = true, ['{'] = true, ['}'] = true, ['['] = true, [']'] = true};
-    bool in_string = framer->in_string;
-    size_t at = framer->escaped;
-    for (; at < size; at++) {
-        char c = bytes[at];
-        if (!matters[(unsigned char)c])
-            continue;
-        if (c == '"')
-            in_string = !in_string;
-        else if (c == '\\')
-            at++;
-        else if (!in_string)
-            break;
-    }
-    framer->in_string = in_string;
-    framer->escaped = at > size;
-    return at < size ? at : size;
-}
-
-static void count_bracket(struct sf_list_framer *framer, char bracket)
-{
-    if (bracket == '{' || bracket == '[')
-        framer->depth++;
-    else if (framer->depth)
-        framer->depth--;
-}
-
 /* True if the text ends in `"items": [`. */
 static bool opens_items(const struct sf_buf *envelope)
 {
@@ -112,17 +81,19 @@ static bool opens_items(const struct sf_buf *envelope)
            memcmp(envelope->data + end - strlen(key), key, strlen(key)) == 0;
 }
 
+/* A byte at a time, since there is little of it. */
 static enum sf_framing read_envelope(struct sf_list_framer *framer, struct sf_input *input)
 {
-    size_t at = find_bracket(framer, input->bytes, input->size);
-    bool found = at < input->size;
-    size_t size = at + found;
-    if (framer->envelope.size + size > SF_MAX_FRAME_SIZE)
+    if (framer->envelope.size == SF_MAX_FRAME_SIZE)
         return SF_FRAME_TOO_LARGE;
-    if (found)
-        count_bracket(framer, input->bytes[at]);
-    sf_buf_add(&framer->envelope, take(input, size), size);
-    if (found && framer->depth == 2 && opens_items(&framer->envelope))
+    const char *byte = take(input, 1);
+    sf_buf_add_char(&framer->envelope, *byte);
+    size_t depth = framer->in_envelope.depth;
+    if (depth)
+        sf_json_skip_nested(byte, byte + 1, &framer->in_envelope);
+    else
+        framer->in_envelope.depth = *byte == '{';
+    if (depth == 1 && framer->in_envelope.depth == 2 && opens_items(&framer->envelope))
         framer->place = SF_BETWEEN_ITEMS;
     return SF_FRAME_STARVED;
 }
@@ -132,10 +103,8 @@ static enum sf_framing read_between_items(struct sf_list_framer *framer, struct 
     char c = input->bytes[0];
     if (c == '{') {
         framer->place = SF_IN_ITEM;
-        framer->depth = 0;
     } else if (c == ']') {
         framer->place = SF_IN_ENVELOPE;
-        framer->depth = 2;
     } else if (c == ',' || is_space(c)) {
         take(input, 1);
     } else {
@@ -147,15 +116,17 @@ static enum sf_framing read_between_items(struct sf_list_framer *framer, struct 
 static enum sf_framing read_item(struct sf_list_framer *framer, struct sf_input *input,
                                  sf_value *item)
 {
-    size_t size = 0;
-    do {
-        size += find_bracket(framer, input->bytes + size, input->size - size);
-        if (size < input->size)
-            count_bracket(framer, input->bytes[size++]);
-    } while (framer->depth && size < input->size);
-    if (!framer->depth)
+    const char *from = input->bytes;
+    if (!framer->in_item.depth) {
+        framer->in_item.depth = 1;
+        from++;
+    }
+    const char *end = sf_json_skip_nested(from, input->bytes + input->size, &framer->in_item);
+    size_t size = (size_t)(end - input->bytes);
+    bool ends = !framer->in_item.depth;
+    if (ends)
         framer->place = SF_BETWEEN_ITEMS;
-    return extend(&framer->partial, take(input, size), size, !framer->depth, item);
+    return extend(&framer->partial, take(input, size), size, ends, item);
 }
 
 enum sf_framing sf_list_framer_next(struct sf_list_framer *framer, struct sf_input *input,

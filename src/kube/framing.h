@@ -3,9 +3,7 @@
 #ifndef SF_KUBE_FRAMING_H
 #define SF_KUBE_FRAMING_H
 
-#include "base/buf.h"
-
-#include <shardfleet/value.h>
+#include "base/json_scan.h"
 
 enum {
     SF_MAX_FRAME_SIZE = 32 << 20
@@ -49,9 +47,7 @@ struct sf_list_framer {
         SF_BETWEEN_ITEMS,
         SF_IN_ITEM
     } place;
-    size_t depth; /* of brackets, within the envelope or the item */
-    bool in_string;
-    bool escaped;
+    struct sf_json_nesting in_envelope, in_item;
 };
 
 enum sf_framing sf_list_framer_next(struct sf_list_framer *framer, struct sf_input *input,

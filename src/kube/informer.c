@@ -281,7 +281,7 @@ static sf_objects collect(struct sf_informer *informer, const char *owner_uid)
     for (size_t i = 0; i < informer->part_count; i++)
         sf_store_collect(sf_cache_store(informer->parts[i].cache), owner_uid, &items, &count);
     if (items)
-        qsort((void *)items, count, sizeof *items, compare_keys);
+        qsort((void *)items, count, sizeof(const sf_object *), compare_keys);
     return (sf_objects){items, count};
 }
 

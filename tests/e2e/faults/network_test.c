@@ -97,12 +97,11 @@ Test(network, a_rotated_token_is_picked_up)
 
 Test(network, rubbish_in_reply_to_anything_crashes_nothing)
 {
-    const char *const *bodies = ARGV("<html>\n", "null\n", "[]\n", "{}\n",
-                                     "{\"items\":[{\"metadata\":", "{\"items\":[{}]}\n",
-                                     "{\"type\":\"ADDED\",\"object\":null}\n",
-                                     "{\"type\":\"ERROR\",\"object\":{\"code\":1e99}}\n",
-                                     "{\"metadata\":{\"name\":\"first\",\"uid\":3},\"spec\":{"
-                                     "\"holderIdentity\":[]},\"status\":7}\n");
+    const char *const *bodies = ARGV(
+        "<html>\n", "null\n", "[]\n", "{}\n", "{\"items\":[{\"metadata\":", "{\"items\":[{}]}\n",
+        "{\"type\":\"ADDED\",\"object\":null}\n",
+        "{\"type\":\"ERROR\",\"object\":{\"code\":1e99}}\n",
+        jsonf("{'metadata':{'name':'first','uid':3},'spec':{'holderIdentity':[]},'status':7}\n"));
     struct subject subject = subject_start(NULL);
     for (; *bodies; bodies++) {
         fault_proxy_inject(subject.proxy, (struct fault){FAULT_ANSWER, .times = 2, .status = 200,

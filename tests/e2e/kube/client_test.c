@@ -108,27 +108,24 @@ Test(client, tells_conflicts_from_invalid_writes)
     create_widget(test_namespace(), "a", NULL, NULL);
     const struct {
         sf_verb verb;
-        const char *body;
         sf_status status;
+        const char *body;
     } cases[] = {
-        {SF_JSON_PATCH, jsonf("[{'op': 'test', 'path': '/metadata/uid', 'value': 'x'}]"),
-         SF_ECONFLICT},
-        {SF_MERGE_PATCH, jsonf("{'metadata': {'uid': 'x'}}"), SF_ECONFLICT},
-        {SF_MERGE_PATCH, jsonf("{'metadata': {'resourceVersion': '1'}}"), SF_ECONFLICT},
-        {SF_APPLY,
+        {SF_JSON_PATCH, SF_ECONFLICT,
+         jsonf("[{'op': 'test', 'path': '/metadata/uid', 'value': 'x'}]")},
+        {SF_MERGE_PATCH, SF_ECONFLICT, jsonf("{'metadata': {'uid': 'x'}}")},
+        {SF_MERGE_PATCH, SF_ECONFLICT, jsonf("{'metadata': {'resourceVersion': '1'}}")},
+        {SF_APPLY, SF_ECONFLICT,
          jsonf("{'apiVersion': 'test.shardfleet.io/v1', 'kind': 'Widget',"
-               " 'metadata': {'name': 'a', 'uid': 'x'}}"),
-         SF_ECONFLICT},
-        {SF_DELETE, jsonf("{'preconditions': {'uid': 'x'}}"), SF_ECONFLICT},
-        {SF_CREATE,
+               " 'metadata': {'name': 'a', 'uid': 'x'}}")},
+        {SF_DELETE, SF_ECONFLICT, jsonf("{'preconditions': {'uid': 'x'}}")},
+        {SF_CREATE, SF_EEXISTS,
          jsonf("{'apiVersion': 'test.shardfleet.io/v1', 'kind': 'Widget',"
-               " 'metadata': {'name': 'a'}}"),
-         SF_EEXISTS},
-        {SF_MERGE_PATCH, jsonf("{'spec': 3}"), SF_EINVAL},
-        {SF_JSON_PATCH,
+               " 'metadata': {'name': 'a'}}")},
+        {SF_MERGE_PATCH, SF_EINVAL, jsonf("{'spec': 3}")},
+        {SF_JSON_PATCH, SF_EINVAL,
          jsonf("[{'op': 'test', 'path': '/metadata/name', 'value': 'a'},"
-               " {'op': 'add', 'path': '/spec', 'value': 3}]"),
-         SF_EINVAL},
+               " {'op': 'add', 'path': '/spec', 'value': 3}]")},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct answer answer =

@@ -244,7 +244,9 @@ static void write_something(struct model *model)
 
 static void deliver_reply(struct model *model)
 {
-    uint64_t version = model->now - pick(model, model->now < 5 ? model->now : 5);
+    uint64_t version = model->now;
+    for (uint64_t lag = pick(model, 5); lag && version > 1; lag--)
+        version--;
     int key = model->written[version];
     struct state state = model->at[version][key];
     if (state.exists) {
