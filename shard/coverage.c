@@ -3,6 +3,11 @@
 #include "base/log.h"
 #include "base/text.h"
 
+static bool is_same(const struct sf_resource *a, const struct sf_resource *b)
+{
+    return sf_same(a->group, b->group) && sf_same(a->plural, b->plural);
+}
+
 static void warn_of_gaps(const sf_manager *manager, const struct sf_ring *ring,
                          const struct sf_resource *main)
 {
@@ -20,6 +25,23 @@ static void warn_of_gaps(const sf_manager *manager, const struct sf_ring *ring,
     }
 }
 
+static bool is_owned(const sf_manager *manager, const struct sf_ring *ring,
+                     const struct sf_resource *resource)
+{
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        if (sf_ring_owned(&ring->resources[i], resource->group, resource->plural))
+            return true;
+    }
+    const struct sf_resource *main, *owned;
+    for (size_t i = 0; (main = sf_manager_main_resource(manager, i)); i++) {
+        for (size_t j = 0; (owned = sf_manager_owned_resource(manager, main, j)); j++) {
+            if (is_same(owned, resource))
+                return true;
+        }
+    }
+    return false;
+}
+
 sf_status sf_check_coverage(const sf_manager *manager, const struct sf_ring *ring,
                             struct sf_error *err)
 {
@@ -28,12 +50,17 @@ sf_status sf_check_coverage(const sf_manager *manager, const struct sf_ring *rin
         /* Each version has its own cache, and one could lag behind the other's handoff. */
         for (size_t j = 0; j < i; j++) {
             const struct sf_resource *other = sf_manager_main_resource(manager, j);
-            if (other != main && sf_same(other->group, main->group) &&
-                sf_same(other->plural, main->plural))
+            if (other != main && is_same(other, main))
                 return sf_fail(err, SF_EINVAL,
                                "%s has controllers for both %s and %s; in a ring, use one version",
                                main->plural, other->api_version, main->api_version);
         }
+        /* A mere child is relabelled with no handoff, whoever is working on it. */
+        if (!sf_ring_main(ring, main->group, main->plural) && is_owned(manager, ring, main))
+            return sf_fail(
+                err, SF_EINVAL,
+                "%s has a controller and is also a child; add it to spec.resources of the ring %s",
+                main->plural, ring->name);
         warn_of_gaps(manager, ring, main);
     }
     return SF_OK;

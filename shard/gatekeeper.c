@@ -215,6 +215,16 @@ static bool has_dedicated_shards(const struct sf_gatekeeper *keeper)
     return keeper->self->dedicated;
 }
 
+static bool follows_an_owner(const struct sf_gatekeeper *keeper, const sf_object *object)
+{
+    const struct sf_resource *main;
+    for (size_t i = 0; (main = sf_manager_main_resource(keeper->options->manager, i)); i++) {
+        if (sf_reference_is_to(sf_controller_owner(object), main))
+            return true;
+    }
+    return false;
+}
+
 static bool gate(void *user, const struct sf_resource *resource, const sf_object *object)
 {
     struct sf_gatekeeper *keeper = user;
@@ -222,7 +232,9 @@ static bool gate(void *user, const struct sf_resource *resource, const sf_object
     const struct door *door = door_of(keeper, resource);
     const struct traveller *traveller = find_traveller(door, sf_object_key(object));
     struct sf_marks marks = sf_object_marks(ring, object);
-    if (!sf_handoff_gate(traveller ? &traveller->handoff : NULL, &door->doorway, &marks))
+    /* A refused ring's labels are another ring's, whose handoffs we would not see. */
+    if (ring->refused ||
+        !sf_handoff_gate(traveller ? &traveller->handoff : NULL, &door->doorway, &marks))
         return false;
     if (!has_dedicated_shards(keeper))
         return true;
@@ -232,7 +244,8 @@ static bool gate(void *user, const struct sf_resource *resource, const sf_object
         keeper->awaits_namespace = true;
         return false;
     }
-    bool accepted = sf_shard_accepts(ring, keeper->self, &subject);
+    bool accepted = (!subject.tenant[0] && follows_an_owner(keeper, object)) ||
+                    sf_shard_accepts(ring, keeper->self, &subject);
     if (!accepted && keeper->standing == SF_WORKING)
         SF_WARN("refusing an object, as the ring does not give this shard its tenant", "resource",
                 resource->plural, "object", sf_object_key(object), "tenant", subject.tenant);
@@ -282,15 +295,21 @@ static void on_changed(void *user, const struct sf_resource *resource,
     read_children_if_wanted(door);
 }
 
+static void check_coverage(struct sf_gatekeeper *keeper)
+{
+    const struct sf_member_options *options = keeper->options;
+    if (keeper->coverage_checked || !sf_manager_main_resource(options->manager, 0))
+        return;
+    keeper->coverage_checked = true;
+    struct sf_error err;
+    if (sf_check_coverage(options->manager, sf_view_ring(keeper->view), &err) != SF_OK)
+        options->failed(options->user, &err);
+}
+
 static void on_role_changed(void *user, enum sf_role role)
 {
     struct sf_gatekeeper *keeper = user;
-    struct sf_error err;
-    if (!keeper->coverage_checked && sf_manager_main_resource(keeper->options->manager, 0)) {
-        keeper->coverage_checked = true;
-        if (sf_check_coverage(keeper->options->manager, sf_view_ring(keeper->view), &err) != SF_OK)
-            keeper->options->failed(keeper->options->user, &err);
-    }
+    check_coverage(keeper);
     keeper->standing = SF_STANDING_BY;
     if (role == SF_ROLE_CONFIRMING)
         keeper->standing = SF_CATCHING_UP;
@@ -337,6 +356,10 @@ static void recheck_all(void *user)
 static void on_view_changed(void *user, enum sf_view_change change)
 {
     struct sf_gatekeeper *keeper = user;
+    if (change == SF_VIEW_RING) {
+        keeper->coverage_checked = false;
+        check_coverage(keeper);
+    }
     if (change == SF_VIEW_RING || change == SF_VIEW_TENANTS ||
         (change == SF_VIEW_NAMESPACE && keeper->awaits_namespace))
         sf_timer_after(&keeper->recheck, 0);

@@ -53,8 +53,11 @@ static sf_status check_ring(struct sf_member *member, const struct sf_ring *ring
         !sf_same(sf_selector_key(member->options.selector, 0), ring->label_key))
         return sf_fail(err, SF_EINVAL, "--shard-label-selector must be %s=<shard>",
                        ring->label_key);
+    struct sf_arena arena = {0};
     const struct sf_lease_name *lease;
-    if (!sf_ring_leases_of(ring, shard, &member->arena, &lease))
+    bool has_lease = sf_ring_leases_of(ring, shard, &arena, &lease);
+    sf_arena_clear(&arena);
+    if (!has_lease)
         return sf_fail(err, SF_EINVAL,
                        "the shard %s cannot name a Lease; use lower-case letters, digits and -",
                        shard);
@@ -110,16 +113,18 @@ static void on_ring(void *user, const struct sf_change *change)
                 member->options.ring);
         return;
     }
-    if (change->before && member->view &&
-        sf_generation(change->before) == sf_generation(change->after))
-        return;
-
     struct sf_ring *ring = NULL;
     struct sf_error *err = &member->obstacle;
     if (sf_ring_parse(change->after, &ring, err) != SF_OK && member->view) {
-        SF_WARN("ignoring an edit to the ring", "ring", member->options.ring, "error",
-                err->message);
-    } else if (!ring || check_ring(member, ring, err) != SF_OK) {
+        if (!change->before || sf_generation(change->before) != sf_generation(change->after))
+            SF_WARN("ignoring an edit to the ring", "ring", member->options.ring, "error",
+                    err->message);
+        return;
+    }
+    if (ring && ring->refused && !(member->view && sf_view_ring(member->view)->refused))
+        SF_WARN("reconciling nothing while the ring is refused; its status says why", "ring",
+                ring->name);
+    if (!ring || check_ring(member, ring, err) != SF_OK) {
         sf_ring_free(ring);
         sf_wrap(err, "ring %s", member->options.ring);
         give_up(member);

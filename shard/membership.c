@@ -146,6 +146,9 @@ void sf_membership_see(struct sf_membership *membership, const struct sf_sightin
     if (!lease)
         lease = add(membership, sighting->lease, now_ms);
     bool had_replica = names_replica(lease);
+    /* One watch shows versions in order, so a lower one means that etcd was restored. */
+    if (sighting->record.version < lease->observer.record.version)
+        lease->observer = (struct sf_lease_observer){.afterlife_ms = lease->observer.afterlife_ms};
     if (!sf_lease_observe(&lease->observer, &sighting->record, now_ms))
         return;
 

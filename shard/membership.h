@@ -41,7 +41,7 @@ struct sf_membership;
 struct sf_membership *sf_membership_new(int64_t usual_duration_ms, int64_t now_ms);
 void sf_membership_free(struct sf_membership *membership);
 
-/* The sighting is copied. Seeing the same version again changes nothing. */
+/* The sighting is copied. Give them in order. Seeing the same version again changes nothing. */
 void sf_membership_see(struct sf_membership *membership, const struct sf_sighting *sighting,
                        int64_t now_ms);
 void sf_membership_see_deleted(struct sf_membership *membership, const struct sf_sighting *last,

@@ -178,6 +178,9 @@ sf_status sf_ring_parse(const sf_object *object, struct sf_ring **ring, struct s
     struct sf_ring *parsed = SF_NEW(struct sf_ring);
     parsed->object = sf_object_ref(object);
     parsed->name = sf_name(object);
+    SF_EACH (condition, sf_get(object, "/status/conditions"))
+        parsed->refused =
+            parsed->refused || sf_string_is(sf_member(condition.value, "reason"), SF_RING_CONFLICT);
     sf_status status = parse_spec(parsed, sf_get(object, "/spec"), err);
     if (status != SF_OK) {
         sf_ring_free(parsed);
@@ -241,10 +244,21 @@ bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard)
 
 bool sf_ring_same(const struct sf_ring *a, const struct sf_ring *b)
 {
-    return sf_same(sf_uid(a->object), sf_uid(b->object)) &&
+    return sf_same(sf_uid(a->object), sf_uid(b->object)) && a->refused == b->refused &&
            sf_equal(sf_get(a->object, "/spec"), sf_get(b->object, "/spec")) &&
            sf_equal(sf_annotation(a->object, SF_DRAINING_ANNOTATION),
                     sf_annotation(b->object, SF_DRAINING_ANNOTATION));
+}
+
+bool sf_reference_is_to(sf_value reference, const struct sf_resource *resource)
+{
+    char group[320];
+    if (!sf_string_is(sf_member(reference, "kind"), resource->kind) ||
+        !sf_json_copy_string(sf_member(reference, "apiVersion"), group, sizeof group))
+        return false;
+    char *slash = strchr(group, '/');
+    *(slash ? slash : group) = '\0';
+    return sf_same(group, resource->group);
 }
 
 /* Conflicts */

@@ -12,6 +12,8 @@
 #define SF_MOVE_MANAGER "shardfleet-move"
 /* On a ring: the shards that are being emptied, separated by commas. */
 #define SF_DRAINING_ANNOTATION "shardfleet.io/draining"
+/* The reason in the status of a ring that sf_ring_check_conflict() refuses. */
+#define SF_RING_CONFLICT "Conflict"
 /* The `assigned` mark of an object whose shard a person chose. */
 #define SF_ASSIGNED_BY_HAND "-"
 
@@ -72,6 +74,7 @@ struct sf_ring {
     const char *tenant_label;                     /* NULL: the namespace is the tenant */
     size_t shards_per_tenant;                     /* 0: all shared shards */
     int64_t failover_after_ms;
+    bool refused; /* its status says that an older ring has the same label */
 
     struct sf_arena arena;
 };
@@ -89,12 +92,15 @@ const struct sf_ring_resource *sf_ring_owned(const struct sf_ring_resource *main
 const struct sf_ring_shard *sf_ring_shard(const struct sf_ring *ring, const char *name);
 
 bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard);
-/* True if the two differ in nothing but status and unrelated metadata. */
+/* True if the two differ in nothing that is parsed. */
 bool sf_ring_same(const struct sf_ring *a, const struct sf_ring *b);
 
 /* Fails if `other` is older and puts the same label on one of the same resources. */
 sf_status sf_ring_check_conflict(const struct sf_ring *ring, const struct sf_ring *other,
                                  struct sf_error *err);
+
+/* True if an entry of ownerReferences points at that resource, in any version. */
+bool sf_reference_is_to(sf_value reference, const struct sf_resource *resource);
 
 /* The fleet's three keys on one object. One that is absent is "". */
 struct sf_marks {

@@ -143,7 +143,8 @@ struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subje
     }
 
     struct matter matter = {roster, subject, marks, sf_roster_find(roster, marks->shard)};
-    matter.accepted = sf_shard_accepts(roster->ring, &matter.home, subject);
+    matter.accepted =
+        (owner && !subject->tenant[0]) || sf_shard_accepts(roster->ring, &matter.home, subject);
     matter.abandoned =
         matter.home.state == SF_SHARD_DOWN || matter.home.state == SF_SHARD_FAILING_OVER;
     if (marks->drain[0]) /* a handoff is finished, never cancelled */

@@ -45,7 +45,8 @@ struct sf_verdict {
     bool stray;                          /* no shard works on it, or is expected back to */
 };
 
-/* `owner` is the marks of its controller owner if that is in the ring and exists; else NULL. */
+/* `owner` is the marks of its controller owner if that is in the ring and exists; else NULL. An
+ * object with an owner and no tenant of its own is welcome on any shard, even a dedicated one. */
 struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subject *subject,
                            const struct sf_marks *marks, const struct sf_marks *owner);
 

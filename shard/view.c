@@ -9,8 +9,6 @@
 #include "kube/object.h"
 #include "shard/catalog.h"
 
-#include <string.h>
-
 enum {
     DEFAULT_LEASE_DURATION_MS = 15000,
     TICK_MS = 500, /* how finely time without a watch is measured */
@@ -239,16 +237,9 @@ const struct sf_resource *sf_view_resource(const struct sf_view *view,
 
 const struct sf_resource *sf_view_owner_resource(const struct sf_view *view, sf_value reference)
 {
-    char group[320];
-    if (!sf_json_copy_string(sf_member(reference, "apiVersion"), group, sizeof group))
-        return NULL;
-    char *slash = strchr(group, '/');
-    *(slash ? slash : group) = '\0';
-
     for (size_t i = 0; i < view->ring->resource_count; i++) {
         const struct sf_resource *resource = sf_view_resource(view, &view->ring->resources[i]);
-        if (resource && sf_same(resource->group, group) &&
-            sf_string_is(sf_member(reference, "kind"), resource->kind))
+        if (resource && sf_reference_is_to(reference, resource))
             return resource;
     }
     return NULL;

@@ -230,13 +230,16 @@ static void act(struct sf_chore *chore)
     /* A native shard moves its own children, and only once its work on the owner has ended. */
     bool is_shards_job = chore->from.drain[0] && ring_of(chore)->protocol == SF_PROTOCOL_NATIVE;
 
+    /* Its owner's move may pass it by, and only a dead shard's objects are looked at again anyway.
+     */
+    bool is_overlooked =
+        verdict->reason == SF_REASON_AWAITING_OWNER && (!verdict->stray || !chore->from.shard[0]);
+
     if (verdict->action == SF_ACTION_NONE) {
         if (chore->gather && chore->from.shard[0] && !is_shards_job)
             transfer(chore, destination);
         else
-            chore->desk->ended(chore, verdict->reason == SF_REASON_AWAITING_OWNER && !verdict->stray
-                                          ? SF_CHORE_UNDONE
-                                          : SF_CHORE_DONE);
+            chore->desk->ended(chore, is_overlooked ? SF_CHORE_UNDONE : SF_CHORE_DONE);
     } else if (verdict->action == SF_ACTION_PLACE) {
         transfer(chore, verdict->target);
     } else if (verdict->action == SF_ACTION_FAIL_OVER &&

@@ -197,7 +197,8 @@ bool sf_chores_judge(const struct sf_chores *chores, const struct sf_resource *r
     struct sf_subject subject;
     if (!sf_view_subject(view, resource, object, &subject))
         return false;
-    *verdict = sf_judge(sf_view_roster(view), &subject, marks, NULL);
+    *verdict = sf_judge(sf_view_roster(view), &subject, marks,
+                        sf_chores_owner_of(chores, object) ? marks : NULL);
     return true;
 }
 

@@ -34,8 +34,8 @@ void sf_chores_free(struct sf_chores *chores);
 /* The resource of the object's controller owner, if that is in the ring; otherwise NULL. */
 const struct sf_resource *sf_chores_owner_of(const struct sf_chores *chores,
                                              const sf_object *object);
-/* The verdict on a main resource that has no owner, were these its marks. Returns false if its
- * Namespace has not been seen yet. */
+/* The verdict on a main resource, were these its marks, and also its owner's if it has one. Returns
+ * false if its Namespace has not been seen yet. */
 bool sf_chores_judge(const struct sf_chores *chores, const struct sf_resource *resource,
                      const sf_object *object, const struct sf_marks *marks,
                      struct sf_verdict *verdict);

@@ -57,6 +57,11 @@ static void report(void *user)
         .reason = sf_view_problem(view) ? "ResourceUnavailable" : NULL,
         .message = sf_view_problem(view),
     };
+    const struct sf_error *rejected = rebalancer->options.rejected_edit;
+    if (rejected && rejected->code != SF_OK) {
+        report.reason = "Invalid";
+        report.message = rejected->message;
+    }
     sf_ring_status_report(rebalancer->status, roster->ring->object, &report);
 
     sf_series_set(rebalancer->stray_gauge, (double)sf_max(report.strays, 0));

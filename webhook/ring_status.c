@@ -121,12 +121,13 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
     if (reply->status == SF_ENOTFOUND || reply->status == SF_ECONFLICT)
         return; /* the ring is gone */
     const sf_object *ring = reply->status == SF_OK ? sf_object_new(reply->body, NULL, NULL) : NULL;
-    if (ring)
-        remember(status, ring);
-    else
+    if (ring) { /* whatever its version, which goes backwards when etcd is restored */
+        sf_object_unref(status->ring);
+        status->ring = ring;
+    } else {
         SF_WARN("cannot write the ring's status", "ring", sf_name(status->ring), "error",
                 reply->message);
-    sf_object_unref(ring);
+    }
 
     /* Wait after a success too: a server that prunes a field would have us write for ever. */
     if (sf_equal(status->wanted, sf_object_status(status->ring)))

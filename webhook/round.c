@@ -32,6 +32,7 @@ void sf_rounds_begin(struct sf_rounds *rounds)
 void sf_rounds_end(struct sf_rounds *rounds, int64_t now_ms)
 {
     rounds->running = false;
+    sf_rounds_want(rounds, now_ms + SF_ROUND_PERIOD_MS);
     if (rounds->incomplete)
         sf_rounds_retry(rounds, now_ms);
     rounds->setbacks = rounds->incomplete ? rounds->setbacks + 1 : 0;

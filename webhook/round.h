@@ -5,6 +5,10 @@
 
 #include "base/duration.h"
 
+enum {
+    SF_ROUND_PERIOD_MS = 10 * 60 * 1000 /* at the latest, for whatever no event told of */
+};
+
 /* Start with SF_ROUNDS_INIT. */
 struct sf_rounds {
     bool running;

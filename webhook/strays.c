@@ -258,7 +258,7 @@ static bool needs_census(struct sf_strays *strays, const struct sf_resource *res
     }
     sf_chores_refresh(options->chores, object);
     return !sf_chores_judge(options->chores, resource, object, &marks, &verdict) || verdict.stray ||
-           (verdict.action != SF_ACTION_NONE && !sf_chores_owner_of(options->chores, object));
+           verdict.action != SF_ACTION_NONE;
 }
 
 static void on_event(void *user, const struct sf_change *change)

@@ -15,7 +15,6 @@
 #include "webhook/scan.h"
 
 enum {
-    PERIOD_MS = 10 * 60 * 1000,
     /* Lets a standby take over first, and the other replicas' admission learn of the change. */
     SETTLE_MS = 300,
     FILTER_BYTES = 1 << 20,
@@ -73,10 +72,9 @@ static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resour
 {
     struct sf_chores *chores = sweep->options->chores;
     struct sf_verdict verdict = {0};
-    if (sf_chores_owner_of(chores, object))
-        sweep->mains_follow = true;
-    else if (!sf_chores_judge(chores, resource, object, marks, &verdict) ||
-             is_going_astray(sweep, resource, object, marks))
+    sweep->mains_follow = sweep->mains_follow || sf_chores_owner_of(chores, object);
+    if (!sf_chores_judge(chores, resource, object, marks, &verdict) ||
+        is_going_astray(sweep, resource, object, marks))
         sf_sweep_retry(sweep);
 
     /* Placements and failovers are the strays' business. */
@@ -158,7 +156,6 @@ static void end(struct sf_sweep *sweep)
     free(sweep->filter);
     sweep->filter = NULL;
     sf_rounds_end(&sweep->rounds, sf_now_ms());
-    sf_rounds_want(&sweep->rounds, sf_now_ms() + PERIOD_MS);
     sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
 }
 

@@ -24,6 +24,21 @@ const char *create_pinned(const struct fleet *fleet, const char *name, const cha
                          jsonf("{'%s':'%s'}", fleet->ring->label_key, shard), spec_json);
 }
 
+const char *create_owned(const char *collection, const char *kind, const char *name,
+                         const char *owner_path)
+{
+    sf_value owner = api_ok(api_get("%s", owner_path));
+    const char *version = json_text(owner, "/apiVersion");
+    api_ok(api_post(
+        collection,
+        jsonf("{'apiVersion':'%s','kind':'%s','metadata':{'name':'%s','ownerReferences':"
+              "[{'apiVersion':'%s','kind':'%s','controller':true,'name':'%s','uid':'%s'}]}}",
+              sf_same(kind, "ConfigMap") ? "v1" : version, kind, name, version,
+              json_text(owner, "/kind"), json_text(owner, "/metadata/name"),
+              json_text(owner, "/metadata/uid"))));
+    return textf("%s/%s", collection, name);
+}
+
 void repin(const struct fleet *fleet, const char *path, const char *shard)
 {
     const char *patch = jsonf("{'metadata':{'labels':{'%s':'%s'}}}", fleet->ring->label_key, shard);

@@ -103,18 +103,6 @@ Test(handoff, has_the_receiver_read_its_children_for_an_arrival_but_not_for_a_ne
     REQUIRE(child_applies() == applies);
 }
 
-static const char *create_owned(const char *name, const char *owner_path)
-{
-    api_ok(api_post(
-        textf(WIDGETS, test_namespace()),
-        jsonf("{'apiVersion':'test.shardfleet.io/v1','kind':'Widget','metadata':{'name':'%s',"
-              "'ownerReferences':[{'apiVersion':'test.shardfleet.io/v1','kind':'Widget',"
-              "'controller':true,'name':'%s','uid':'%s'}]}}",
-              name, api_field(owner_path, "/metadata/name"),
-              api_field(owner_path, "/metadata/uid"))));
-    return textf(WIDGETS "/%s", test_namespace(), name);
-}
-
 static bool all_on(const char *const *paths, const char *shard)
 {
     for (; *paths; paths++) {
@@ -127,14 +115,13 @@ static bool all_on(const char *const *paths, const char *shard)
 /* Returns the webhook. */
 static struct webhook_replica move_a_family(const char *controllers)
 {
-    struct fleet *fleet = fleet_new(jsonf(
-        "{'failoverAfter':'1s','resources':[{'group':'test.shardfleet.io','resource':'widgets','"
-        "owns':"
-        "[{'resource':'configmaps'},{'group':'test.shardfleet.io','resource':'widgets'}]}]}"));
+    struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1s'," NESTED_WIDGETS "}"));
     fleet->controllers = controllers;
     const char *parent = create_widget(test_namespace(), "parent", NULL, NULL);
-    const char *child = create_owned("child", parent);
-    const char *const *family = ARGV(parent, child, create_owned("grandchild", child));
+    const char *child = create_owned(textf(WIDGETS, test_namespace()), "Widget", "child", parent);
+    const char *const *family =
+        ARGV(parent, child,
+             create_owned(textf(WIDGETS, test_namespace()), "Widget", "grandchild", child));
     struct replica a = fleet_start(fleet, "a", NULL);
     struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
     EVENTUALLY(all_on(family, "a"));

@@ -118,11 +118,12 @@ Test(ring, a_shard_restarted_with_fewer_namespaces_loses_what_it_cannot_see)
 {
     const char *kept = member_namespace("x");
     const char *dropped = member_namespace("y");
-    struct fleet *fleet = fleet_new(jsonf("{%s,'failoverAfter':'1h'}", club()));
+    struct fleet *fleet = fleet_new(jsonf("{%s,'failoverAfter':'1h'," NESTED_WIDGETS "}", club()));
     struct replica a = fleet_start(fleet, "a", NULL);
     struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
     create_widgets(kept, 3, NULL);
-    create_widgets(dropped, 3, NULL);
+    create_widgets(dropped, 2, NULL);
+    create_owned(textf(WIDGETS, dropped), "Widget", "follower", textf(WIDGETS "/w0", dropped));
     EVENTUALLY(all_are_on(fleet, kept, "a") && all_are_on(fleet, dropped, "a"));
 
     proc_stop(a.proc);
@@ -155,6 +156,10 @@ Test(ring, cluster_scoped_objects_carry_their_own_tenant_and_move)
     EVENTUALLY(api_field_is(paths[0], "/status/shard", "a") &&
                api_field_is(paths[1], "/status/shard", "own"));
 
+    const char *follower = create_owned(GADGETS, "Gadget", unique_name("tenantless"), paths[1]);
+    api_delete_later(follower);
+    EVENTUALLY(api_field_is(follower, "/status/shard", "own"));
+
     proc_stop(a.proc);
     fleet_start(fleet, "b", NULL);
     EVENTUALLY(api_field_is(paths[0], "/status/shard", "b"));
@@ -179,4 +184,31 @@ Test(ring, that_cannot_be_joined_is_one_line_that_says_why)
                       text_contains(result.err, cases[i][2]),
                   "%s", result.err);
     }
+}
+
+Test(ring, that_is_refused_gets_no_work_done_until_it_is_accepted)
+{
+    const char *spec = jsonf("{'labelKey':'%s'}", unique_name("key"));
+    const struct widget_ring *older = widget_ring_create(spec);
+    test_sleep_ms(1000); /* creation times are in whole seconds */
+    struct fleet *fleet = fleet_new(spec);
+    webhook_replica_start(fleet->ring, NULL);
+    EVENTUALLY(api_field_is(fleet->ring->path, "/status/conditions/0/reason", "Conflict"));
+
+    const char *widget = create_pinned(fleet, "w", "a", NULL);
+    struct replica a = fleet_lead(fleet, "a", NULL);
+    CONSISTENTLY(1000, journal_count(fleet, a.id) == 0);
+    REQUIRE(proc_logged(a.proc, "the ring is refused"));
+    api_ok(api_delete("%s", older->path));
+    EVENTUALLY(api_field_is(widget, "/status/shard", "a"));
+}
+
+Test(ring, that_makes_a_reconciled_resource_a_mere_child_stops_the_shard)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    struct replica a = fleet_lead(fleet, "a", NULL);
+    edit_ring(fleet, jsonf("{'resources':[{'group':'test.shardfleet.io','resource':'gadgets',"
+                           "'owns':[{'group':'test.shardfleet.io','resource':'widgets'}]}]}"));
+    REQUIRE(proc_wait(a.proc) != 0);
+    REQUIRE(proc_logged(a.proc, "widgets has a controller and is also a child"));
 }

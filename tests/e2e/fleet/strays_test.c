@@ -4,12 +4,7 @@ E2E_SUITE(strays);
 
 static const char *create_child_of(const char *widget, const char *name)
 {
-    api_ok(api_post(
-        textf(CONFIGMAPS, test_namespace()),
-        jsonf("{'metadata':{'name':'%s','ownerReferences':[{'apiVersion':'test.shardfleet.io/v1',"
-              "'kind':'Widget','controller':true,'name':'%s','uid':'%s'}]}}",
-              name, api_field(widget, "/metadata/name"), api_field(widget, "/metadata/uid"))));
-    return textf(CONFIGMAPS "/%s", test_namespace(), name);
+    return create_owned(textf(CONFIGMAPS, test_namespace()), "ConfigMap", name, widget);
 }
 
 Test(strays, that_predate_the_ring_missed_admission_or_had_no_name_are_placed)
@@ -75,4 +70,23 @@ Test(strays, of_a_resource_that_is_not_installed_do_not_stop_the_others)
     EVENTUALLY(
         api_field_is(fleet->ring->path, "/status/conditions/0/reason", "ResourceUnavailable"));
     REQUIRE(text_contains(api_field(fleet->ring->path, "/status/conditions/0/message"), "things"));
+}
+
+Test(strays, that_wait_for_their_owner_are_placed_after_it)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    struct fault_proxy *proxy = fault_proxy_start();
+    widget_ring_hold_lease(fleet->ring, "a");
+    webhook_replica_start(fleet->ring, ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    await_placement_on(fleet->ring, "a");
+
+    fault_proxy_inject(proxy, (struct fault){FAULT_HOLD, .match = "PATCH /apis/test"});
+    const char *widgets = textf(WIDGETS, test_namespace());
+    sf_value unnamed = api_ok(api_post(widgets, marked_widget(fleet->ring, NULL, ",,")));
+    const char *owner = textf("%s/%s", widgets, json_text(unnamed, "/metadata/name"));
+    const char *follower = create_owned(widgets, "Widget", "follower", owner);
+    /* Admission reads the owner once, and the rebalancer again. */
+    EVENTUALLY(fault_proxy_requests(proxy, textf("GET %s", owner)) >= 2);
+    fault_proxy_heal(proxy);
+    EVENTUALLY(marks_are(fleet->ring, follower, "a,,a"));
 }

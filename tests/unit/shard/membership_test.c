@@ -125,3 +125,12 @@ Test(membership, needs_a_controller_ring_lease_to_be_held_by_its_own_pod)
     see("pod-1", "pod-1", 0);
     cr_assert_str_eq(states_at(0), "pod-1:Live pod-2:Waiting");
 }
+
+Test(membership, follows_renewals_after_etcd_is_restored)
+{
+    last.record.version = 1000;
+    see("r.a", "pod", 0);
+    last.record.version = 10;
+    see("r.a", "pod", 60000);
+    cr_assert_str_eq(states_at(60000), "a:Live");
+}

@@ -48,6 +48,7 @@ Test(verdict, for_each_kind_of_object)
         {"", "a b", "a,,a", "a,b,b", "stay (awaiting-owner)"},
         {"", "a! b", "a,,a", "a,,-", "stay (awaiting-owner) stray"},
         {"", "a! b", "a,,a", "a,b,b", "fail-over b (failover) stray"},
+        {D_IS_HOMES, "a d", "a,,a", "a,,a", "stay (in-place) stray"},
         {MUTE A_IS_EMPTIED, "a b", "a,,a", NULL, "stay (cannot-acknowledge)"},
         {MUTE A_IS_EMPTIED, "a! b", "a,,a", NULL, "fail-over b (failover) stray"},
         {MUTE A_IS_EMPTIED, "b", "x,,x", NULL, "stay (leases-unknown) stray"},

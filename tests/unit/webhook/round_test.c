@@ -28,7 +28,7 @@ Test(round, backs_off_until_one_leaves_nothing_undone)
     }
     sf_rounds_begin(&rounds);
     sf_rounds_end(&rounds, 0);
-    cr_assert_eq(sf_rounds_next_ms(&rounds), SF_NEVER);
+    cr_assert_eq(sf_rounds_next_ms(&rounds), SF_ROUND_PERIOD_MS);
     sf_rounds_retry(&rounds, 0);
     cr_assert_eq(sf_rounds_next_ms(&rounds), 500);
 }
