@@ -52,7 +52,7 @@ static void check_answer(const struct sf_buf *out)
 
 void fuzz(const char *text, size_t size)
 {
-    static const struct sf_shard shards[] = {{"a", SF_SHARD_LIVE, "a"}, {"b", SF_SHARD_DOWN}};
+    static const struct sf_shard shards[] = {{"a", SF_SHARD_LIVE}, {"b", SF_SHARD_DOWN}};
     static struct sf_ring *rings[3];
     if (!rings[0]) {
         rings[0] = make_ring("");

@@ -9,8 +9,11 @@ static const char *last_move(const char *log, const char *resource, int index)
 {
     const char *needle = textf("/%s/w%d?fieldManager=shardfleet-move", resource, index);
     const char *last = NULL;
-    for (const char *at = strstr(log, needle); at; at = strstr(at + 1, needle))
-        last = at;
+    for (const char *at = strstr(log, needle); at; at = strstr(at + 1, needle)) {
+        const char *success = strstr(at, "\"code\":200");
+        if (success && success < strchr(at, '\n'))
+            last = at;
+    }
     return last;
 }
 
