@@ -127,6 +127,7 @@ static void serve(struct entry *entry, struct sf_ring *ring)
         sf_ring_free(ring);
     }
     options.view = entry->view;
+    options.rejected_edit = &entry->invalid;
     if (entry->rings->leading && !entry->rebalancer)
         entry->rebalancer = sf_rebalancer_start(&options);
 }

@@ -124,7 +124,7 @@ Test(registration, outlasts_an_edit_that_the_crd_accepts_and_the_webhook_cannot_
     const char *with_key =
         jsonf("{'spec':{'namespaceSelector':{'matchLabels':{'%%0260d/k':%%s}}}}");
     api_ok(api_merge_patch(ring->path, textf(with_key, 0, "\"v\""))); /* the prefix is too long */
-    EVENTUALLY(proc_logged(first, "ignoring an edit to the ring"));
+    EVENTUALLY(has_reason(ring, "Invalid"));
     cr_assert(marks_are(ring, create_widget(test_namespace(), "w", NULL, NULL), "a,,a"));
     proc_stop(first);
 
