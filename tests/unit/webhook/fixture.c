@@ -25,9 +25,9 @@ static void release_ring(void *ring)
 struct sf_roster roster_with(const char *more_spec)
 {
     static const struct sf_shard shards[] = {
-        {"a", SF_SHARD_LIVE, "one"},
-        {"acme-0", SF_SHARD_LIVE, "two", true},
-        {"b", SF_SHARD_LIVE, "three"},
+        {.name = "a", .state = SF_SHARD_LIVE, .leader = "one"},
+        {.name = "acme-0", .state = SF_SHARD_LIVE, .leader = "two", .dedicated = true},
+        {.name = "b", .state = SF_SHARD_LIVE, .leader = "three"},
     };
     const char *leases =
         strstr(more_spec, "LeaderElection") ? ",'leases':[{'namespace':'n','name':'l'}]" : "";
