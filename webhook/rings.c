@@ -183,7 +183,7 @@ static void judge(struct entry *entry, struct sf_ring *const *others, size_t cou
         struct sf_error err;
         if (others[i] && others[i]->object != ring->object &&
             sf_ring_check_conflict(ring, others[i], &err) != SF_OK) {
-            refuse(entry, "Conflict", err.message);
+            refuse(entry, SF_RING_CONFLICT, err.message);
             sf_ring_free(ring);
             return;
         }
