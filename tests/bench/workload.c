@@ -4,7 +4,7 @@
  *   idle     nothing
  *   streams  nothing, but four more resources are watched and map to the Widget of their name
  *   call     a 200 ms outside call, then a status write
- *   write    a status write that it waits for
+ *   busy     a write that it waits for, over and over
  *   resize   resizes the Pod of its name, then writes a status and an annotation
  */
 #include <shardfleet/shardfleet.h>
@@ -38,10 +38,10 @@ static sf_result run_call(sf_reconcile *rc, const sf_object *widget)
     return sf_done();
 }
 
-static sf_result run_write(sf_reconcile *rc, const sf_object *widget)
+static sf_result run_busy(sf_reconcile *rc, const sf_object *widget)
 {
-    mark_ready(rc, widget);
-    return sf_flush(rc) == SF_OK ? sf_done() : sf_retry(rc);
+    sf_set_annotation(rc, "bench.example.com/previous", sf_resource_version(widget));
+    return sf_flush(rc) == SF_OK ? sf_requeue_after_ms(1) : sf_retry(rc);
 }
 
 static sf_result run_resize(sf_reconcile *rc, const sf_object *widget)
@@ -71,7 +71,7 @@ static struct workload workloads[] = {
     {.name = "idle"},
     {.name = "streams", .watches_streams = true},
     {.name = "call", .run = run_call},
-    {.name = "write", .run = run_write},
+    {.name = "busy", .run = run_busy},
     {.name = "resize", .run = run_resize},
 };
 
@@ -114,7 +114,7 @@ int main(int argc, char **argv)
 {
     struct workload *workload = find_workload(getenv("BENCH_WORKLOAD"));
     if (!workload) {
-        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, write or resize\n", stderr);
+        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, busy or resize\n", stderr);
         return 2;
     }
     setlinebuf(stdout);

@@ -14,7 +14,7 @@ from ..figures import Figure
 from ..fleet import Ring, shard_names, start_workload, unsharded
 from ..process import free_port, is_listening, wait_for
 
-QPS, BURST = 50, 100
+QPS, BURST, WORKERS = 50, 100, 5
 BUDGET = (f"--kube-api-qps={QPS}", f"--kube-api-burst={BURST}")
 PODS = "/api/v1/namespaces/default/pods"
 
@@ -80,24 +80,24 @@ def start_fleet(cluster: Cluster, shards: Sequence[str], redis_port: int) -> Rin
     for shard in shards:
         cluster.add_namespace(shard, ring=ring.name)
         flags = [*ring.flags(shard), f"--namespace={shard}", "--kube-api-budget-scope=fleet", redis]
-        start_workload(cluster, "write", *flags, *BUDGET)
+        start_workload(cluster, "busy", *flags, *BUDGET)
     return ring
 
 
 def fleet(bench: Bench) -> Iterator[Figure]:
     """5 shards on one budget: one busy, then all, and Redis killed halfway"""
-    phase_s, shards = bench.size(12, quick=5), shard_names(5)
-    settle_s = 3  # for the burst to be spent, or the shards to notice the change
+    phase_s, shards = bench.size(14, quick=6), shard_names(5)
+    settle_s = 4  # for the burst to be spent, or the shards to notice the change
     with bench.cluster("--audit") as cluster:
         port = free_port()
         redis = cluster.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
         wait_for("Redis", lambda: is_listening(port))
         ring = start_fleet(cluster, shards, port)
 
-        def give_work(shard: str, seconds: float) -> None:
-            count = BURST + int(QPS * seconds)
+        def give_work(shard: str) -> None:
             cluster.seed(
-                widgets.stored(shard, n, ring.assignment(shard), ready=False) for n in range(count)
+                widgets.stored(shard, n, ring.assignment(shard), ready=False)
+                for n in range(WORKERS)
             )
 
         def phase(length_s: float) -> tuple[float, float]:
@@ -106,10 +106,10 @@ def fleet(bench: Bench) -> Iterator[Figure]:
             return began_s + settle_s, time.time()
 
         time.sleep(2 * settle_s)
-        give_work(shards[0], 4 * phase_s)
+        give_work(shards[0])
         phases = {"one busy": phase(phase_s)}
         for shard in shards[1:]:
-            give_work(shard, phase_s)
+            give_work(shard)
         phases["all busy"] = phase(phase_s)
         redis.kill()
         phases["all busy, no Redis"] = phase(2 * phase_s)

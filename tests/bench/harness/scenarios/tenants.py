@@ -3,45 +3,48 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
 
 from .. import widgets
-from ..api import in_parallel
+from ..api import Json
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure, percentile
-from ..fleet import Ring, start_webhook, start_workload, starts
+from ..fleet import Ring, start_workload, starts
 from ..process import BenchError, Process
 
 RECONCILE_MS = 200
 
-# Starts the replicas that serve a quiet and a noisy namespace; the first serves the noisy one.
-Setup = Callable[[Cluster, str, str], list[Process]]
+
+@dataclass(frozen=True)
+class Setup:
+    """What serves a quiet and a noisy namespace, and what admission adds to the Widgets of each."""
+
+    replicas: list[Process]  # the first serves the noisy one
+    quiet_metadata: dict[str, Json] = field(default_factory=dict)
+    noisy_metadata: dict[str, Json] = field(default_factory=dict)
 
 
-def one_shard(
-    cluster: Cluster, quiet: str, noisy: str, flags: tuple[str, ...] = ()
-) -> list[Process]:
+def one_shard(cluster: Cluster, quiet: str, noisy: str, flags: tuple[str, ...] = ()) -> Setup:
     for namespace in (quiet, noisy):
         cluster.add_namespace(namespace, app="widget")
-    return [start_workload(cluster, "call", f"--namespace={quiet}", f"--namespace={noisy}", *flags)]
+    namespaces = [f"--namespace={quiet}", f"--namespace={noisy}"]
+    return Setup([start_workload(cluster, "call", *namespaces, *flags)])
 
 
-def dedicated_shard(cluster: Cluster, quiet: str, noisy: str) -> list[Process]:
+def dedicated_shard(cluster: Cluster, quiet: str, noisy: str) -> Setup:
     ring = Ring(cluster, noisy, shards=[{"name": "own", "tenants": [quiet]}])
     cluster.add_namespace(quiet, ring=ring.name)
     replicas = [
         ring.start_shard("shared", "call"),
         start_workload(cluster, "call", *ring.flags("own"), "--dedicated", f"--namespace={quiet}"),
-        start_webhook(cluster),
     ]
-    ring.wait_until_admitting(["shared"])
-    ring.wait_until_admitting(["own"], quiet)
-    return replicas
+    return Setup(replicas, ring.assignment("own"), ring.assignment("shared"))
 
 
-SETUPS: dict[str, Setup] = {
+SETUPS: dict[str, Callable[[Cluster, str, str], Setup]] = {
     "idle": one_shard,
     "one tenant": partial(one_shard, flags=("--tenant-label=app",)),
     "fair": one_shard,
@@ -50,19 +53,20 @@ SETUPS: dict[str, Setup] = {
 }
 
 
-def create_widgets(cluster: Cluster, namespace: str, count: int) -> None:
-    created = (widgets.new(namespace, number) for number in range(count))
-    in_parallel(partial(cluster.api.create, widgets.path(namespace)), created)
+def create_widgets(cluster: Cluster, namespace: str, count: int, metadata: dict[str, Json]) -> None:
+    cluster.seed(
+        widgets.stored(namespace, number, metadata, ready=False) for number in range(count)
+    )
 
 
 def quiet_waits_ms(cluster: Cluster, mode: str, flood: int, samples: int) -> list[float]:
     """From sending each change of the quiet tenant until a watch shows it Ready."""
     quiet, noisy = (f"{role}-{mode.replace(' ', '-')}" for role in ("quiet", "noisy"))
-    replicas = SETUPS[mode](cluster, quiet, noisy)
+    setup = SETUPS[mode](cluster, quiet, noisy)
     changes = cluster.watch(widgets.path(quiet))
-    create_widgets(cluster, quiet, samples)
+    create_widgets(cluster, quiet, samples, setup.quiet_metadata)
     changes.wait_until(widgets.is_ready, samples)
-    create_widgets(cluster, noisy, flood)
+    create_widgets(cluster, noisy, flood, setup.noisy_metadata)
 
     sent_s = {}
     pace = random.Random(0)  # uneven, so that changes do not fall into step with the workers
@@ -70,13 +74,13 @@ def quiet_waits_ms(cluster: Cluster, mode: str, flood: int, samples: int) -> lis
         sent_s[name] = time.monotonic()
         cluster.api.patch(widgets.path(quiet, name), widgets.revise(2))
         time.sleep(max(0, sent_s[name] + pace.uniform(0.22, 0.30) - time.monotonic()))
-    if flood and sum(start.namespace == noisy for start in starts(replicas[0])) >= flood:
+    if flood and sum(start.namespace == noisy for start in starts(setup.replicas[0])) >= flood:
         raise BenchError("the flood ended before the last sample")
 
     ready_s = changes.wait_until(
         lambda widget: widget.get("status", {}).get("observedGeneration") == 2, samples
     )
-    for replica in replicas:
+    for replica in setup.replicas:
         replica.terminate()
     return [(ready_s[name] - sent_s[name]) * 1e3 for name in sent_s]
 
