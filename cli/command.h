@@ -2,12 +2,7 @@
 #ifndef SF_CLI_COMMAND_H
 #define SF_CLI_COMMAND_H
 
-#include "base/flags.h"
-
-enum {
-    SF_EXIT_FAILURE = 1,
-    SF_EXIT_USAGE = 2,
-};
+#include "base/usage.h"
 
 struct sf_command {
     const char *name;

@@ -28,32 +28,9 @@ void sf_task_add_json(struct sf_task *task, sf_doc *doc)
     sf_page_end_line(&task->page);
 }
 
-static void add_help(struct sf_buf *out, const struct sf_command *command,
-                     const struct sf_flag_group *groups)
-{
-    sf_buf_printf(out, "Usage: shardfleet %s %s%s[FLAGS]\n\n%s\n\nFlags:\n", command->name,
-                  command->arguments, command->arguments[0] ? " " : "", command->summary);
-    sf_flags_help(groups, out);
-}
-
-static sf_status check_arguments(const struct sf_operation *operation, struct sf_strings given,
-                                 struct sf_error *err)
-{
-    const struct sf_command *command = operation->command;
-    if (given.count < operation->least_arguments)
-        return sf_fail(err, SF_EINVAL, "too few arguments; give %s", command->arguments);
-    if (given.count > operation->most_arguments)
-        return sf_fail(err, SF_EINVAL, "unexpected argument \"%s\"; it takes %s",
-                       given.items[operation->most_arguments],
-                       command->arguments[0] ? command->arguments : "none");
-    return SF_OK;
-}
-
 static int perform(const struct sf_operation *operation, const struct sf_cluster_settings *cluster,
                    struct sf_task *task)
 {
-    if (check_arguments(operation, task->arguments, &task->err) != SF_OK)
-        return SF_EXIT_USAGE;
     if (!operation->offline && sf_console_open(cluster, &task->console, &task->err) != SF_OK)
         return SF_EXIT_FAILURE;
     return operation->act(task);
@@ -74,14 +51,12 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
     sf_flags_reset(groups);
 
     struct sf_task task = {.page = sf_page_for(stdout), .settings = operation->settings};
-    struct sf_arguments arguments;
-    int status = 0;
-    if (sf_flags_parse(groups, argc, argv, &arguments, &task.err) != SF_OK) {
-        status = SF_EXIT_USAGE;
-    } else if (arguments.help) {
-        add_help(&task.page.text, operation->command, groups);
-    } else {
-        task.arguments = arguments.positional;
+    const struct sf_command *command = operation->command;
+    const struct sf_usage usage = {sf_arena_format(&task.arena, "shardfleet %s", command->name),
+                                   command->summary, command->arguments, operation->least_arguments,
+                                   operation->most_arguments};
+    int status;
+    if (sf_usage_parse(&usage, groups, argc, argv, &task.arguments, &status)) {
         task.json = format == FORMAT_JSON;
         status = perform(operation, &cluster, &task);
     }
@@ -92,11 +67,10 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
         status = SF_EXIT_FAILURE;
     }
     if (status != 0 && task.err.code != SF_OK)
-        sf_print_error(sf_arena_format(&task.arena, "shardfleet %s", operation->command->name),
-                       &task.err);
+        sf_print_error(usage.command, &task.err);
     sf_arena_clear(&task.arena);
     sf_console_close(task.console);
-    free((void *)arguments.positional.items);
+    free((void *)task.arguments.items);
     sf_flags_free(groups);
     return status;
 }

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -131,27 +130,11 @@ static int run(int argc, char **argv)
         {sf_runtime_flags, &settings.runtime},
         {0},
     };
-    struct sf_arguments arguments = {0};
-    struct sf_error err;
-    int status = SF_EXIT_USAGE;
+    const struct sf_usage usage = {"shardfleet webhook", sf_webhook_command.summary};
+    int status;
     sf_flags_reset(groups);
-    if (sf_flags_parse(groups, argc, argv, &arguments, &err) != SF_OK) {
-        sf_print_error("shardfleet webhook", &err);
-    } else if (arguments.help) {
-        struct sf_buf help = {0};
-        sf_flags_help(groups, &help);
-        printf("%s\n\nUsage: shardfleet webhook [FLAGS]\n\nFlags:\n%s", sf_webhook_command.summary,
-               sf_buf_text(&help));
-        sf_buf_free(&help);
-        status = 0;
-    } else if (arguments.positional.count > 0) {
-        sf_fail(&err, SF_EINVAL, "unexpected argument \"%s\"; this command takes only flags",
-                arguments.positional.items[0]);
-        sf_print_error("shardfleet webhook", &err);
-    } else {
+    if (sf_usage_parse(&usage, groups, argc, argv, NULL, &status))
         status = serve(&settings);
-    }
-    free((void *)arguments.positional.items);
     sf_flags_free(groups);
     sf_arena_clear(&settings.arena);
     return status;

@@ -3,13 +3,8 @@
 #include "shard/replica.h"
 
 #include "base/alloc.h"
+#include "base/usage.h"
 #include "shard/solo.h"
-
-#include <stdio.h>
-
-enum {
-    EXIT_USAGE = 2
-};
 
 struct replica {
     sf_manager *manager;
@@ -120,9 +115,10 @@ static int run(struct replica *replica)
     struct sf_runtime *runtime = &replica->runtime;
     const char *name = replica->manager->name;
     if (sf_runtime_open(runtime, name, &settings->cluster, &settings->runtime, &replica->failure))
-        return runtime->cluster && replica->failure.code == SF_EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+        return runtime->cluster && replica->failure.code == SF_EINVAL ? SF_EXIT_USAGE
+                                                                      : SF_EXIT_FAILURE;
     if (open_budget(replica, &replica->failure) != SF_OK)
-        return EXIT_USAGE;
+        return SF_EXIT_USAGE;
 
     runtime->why_unready = why_unready;
     runtime->user = replica;
@@ -131,34 +127,18 @@ static int run(struct replica *replica)
     take_seat(replica);
     if (!replica->stopped)
         sf_loop_run(runtime->loop);
-    return replica->failure.code == SF_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+    return replica->failure.code == SF_OK ? EXIT_SUCCESS : SF_EXIT_FAILURE;
 }
 
-static void print_help(const struct sf_replica_program *program, const struct sf_flag_group *groups)
-{
-    struct sf_buf flags = {0};
-    sf_flags_help(groups, &flags);
-    printf("%s\n\nUsage: %s [FLAGS]\n\nFlags:\n%s", program->summary, program->command,
-           sf_buf_text(&flags));
-    sf_buf_free(&flags);
-}
-
-static sf_status read_flags(const sf_manager *manager, const struct sf_flag_group *groups, int argc,
-                            char **argv, bool *help, struct sf_error *err)
+static sf_status set_defaults(const sf_manager *manager, const struct sf_flag_group *groups,
+                              struct sf_error *err)
 {
     sf_flags_reset(groups);
     for (size_t i = 0; i < manager->preset_count; i++) {
         if (sf_flags_set(groups, manager->presets[i].flag, manager->presets[i].value, err) != SF_OK)
             return sf_wrap(err, "sf_manager_set");
     }
-    struct sf_arguments arguments = {0};
-    sf_status status = sf_flags_parse(groups, argc, argv, &arguments, err);
-    if (status == SF_OK && !arguments.help && arguments.positional.count)
-        status = sf_fail(err, SF_EINVAL, "unexpected argument \"%s\"; only flags are taken",
-                         arguments.positional.items[0]);
-    free((void *)arguments.positional.items);
-    *help = status == SF_OK && arguments.help;
-    return status;
+    return SF_OK;
 }
 
 static sf_status configure(struct replica *replica, const struct sf_replica_program *program)
@@ -197,16 +177,13 @@ int sf_replica_main(sf_manager *manager, const struct sf_replica_program *progra
     };
     const struct sf_flag_group *groups = program->flags.flags ? all_groups : all_groups + 1;
 
-    int exit_status = EXIT_USAGE;
-    bool help = false;
-    sf_status status = read_flags(manager, groups, argc, argv, &help, &replica.failure);
-    if (help) {
-        print_help(program, groups);
-        exit_status = EXIT_SUCCESS;
-    } else if (status == SF_OK && configure(&replica, program) == SF_OK) {
+    int exit_status = SF_EXIT_USAGE;
+    const struct sf_usage usage = {program->command, program->summary};
+    if (set_defaults(manager, groups, &replica.failure) == SF_OK &&
+        sf_usage_parse(&usage, groups, argc, argv, NULL, &exit_status) &&
+        configure(&replica, program) == SF_OK)
         exit_status = run(&replica);
-    }
-    if (exit_status != EXIT_SUCCESS)
+    if (exit_status != EXIT_SUCCESS && replica.failure.code != SF_OK)
         sf_print_error(program->command, &replica.failure);
     free_replica(&replica);
     sf_flags_free(groups);

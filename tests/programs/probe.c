@@ -10,6 +10,7 @@
  *                        mapped      watch ConfigMaps, each for the object in its label "for"
  *                        serial, singleton, spare, anything, generation
  *                        workers=N, debounce=MS, resync=MS, timeout=MS
+ *   PROBE_CONCURRENCY  a value for sf_manager_set("max-concurrent-reconciles")
  *   PROBE_JOURNAL      a file to append to, which processes may share; default stdout
  *   PROBE_ID           names this process there; default its pid
  *   PROBE_SLEEP_MS     how long a reconcile takes if its object does not say
@@ -281,6 +282,8 @@ int main(int argc, char **argv)
     default_sleep_ms = strtol(env_or("PROBE_SLEEP_MS", "0"), NULL, 10);
 
     sf_manager *manager = sf_manager_new("probe");
+    if (getenv("PROBE_CONCURRENCY"))
+        sf_manager_set(manager, "max-concurrent-reconciles", getenv("PROBE_CONCURRENCY"));
     struct probe probes[MAX_CONTROLLERS];
     char *list = strdup(env_or("PROBE_CONTROLLERS", "widget"));
     char *rest = list;

@@ -1,5 +1,7 @@
 #include "probe.h"
 
+#include <stdlib.h>
+
 E2E_SUITE(tuning);
 
 static void create_widgets(const char *namespace, int count, const char *spec)
@@ -20,6 +22,20 @@ Test(tuning, each_controller_has_its_own_workers)
     cr_assert_eq(metric_value(probe.port,
                               "controller_runtime_max_concurrent_reconciles{controller=\"hot\"}"),
                  6);
+}
+
+Test(tuning, a_program_can_set_any_flag_and_the_command_line_beats_it)
+{
+    setenv("PROBE_CONCURRENCY", "9", 1);
+    struct probe plain = probe_start("widget", NULL);
+    struct probe flagged = probe_start("widget", ARGV("--max-concurrent-reconciles=3"));
+    EVENTUALLY(metric_value(plain.port, "controller_runtime_max_concurrent_reconciles") == 9);
+    EVENTUALLY(metric_value(flagged.port, "controller_runtime_max_concurrent_reconciles") == 3);
+
+    setenv("PROBE_CONCURRENCY", "-1", 1);
+    struct probe refused = probe_start("widget", NULL);
+    cr_assert_eq(proc_wait(refused.proc), 2);
+    REQUIRE(proc_logged(refused.proc, "sf_manager_set: --max-concurrent-reconciles"));
 }
 
 Test(tuning, an_object_never_runs_on_two_workers)
