@@ -30,7 +30,7 @@ foreach(form shared static)
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT shardfleet-${form} NAMESPACE shardfleet:: DESTINATION ${package_dir})
 endforeach()
-write_basic_package_version_file(shardfleet-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(shardfleet-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/shardfleet-config.cmake cmake/Dependencies.cmake
         ${PROJECT_BINARY_DIR}/shardfleet-config-version.cmake DESTINATION ${package_dir})
 
