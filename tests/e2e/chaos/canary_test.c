@@ -1,12 +1,12 @@
 /* Two of the storm's episodes, staged so that they happen every time. The storm's own check passes
  * the real probe, and must report one that lacks part of the protocol (tests/canary/reckless.c). */
-#include "support/e2e.h"
+#include "suite.h"
 #include "support/fault_proxy.h"
 #include "support/fleet.h"
 
 #include <stdlib.h>
 
-E2E_SUITE(canary);
+CHAOS_SUITE(canary);
 
 static struct fleet *fleet_lacking(const char *part)
 {

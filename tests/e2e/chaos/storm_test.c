@@ -4,13 +4,13 @@
  * repeats what is done but not exactly what happens. */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "support/e2e.h"
+#include "suite.h"
 #include "support/fault_proxy.h"
 #include "support/fleet.h"
 
 #include <stdio.h>
 
-E2E_SUITE(storm);
+CHAOS_SUITE(storm);
 
 enum {
     REPLICAS = 6, /* two for each shard; the webhooks come after them */
@@ -191,7 +191,7 @@ static bool all_have_recovered(void)
     return all;
 }
 
-Test(storm, gives_no_object_two_workers_or_none, .timeout = 86400)
+Test(storm, gives_no_object_two_workers_or_none)
 {
     seed[1] = (unsigned short)setting("CHAOS_SEED", 1);
     private_cluster_start(ARGV("--audit"));

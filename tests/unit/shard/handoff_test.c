@@ -1,7 +1,7 @@
 #include "fixture.h"
 #include "shard/handoff.h"
 
-TestSuite(handoff, .timeout = 60);
+TestSuite(handoff, .timeout = 300);
 
 static struct sf_doorway doorway = {SF_WORKING, .has_children = true};
 

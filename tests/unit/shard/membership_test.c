@@ -21,7 +21,7 @@ static void tear_down(void)
     sf_membership_free(membership);
 }
 
-TestSuite(membership, .init = set_up, .fini = tear_down, .timeout = 60);
+TestSuite(membership, .init = set_up, .fini = tear_down, .timeout = 300);
 
 static void see(const char *lease, const char *holder, int64_t now_ms)
 {

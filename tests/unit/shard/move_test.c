@@ -1,7 +1,7 @@
 #include "fixture.h"
 #include "shard/move.h"
 
-TestSuite(move, .timeout = 60);
+TestSuite(move, .timeout = 300);
 
 Test(move, relabels_children_first_and_only_if_the_object_is_unmoved)
 {

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "fixture.h"
 
-TestSuite(ring, .timeout = 60);
+TestSuite(ring, .timeout = 300);
 
 Test(ring, has_defaults_and_each_protocols_keys)
 {

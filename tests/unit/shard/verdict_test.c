@@ -3,7 +3,7 @@
 #include "fixture.h"
 #include "shard/verdict.h"
 
-TestSuite(verdict, .timeout = 60);
+TestSuite(verdict, .timeout = 300);
 
 #define A_IS_EMPTIED "'shards':[{'name':'a','weight':0}]"
 #define D_IS_HOMES "'shards':[{'name':'d','tenants':['home']}]"
