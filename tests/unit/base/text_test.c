@@ -1,8 +1,8 @@
-#include "base/text.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/heap.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #include <criterion/criterion.h>
 

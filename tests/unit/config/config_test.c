@@ -10,7 +10,7 @@
 #define HOOKS "hooks: {sync: {url: 'http://127.0.0.1/'}}"
 #define MANIFEST(kind)                                                                             \
     "apiVersion: metacontroller.k8s.io/v1alpha1\nkind: " kind "\nmetadata: {name: "                \
-                                                              "my.hook}\nspec:\n"
+    "my.hook}\nspec:\n"
 #define COMPOSITE                                                                                  \
     MANIFEST("CompositeController") "  parentResource: {apiVersion: v1, resource: pods}\n"
 #define WEBHOOK "{webhook: {url: 'http://127.0.0.1/'}}"

@@ -1,5 +1,5 @@
-#include "controller/queue.h"
 #include "base/duration.h"
+#include "controller/queue.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-#include "controller/tenant_metrics.h"
 #include "base/metrics.h"
+#include "controller/tenant_metrics.h"
 #include "support/http.h"
 #include "support/scratch.h"
 
