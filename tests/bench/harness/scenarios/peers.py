@@ -15,6 +15,7 @@ from ..process import Process, wait_for
 
 NAMESPACE = "peers"
 SETTLE_S = 3
+WARM_UP_CHANGES = 200  # unmeasured, so that each contender has opened its connections
 UNITS = {
     "CPU per reconcile": "us",
     "CPU to sync": "ms",
@@ -65,9 +66,10 @@ def measure(cluster: Cluster, controller: Process, objects: int, changes: int) -
     time.sleep(SETTLE_S)
     settled_mib = controller.rss_mib()
 
+    change_specs(cluster, WARM_UP_CHANGES)
     before_s, server_before_s = controller.cpu_s(), cluster.server_cpu_s()
     change_specs(cluster, changes)
-    wait_for_reconciles(controller, objects + changes)
+    wait_for_reconciles(controller, objects + WARM_UP_CHANGES + changes)
     time.sleep(0.3)  # for the watch events of the last patches
     sample = {
         "CPU per reconcile": (controller.cpu_s() - before_s) / changes * 1e6,
@@ -84,7 +86,7 @@ def peers(bench: Bench) -> Iterator[Figure]:
     """CPU and memory at 10,000 objects, beside controller-runtime and kube-rs"""
     objects, changes = bench.size(10_000, quick=1000), bench.size(1000, quick=200)
     with bench.cluster() as cluster:
-        starters = contenders(cluster, report_every=changes)
+        starters = contenders(cluster, report_every=WARM_UP_CHANGES)
         cluster.add_namespace(NAMESPACE)
         cluster.seed(unsharded(NAMESPACE, objects, ready=True))
         rounds = [
