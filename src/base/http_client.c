@@ -62,8 +62,9 @@ struct sf_http_client {
 
     struct sf_http_transfer *active, *spare, *news;
     size_t spare_count;
-    bool reporting; /* inside a caller's callback */
-    bool freed;     /* by that callback */
+    struct sf_buf spare_bytes; /* empty; takes the place of a stream's buffer while that is read */
+    bool reporting;            /* inside a caller's callback */
+    bool freed;                /* by that callback */
 };
 
 struct watched_socket {
@@ -287,6 +288,8 @@ struct sf_http_transfer *sf_http_start(struct sf_http_client *client,
     DL_APPEND(client->active, transfer);
     if (curl_multi_add_handle(client->multi, transfer->easy) != CURLM_OK)
         abort(); /* out of memory */
+    if (!client->reporting)
+        sf_timer_next(&client->timer);
     return transfer;
 }
 
@@ -374,13 +377,18 @@ static void report_end(struct sf_http_transfer *transfer)
 static void report_bytes(struct sf_http_transfer *transfer)
 {
     struct sf_buf bytes = transfer->reply;
-    transfer->reply = (struct sf_buf){0};
+    struct sf_http_client *client = transfer->client;
+    transfer->reply = client->spare_bytes;
+    client->spare_bytes = (struct sf_buf){0};
     if (transfer->progress.finished)
         transfer->progress.streaming = false;
     else
         clear_news(transfer);
     transfer->fetch.received(transfer->fetch.user, sf_buf_text(&bytes), bytes.size);
-    sf_buf_free(&bytes);
+    sf_buf_truncate(&bytes, 0);
+    if (bytes.capacity > MAX_SPARE_BUFFER_SIZE)
+        sf_buf_free(&bytes);
+    client->spare_bytes = bytes;
 }
 
 /* NULL for a handle of libcurl's own. */
@@ -529,5 +537,6 @@ void sf_http_client_free(struct sf_http_client *client)
         unwatch(client, client->sockets);
     sf_timer_stop(&client->timer);
     curl_slist_free_all(client->connect_to);
+    sf_buf_free(&client->spare_bytes);
     free(client);
 }

@@ -160,6 +160,13 @@ void sf_timer_after(struct sf_timer *timer, int64_t delay_ms)
     sf_timer_at(timer, sf_now_ms() + delay_ms);
 }
 
+void sf_timer_next(struct sf_timer *timer)
+{
+    sf_timer_stop(timer);
+    timer->due_ms = 0;
+    ev_feed_event(timer->loop->ev, &timer->watcher, EV_TIMER);
+}
+
 void sf_timer_stop(struct sf_timer *timer)
 {
     timer->due_ms = SF_NEVER;

@@ -443,7 +443,10 @@ struct sf_kube_call *sf_kube_send(struct sf_kube *kube, const struct sf_kube_req
         sf_buf_add_text(&queued->body, "{\"propagationPolicy\":\"Background\"}");
     sf_timer_init(&queued->timer, kube->loop, advance, queued);
     join(&kube->starting, queued);
-    wake_soon(kube);
+    if (kube->waking)
+        wake_soon(kube);
+    else
+        sf_timer_next(&kube->wake_timer);
     return &queued->call;
 }
 
