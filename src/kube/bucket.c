@@ -45,11 +45,21 @@ bool sf_bucket_take(struct sf_bucket *bucket, int64_t now_us)
     return true;
 }
 
-int64_t sf_bucket_ready_ms(const struct sf_bucket *bucket)
+static int64_t holds_at_ms(const struct sf_bucket *bucket, double tokens)
 {
-    double missing = 1 - bucket->tokens;
+    double missing = tokens - bucket->tokens;
     if (missing <= ROUNDING)
         return 0;
     double wait_us = fmin(ceil((missing - ROUNDING / 2) * 1e6 / bucket->rate), LONGEST_WAIT_US);
     return (bucket->updated_us + (int64_t)wait_us + 999) / 1000;
+}
+
+int64_t sf_bucket_level_ms(const struct sf_bucket *bucket, double fraction)
+{
+    return holds_at_ms(bucket, bucket->burst * fraction);
+}
+
+int64_t sf_bucket_ready_ms(const struct sf_bucket *bucket)
+{
+    return holds_at_ms(bucket, 1);
 }

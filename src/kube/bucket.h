@@ -18,6 +18,8 @@ struct sf_bucket sf_bucket_empty(double rate, double burst, int64_t from_us);
 void sf_bucket_resize(struct sf_bucket *bucket, double rate, double burst, int64_t now_us);
 
 bool sf_bucket_take(struct sf_bucket *bucket, int64_t now_us);
+/* The first millisecond in which the bucket is at least this full, from 0 to 1. */
+int64_t sf_bucket_level_ms(const struct sf_bucket *bucket, double fraction);
 /* The first millisecond in which sf_bucket_take() will succeed. It may be in the past. */
 int64_t sf_bucket_ready_ms(const struct sf_bucket *bucket);
 

@@ -19,6 +19,14 @@ static const struct sf_metric degraded_metric = {
 static const struct sf_metric waiting_metric = {
     "shardfleet_budget_waiting", SF_GAUGE, "Requests that wait for a token.", {"lane"}};
 
+/* Workers make their urgent calls one after another, so the lane is often empty for a moment in
+ * the middle of a burst. Background writes would spend the saved tokens in those gaps. So for this
+ * long after an urgent call, they leave this much of the bucket alone, apart from their share. */
+enum {
+    RESERVE_MS = 250
+};
+static const double RESERVE_FRACTION = 0.9;
+
 /* Requests that draw on the same tokens: those of one kind, or all of them. */
 struct pool {
     UT_hash_handle hh;
@@ -27,6 +35,7 @@ struct pool {
     struct sf_turns turns;
     struct sf_bucket bucket; /* these two are idle in scope `fleet` */
     struct sf_timer timer;
+    int64_t reserved_until_ms;
 };
 
 struct sf_ticket {
@@ -51,19 +60,30 @@ static bool take_token(struct pool *pool)
     return fleet ? sf_fleet_budget_take(fleet) : sf_bucket_take(&pool->bucket, sf_now_us());
 }
 
+/* When the saved tokens are free for whoever is next. It may be in the past. */
+static int64_t unreserved_ms(const struct pool *pool)
+{
+    if (pool->budget->fleet || !sf_turns_can_wait(&pool->turns))
+        return 0;
+    return sf_min(pool->reserved_until_ms, sf_bucket_level_ms(&pool->bucket, RESERVE_FRACTION));
+}
+
 static void await_tokens(struct pool *pool)
 {
     size_t waiting = sf_turns_waiting(&pool->turns);
     if (pool->budget->fleet)
         sf_fleet_budget_want(pool->budget->fleet, waiting);
     else
-        sf_timer_at(&pool->timer, waiting > 0 ? sf_bucket_ready_ms(&pool->bucket) : SF_NEVER);
+        sf_timer_at(&pool->timer,
+                    waiting > 0 ? sf_max(sf_bucket_ready_ms(&pool->bucket), unreserved_ms(pool))
+                                : SF_NEVER);
 }
 
 static void serve(void *user)
 {
     struct pool *pool = user;
-    while (sf_turns_waiting(&pool->turns) > 0 && take_token(pool)) {
+    while (sf_turns_waiting(&pool->turns) > 0 && unreserved_ms(pool) <= sf_now_ms() &&
+           take_token(pool)) {
         struct sf_ticket *ticket =
             SF_CONTAINER_OF(sf_turns_next(&pool->turns), struct sf_ticket, waiter);
         ticket->granted(ticket->user);
@@ -94,7 +114,11 @@ struct sf_ticket *sf_budget_claim(struct sf_budget *budget, const struct sf_clai
     if (budget->qps == 0 || claim->lane == SF_LANE_EXEMPT)
         return NULL;
     struct pool *pool = pool_for(budget, claim->kind);
-    if (sf_turns_waiting(&pool->turns) == 0 && take_token(pool))
+    bool urgent = claim->lane == SF_LANE_URGENT;
+    if (urgent)
+        pool->reserved_until_ms = sf_now_ms() + RESERVE_MS;
+    if (sf_turns_waiting(&pool->turns) == 0 && (urgent || unreserved_ms(pool) <= sf_now_ms()) &&
+        take_token(pool))
         return NULL;
 
     struct sf_ticket *ticket = SF_NEW(struct sf_ticket);

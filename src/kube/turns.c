@@ -76,6 +76,12 @@ struct sf_waiter *sf_turns_next(struct sf_turns *turns)
     return waiter;
 }
 
+bool sf_turns_can_wait(const struct sf_turns *turns)
+{
+    return turns->lanes[SF_LANE_URGENT].waiting == 0 &&
+           turns->background_passed_over + 1 < TURNS_PER_BACKGROUND_TURN;
+}
+
 size_t sf_turns_waiting(const struct sf_turns *turns)
 {
     return turns->lanes[SF_LANE_URGENT].waiting + turns->lanes[SF_LANE_BACKGROUND].waiting;

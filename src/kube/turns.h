@@ -7,6 +7,7 @@
 
 #include "kube/lane.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A place in line, to embed in what waits. */
@@ -31,6 +32,8 @@ void sf_turns_join(struct sf_turns *turns, struct sf_waiter *waiter, enum sf_lan
 void sf_turns_leave(struct sf_turns *turns, struct sf_waiter *waiter);
 /* Removes and returns the waiter whose turn it is, or NULL. */
 struct sf_waiter *sf_turns_next(struct sf_turns *turns);
+/* True if no urgent request waits, and the background lane is not owed its turn. */
+bool sf_turns_can_wait(const struct sf_turns *turns);
 size_t sf_turns_waiting(const struct sf_turns *turns);
 
 #endif

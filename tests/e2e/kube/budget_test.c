@@ -361,3 +361,27 @@ Test(budget, a_real_shard_takes_redis_from_its_environment_and_works_on_without_
     REQUIRE(metric_value(metrics, "shardfleet_budget_degraded") == 1);
     REQUIRE(proc_logged(shard, "scope=fleet") && !proc_logged(shard, "hunter2"));
 }
+
+static void note_grant(void *granted)
+{
+    *(bool *)granted = true;
+}
+
+Test(budget, background_writes_leave_the_burst_to_urgent_calls_and_go_after_them)
+{
+    struct sf_budget *budget;
+    struct sf_budget_options options = {.qps = 0.001, .burst = 100, .scope = SF_SCOPE_PROCESS};
+    cr_assert_eq(sf_budget_new(world.loop, &options, &budget, NULL), SF_OK);
+    bool granted = false;
+    struct sf_claim claim = {SF_LANE_URGENT, .granted = note_grant, .user = &granted};
+    for (int i = 0; i < 20; i++)
+        cr_assert_null(sf_budget_claim(budget, &claim));
+
+    int64_t last_urgent_ms = sf_now_ms();
+    cr_assert_null(sf_budget_claim(budget, &claim));
+    claim.lane = SF_LANE_BACKGROUND;
+    if (sf_budget_claim(budget, &claim))
+        RUN_UNTIL(granted);
+    cr_assert_geq(sf_now_ms() - last_urgent_ms, 250);
+    sf_budget_free(budget);
+}
