@@ -23,14 +23,14 @@ static const char *commit_version(const char *version)
     if (!repository) {
         repository = temp_dir();
         git(ARGV("init", "-q"));
-        for (const char *const *name = ARGV("envs", "envs/prod", "shared"); *name; name++)
+        for (const char *const *name = ARGV("envs", "envs/prod", "common"); *name; name++)
             REQUIRE(mkdir(textf("%s/%s", repository, *name), 0700) == 0);
         REQUIRE(symlink(temp_dir(), textf("%s/outside", repository)) == 0);
         file_write(textf("%s/envs/prod/main.tf", repository),
-                   jsonf("module 'shared' { source = '../../shared' }\n"
-                         "output 'version' { value = module.shared.v }\n"));
+                   jsonf("module 'common' { source = '../../common' }\n"
+                         "output 'version' { value = module.common.v }\n"));
     }
-    file_write(textf("%s/shared/main.tf", repository),
+    file_write(textf("%s/common/main.tf", repository),
                jsonf("output 'v' { value = '%s' }", version));
     git(ARGV("add", "-A"));
     git(ARGV("commit", "-qm", version));
