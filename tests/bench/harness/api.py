@@ -89,9 +89,10 @@ class Watch:
 
     def __init__(self, api: Api, path: str) -> None:
         self.events: list[tuple[float, Json]] = []
-        version = api.get(f"{path}?limit=1")["metadata"]["resourceVersion"]
+        self._path, self._headers, self._closed = path, api.headers, False
+        self._version = api.get(f"{path}?limit=1")["metadata"]["resourceVersion"]
         self._connection = api.connect()
-        wait_for(f"a watch of {path}", lambda: self._open(api, path, version), period_s=0.5)
+        wait_for(f"a watch of {path}", self._open, period_s=0.5)
         threading.Thread(target=self._read, daemon=True).start()
 
     def first_seen(self, condition: Callable[[Json], object]) -> dict[str, float]:
@@ -114,19 +115,27 @@ class Watch:
         return self.first_seen(condition)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
+        self._closed = True
+        with contextlib.suppress(OSError, AttributeError):
             self._connection.sock.shutdown(socket.SHUT_RDWR)
 
-    def _open(self, api: Api, path: str, version: str) -> bool:
+    def _open(self) -> bool:
         """False while the server's cache of a new resource is still starting."""
-        query = f"watch=true&resourceVersion={version}"
-        self._connection.request("GET", f"{path}?{query}", headers=api.headers)
+        query = f"watch=true&resourceVersion={self._version}"
+        self._connection.request("GET", f"{self._path}?{query}", headers=self._headers)
         self._response = self._connection.getresponse()
         if self._response.status != 200:
             self._response.read()
         return self._response.status == 200
 
     def _read(self) -> None:
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-            for line in self._response:
-                self.events.append((time.monotonic(), json.loads(line)["object"]))
+        """The server ends a watch that falls behind a burst, so it is resumed until closed."""
+        with contextlib.suppress(OSError, ValueError, KeyError, http.client.HTTPException):
+            while True:
+                for line in self._response:
+                    item = json.loads(line)["object"]
+                    self._version = item["metadata"]["resourceVersion"]
+                    self.events.append((time.monotonic(), item))
+                self._response.close()
+                if self._closed or not self._open():
+                    return

@@ -67,7 +67,7 @@ def evacuation_s(cluster: Cluster, objects: int) -> float:
     wait_for_renewal(ring, lost)
     killed_s = time.monotonic()
     victim.kill()
-    moved = changes.wait_until(lambda item: ring.shard_of(item) == survivor, objects)
+    moved = changes.wait_until(lambda item: ring.shard_of(item) == survivor, objects, 120)
     return max(moved.values()) - killed_s
 
 
@@ -92,6 +92,7 @@ def failover(bench: Bench) -> Iterator[Figure]:
     with bench.cluster() as cluster:
         handovers_s = takeovers_s(cluster, objects, bench.size(5, quick=1), crash=False)
         crashes_s = takeovers_s(cluster, objects, bench.size(2, quick=1), crash=True)
+    with bench.cluster() as cluster:
         moved_s = evacuation_s(cluster, objects)
         strays_s = stray_delays_s(cluster, bench.size(50, quick=5))
 

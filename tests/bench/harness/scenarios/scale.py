@@ -114,7 +114,7 @@ def scale(bench: Bench) -> Iterator[Figure]:
         at_medium = sync(cluster, ring.name, medium, runs=bench.size(3, quick=1))
         placed += ring.seed(SHARDS, range(medium, large), ready=True)
         leases = cluster.watch(LEASES)
-        at_large = sync(cluster, ring.name, large, runs=bench.size(3, quick=1))
+        at_large = sync(cluster, ring.name, large, runs=1)
         shards_mib, large_webhook_mib = measure_ring(ring, placed)
 
     yield Figure("RSS with one object", empty.rss_mib, "MiB")
