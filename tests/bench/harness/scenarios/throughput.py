@@ -1,8 +1,6 @@
 """How a burst of slow reconciles speeds up with more workers and more shards."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from statistics import median
 
 from .. import widgets
@@ -56,9 +54,9 @@ def workers(bench: Bench) -> Iterator[Figure]:
 
 
 def drain_with_shards(cluster: Cluster, objects: int, run: int) -> dict[int, float]:
-    """Each run begins at another size, so that runs side by side make an even load."""
+    """Each ring's name is part of its objects' keys, so every run has another placement."""
     took_s = {}
-    for count in SHARD_COUNTS[run:] + SHARD_COUNTS[:run]:
+    for count in SHARD_COUNTS:
         ring, names = Ring(cluster, f"run-{run}-of-{count}"), shard_names(count)
         ring.seed(names, range(objects), ready=False)
         changes = cluster.watch(widgets.path(ring.name))
@@ -69,10 +67,10 @@ def drain_with_shards(cluster: Cluster, objects: int, run: int) -> dict[int, flo
 
 
 def shards(bench: Bench) -> Iterator[Figure]:
-    """1,000 reconciles of 200 ms on 1 to 5 shards of 2 workers, five runs side by side"""
-    objects, count = bench.size(1000, quick=30), bench.size(5, quick=2)
-    with ThreadPoolExecutor(count) as pool, bench.cluster() as cluster:
-        runs = list(pool.map(partial(drain_with_shards, cluster, objects), range(count)))
+    """1,000 reconciles of 200 ms on 1 to 5 shards of 2 workers"""
+    objects, count = bench.size(1000, quick=30), bench.size(5, quick=1)
+    with bench.cluster() as cluster:
+        runs = [drain_with_shards(cluster, objects, run) for run in range(count)]
     for size in SHARD_COUNTS:
         speed_up = median(run[1] / run[size] for run in runs)
         yield Figure(f"time, {size} shards", median(run[size] for run in runs), "s")
