@@ -52,9 +52,9 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
 
     struct sf_task task = {.page = sf_page_for(stdout), .settings = operation->settings};
     const struct sf_command *command = operation->command;
-    const struct sf_usage usage = {sf_arena_format(&task.arena, "shardfleet %s", command->name),
-                                   command->summary, command->arguments, operation->least_arguments,
-                                   operation->most_arguments};
+    char *name = sf_format("shardfleet %s", command->name);
+    const struct sf_usage usage = {name, command->summary, command->arguments,
+                                   operation->least_arguments, operation->most_arguments};
     int status;
     if (sf_usage_parse(&usage, groups, argc, argv, &task.arguments, &status)) {
         task.json = format == FORMAT_JSON;
@@ -71,6 +71,7 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
     sf_arena_clear(&task.arena);
     sf_console_close(task.console);
     free((void *)task.arguments.items);
+    free(name);
     sf_flags_free(groups);
     return status;
 }
