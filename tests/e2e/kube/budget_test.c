@@ -381,7 +381,7 @@ Test(budget, background_writes_leave_the_burst_to_urgent_calls_and_go_after_them
     cr_assert_null(sf_budget_claim(budget, &claim));
     claim.lane = SF_LANE_BACKGROUND;
     if (sf_budget_claim(budget, &claim))
-        RUN_UNTIL(granted);
+        RUN_UNTIL(*(bool *)claim.user);
     cr_assert_geq(sf_now_ms() - last_urgent_ms, 250);
     sf_budget_free(budget);
 }
