@@ -19,7 +19,7 @@ def draw_speed_up(axes: Any, values: Mapping[str, float], counts: Sequence[int],
     axes.plot(counts, counts, color=GREY, linestyle=":", label="linear")
     axes.plot(counts, speed_ups, color=BLUE, marker="o", label="measured")
     for point in zip(counts, speed_ups, strict=True):
-        axes.annotate(f"{point[1]:.1f}", point, xytext=(1, -13), textcoords="offset points")
+        axes.annotate(f"{point[1]:.2g}", point, xytext=(1, -13), textcoords="offset points")
     axes.set_xticks(counts, map(str, counts))
     axes.set(xlabel=of, ylabel="speed-up")
     axes.margins(0.12)
