@@ -1,12 +1,7 @@
 #include "webhook/scan.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "kube/object.h"
-
-enum {
-    PAGE_SIZE = 500
-};
 
 void sf_scan_add(struct sf_scan *scan, const struct sf_resource *resource, const char *selector)
 {
@@ -23,38 +18,47 @@ void sf_scan_stop(struct sf_scan *scan)
 {
     sf_kube_cancel(scan->call);
     free(scan->legs);
-    free(scan->token);
+    sf_pager_reset(&scan->pager);
     sf_arena_clear(&scan->arena);
     *scan = (struct sf_scan){scan->kube, scan->each, scan->has_room, scan->done, scan->user};
 }
 
-static void take_page(struct sf_scan *scan, sf_value page)
+static struct sf_kube_request current_list(const struct sf_scan *scan)
 {
-    const struct sf_resource *resource = scan->legs[scan->leg].resource;
-    SF_EACH (item, sf_member(page, "items")) {
+    const struct sf_scan_leg *leg = &scan->legs[scan->leg];
+    return (struct sf_kube_request){
+        .resource = leg->resource, .label_selector = leg->selector, .metadata_only = true};
+}
+
+/* Returns what is wrong with the page, or NULL. */
+static const char *take_page(struct sf_scan *scan, const struct sf_kube_reply *reply)
+{
+    struct sf_kube_request list = current_list(scan);
+    if (reply->status != SF_OK)
+        return sf_pager_falls_back(&scan->pager, &list, reply) ? NULL : reply->message;
+
+    SF_EACH (item, sf_member(reply->body, "items")) {
         const sf_object *object = sf_object_new(item.value, NULL, NULL);
-        if (object)
-            scan->each(scan->user, resource, object);
+        if (object && sf_pager_keeps(&scan->pager, sf_object_labels(object)))
+            scan->each(scan->user, list.resource, object);
         sf_object_unref(object);
     }
-    scan->token = sf_to_string(sf_at(page, "/metadata/continue"), NULL);
-    if (sf_is_empty(scan->token))
+    enum sf_page page = sf_pager_turn(&scan->pager, reply->body);
+    if (page == SF_PAGE_IS_LAST) {
+        sf_pager_reset(&scan->pager);
         scan->leg++;
+    }
+    return page == SF_PAGE_REPEATS ? "the server sent one page twice; check any proxy" : NULL;
 }
 
 static void on_page(void *user, const struct sf_kube_reply *reply)
 {
     struct sf_scan *scan = user;
-    free(scan->token);
-    scan->token = NULL;
-    if (reply->status == SF_OK)
-        take_page(scan, reply->body);
+    const char *error = take_page(scan, reply);
     scan->call = NULL; /* only now, so that `each` cannot resume the scan in mid-page */
-
-    bool failed = reply->status != SF_OK;
-    if (failed || scan->leg == scan->leg_count) {
+    if (error || scan->leg == scan->leg_count) {
         sf_scan_stop(scan);
-        scan->done(scan->user, failed ? reply->message : NULL);
+        scan->done(scan->user, error);
     } else {
         sf_scan_resume(scan);
     }
@@ -64,14 +68,9 @@ void sf_scan_resume(struct sf_scan *scan)
 {
     if (!sf_scan_is_running(scan) || scan->call || !scan->has_room(scan->user))
         return;
-    struct sf_kube_request request = {
-        .resource = scan->legs[scan->leg].resource,
-        .label_selector = scan->legs[scan->leg].selector,
-        .continue_token = sf_is_empty(scan->token) ? NULL : scan->token,
-        .limit = PAGE_SIZE,
-        .metadata_only = true,
-        .done = on_page,
-        .user = scan,
-    };
-    scan->call = sf_kube_send(scan->kube, &request);
+    struct sf_kube_request list = current_list(scan);
+    struct sf_kube_request page = sf_pager_request(&scan->pager, &list);
+    page.done = on_page;
+    page.user = scan;
+    scan->call = sf_kube_send(scan->kube, &page);
 }

@@ -4,7 +4,7 @@
 #define SF_WEBHOOK_SCAN_H
 
 #include "base/arena.h"
-#include "kube/client.h"
+#include "kube/pager.h"
 
 struct sf_scan_leg {
     const struct sf_resource *resource;
@@ -24,7 +24,7 @@ struct sf_scan {
     struct sf_scan_leg *legs;
     size_t leg_count;
     size_t leg;
-    char *token;
+    struct sf_pager pager;
     struct sf_kube_call *call;
     struct sf_arena arena;
 };

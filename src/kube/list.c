@@ -1,14 +1,11 @@
 /* Paged lists. Items are handed on as their bytes arrive, so memory does not grow with a page. */
 #include "base/alloc.h"
-#include "base/text.h"
+#include "base/log.h"
 #include "kube/call.h"
 #include "kube/framing.h"
 #include "kube/object.h"
+#include "kube/pager.h"
 #include "kube/rest.h"
-
-enum {
-    DEFAULT_PAGE_SIZE = 500
-};
 
 struct list {
     struct sf_kube_call call;
@@ -18,7 +15,7 @@ struct list {
     void (*each_outline)(void *user, const struct sf_outline *item);
 
     struct sf_kube_call *page;
-    char *continue_token;
+    struct sf_pager pager;
     struct sf_list_framer framer;
     bool in_callback;
     bool dropped; /* by that callback */
@@ -27,7 +24,7 @@ struct list {
 static void free_list(struct list *list)
 {
     sf_list_framer_reset(&list->framer);
-    free(list->continue_token);
+    sf_pager_reset(&list->pager);
     sf_arena_clear(&list->arena);
     free(list);
 }
@@ -63,6 +60,8 @@ static void fail(struct list *list, enum sf_framing why)
 
 static void hand_on(struct list *list, const struct sf_outline *item)
 {
+    if (!sf_pager_keeps(&list->pager, item->labels))
+        return;
     if (list->each_outline) {
         list->each_outline(list->spec.user, item);
         return;
@@ -106,20 +105,21 @@ static void on_page(void *user, const struct sf_kube_reply *reply)
 {
     struct list *list = user;
     list->page = NULL;
+    if (sf_pager_falls_back(&list->pager, &list->spec, reply)) {
+        SF_WARN("a list timed out, and goes on without its selector", "error", reply->message);
+        request_page(list);
+        return;
+    }
     if (reply->status != SF_OK) {
         finish(list, reply);
         return;
     }
     struct sf_kube_reply last = *reply;
     last.body = sf_list_framer_envelope(&list->framer);
-    char *token = sf_to_string(sf_at(last.body, "/metadata/continue"), NULL);
-    bool has_more = !sf_is_empty(token);
-    bool repeats = has_more && sf_same(token, list->continue_token);
-    free(list->continue_token);
-    list->continue_token = token;
-    if (!last.body.json || repeats)
+    enum sf_page page = sf_pager_turn(&list->pager, last.body);
+    if (!last.body.json || page == SF_PAGE_REPEATS)
         fail(list, SF_FRAME_INVALID);
-    else if (has_more)
+    else if (page == SF_PAGE_HAS_NEXT)
         request_page(list);
     else
         finish(list, &last);
@@ -133,9 +133,7 @@ static bool on_before_send(void *user, struct sf_buf *body)
 
 static void request_page(struct list *list)
 {
-    struct sf_kube_request page = list->spec;
-    page.limit = page.limit ? page.limit : DEFAULT_PAGE_SIZE;
-    page.continue_token = list->continue_token;
+    struct sf_kube_request page = sf_pager_request(&list->pager, &list->spec);
     page.before_send = page.before_send ? on_before_send : NULL;
     page.may_send = NULL;
     page.received = on_bytes;

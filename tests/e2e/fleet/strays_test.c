@@ -58,6 +58,19 @@ Test(strays, are_placed_by_one_replica_at_its_pace_and_by_the_next_when_it_stops
     EVENTUALLY(moves(second, "unassigned") == 1);
 }
 
+Test(strays, are_found_though_every_list_that_selects_them_times_out)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    const char *widget = create_widget(test_namespace(), "w", NULL, NULL);
+    widget_ring_hold_lease(fleet->ring, "a");
+    struct fault_proxy *proxy = fault_proxy_start();
+    fault_proxy_inject(proxy, (struct fault){FAULT_ANSWER, "/widgets?labelSelector=",
+                                             .except = "watch=true", .status = 504});
+    webhook_replica_start(fleet->ring, ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    EVENTUALLY(marks_are(fleet->ring, widget, "a,,a"));
+    REQUIRE(fault_proxy_strikes(proxy) > 0);
+}
+
 Test(strays, of_a_resource_that_is_not_installed_do_not_stop_the_others)
 {
     struct fleet *fleet =

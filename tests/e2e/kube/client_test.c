@@ -176,16 +176,20 @@ static const char *list_names(struct session *session, struct sf_kube_request re
     return listing.names;
 }
 
-Test(client, lists_by_page_and_by_selector)
+static void create_a_to_e(void)
 {
-    struct fault_proxy *proxy = fault_proxy_start();
-    struct session *session = session_open(fault_proxy_kubeconfig(proxy));
     for (const char *name = "abcde"; *name; name++)
         api_ok(api_post(textf(CONFIGMAPS, test_namespace()),
                         jsonf("{'metadata': {'name': '%c', 'labels': {'example.com/k': '%c'}},"
                               " 'data': {'x': '+'}}",
                               *name, *name)));
+}
 
+Test(client, lists_by_page_and_by_selector)
+{
+    struct fault_proxy *proxy = fault_proxy_start();
+    struct session *session = session_open(fault_proxy_kubeconfig(proxy));
+    create_a_to_e();
     REQUIRE(sf_same(list_names(session, REQUEST(.limit = 2)), "a+b+c+d+e+"));
     REQUIRE(fault_proxy_requests(proxy, "limit=2") == 3);
     REQUIRE(sf_same(list_names(session, REQUEST(.limit = -1, .metadata_only = true)), "abcde"));
@@ -196,6 +200,22 @@ Test(client, lists_by_page_and_by_selector)
     REQUIRE(sf_same(list_names(session, REQUEST(.label_selector = "none")), ""));
     REQUIRE(fault_proxy_requests(proxy, "resourceVersion=") == 0);
     REQUIRE(fault_proxy_connections(proxy) == 1);
+}
+
+Test(client, sifts_a_list_itself_from_the_page_that_the_server_takes_too_long_over)
+{
+    struct fault_proxy *proxy = fault_proxy_start();
+    struct session *session = session_open(fault_proxy_kubeconfig(proxy));
+    create_a_to_e();
+    struct sf_kube_request list = {.label_selector = "example.com/k in (b,e)", .limit = 1};
+    fault_proxy_inject(proxy, (struct fault){FAULT_ANSWER, "e%29&continue=", .status = 504});
+    REQUIRE(sf_same(list_names(session, list), "b+e+"));
+    REQUIRE(fault_proxy_requests(proxy, "configmaps?continue=") == 3); /* c, d and e */
+
+    fault_proxy_heal(proxy);
+    fault_proxy_inject(proxy, (struct fault){FAULT_SILENCE, "labelSelector="});
+    list.timeout_ms = 2000;
+    REQUIRE(sf_same(list_names(session, list), "b+e+"));
 }
 
 struct discovered {

@@ -1,0 +1,60 @@
+#include "kube/pager.h"
+
+#include "base/text.h"
+#include "kube/selector.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_PAGE_SIZE = 500
+};
+
+struct sf_kube_request sf_pager_request(const struct sf_pager *pager,
+                                        const struct sf_kube_request *list)
+{
+    struct sf_kube_request page = *list;
+    page.limit = page.limit ? page.limit : DEFAULT_PAGE_SIZE;
+    page.continue_token = pager->token;
+    if (pager->sieve)
+        page.label_selector = NULL;
+    return page;
+}
+
+bool sf_pager_keeps(const struct sf_pager *pager, sf_value labels)
+{
+    return !pager->sieve || sf_selector_matches(pager->sieve, labels);
+}
+
+enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page)
+{
+    char *token = sf_to_string(sf_at(page, "/metadata/continue"), NULL);
+    bool repeats = sf_same(token, pager->token);
+    free(pager->token);
+    pager->token = token;
+    if (sf_is_empty(token))
+        return SF_PAGE_IS_LAST;
+    return repeats ? SF_PAGE_REPEATS : SF_PAGE_HAS_NEXT;
+}
+
+bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *list,
+                         const struct sf_kube_reply *reply)
+{
+    /* A page that began to arrive was not held up by its selector, and has given items already. */
+    bool too_slow = (reply->status == SF_ETIMEOUT && !reply->http_status) ||
+                    (reply->status == SF_ESERVER && reply->http_status == 504);
+    struct sf_selector *sieve = NULL;
+    struct sf_error ignored;
+    if (!too_slow || pager->sieve || list->limit < 0 || sf_is_empty(list->label_selector) ||
+        sf_selector_parse(list->label_selector, &sieve, &ignored) != SF_OK)
+        return false;
+    pager->sieve = sieve;
+    return true;
+}
+
+void sf_pager_reset(struct sf_pager *pager)
+{
+    free(pager->token);
+    if (pager->sieve)
+        sf_selector_free(pager->sieve);
+    *pager = (struct sf_pager){0};
+}

@@ -1,0 +1,36 @@
+/* Which page of a list to ask for next. Pure. A zeroed sf_pager is at the first page.
+ *
+ * Labels are not indexed. A server that lists from etcd reads on until a page is full, so a
+ * selector that matches almost nothing, as a new shard's does, makes one request of the whole
+ * collection. If that times out, the rest is read with no selector and sifted here, which bounds
+ * the work of each request. */
+#ifndef SF_KUBE_PAGER_H
+#define SF_KUBE_PAGER_H
+
+#include "kube/client.h"
+
+struct sf_pager {
+    char *token;
+    struct sf_selector *sieve; /* NULL while the server selects */
+};
+
+/* The request for the next page of `list`. It borrows from both. */
+struct sf_kube_request sf_pager_request(const struct sf_pager *pager,
+                                        const struct sf_kube_request *list);
+/* Whether an item of that page, which has these labels, belongs in the list. */
+bool sf_pager_keeps(const struct sf_pager *pager, sf_value labels);
+
+enum sf_page {
+    SF_PAGE_HAS_NEXT,
+    SF_PAGE_IS_LAST,
+    SF_PAGE_REPEATS, /* it names itself as the next, so the list would never end */
+};
+/* Moves past a page that was read. */
+enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page);
+/* For a page that failed. Returns true if it should now be asked for again. */
+bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *list,
+                         const struct sf_kube_reply *reply);
+
+void sf_pager_reset(struct sf_pager *pager);
+
+#endif
