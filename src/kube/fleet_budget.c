@@ -14,6 +14,8 @@
 #include "kube/bucket.h"
 #include "kube/redis.h"
 
+#include <math.h>
+
 enum {
     PLEDGE_MS = 1000,
     HEARTBEAT_MS = 300,
@@ -21,6 +23,7 @@ enum {
     PROBE_PERIOD_MS = 500,
     LEAST_WAIT_MS = 2, /* between asks, so that a high rate is served in batches */
     MOST_WANTED = 1000,
+    TRANSIT_MS = 100, /* from a token's grant to its request's arrival, on a new connection */
 };
 
 /* The state is one value: the spare tokens, and the processes in the order of their turns. */
@@ -209,6 +212,14 @@ static void on_reply(void *user, const struct sf_redis_reply *reply)
     schedule(fleet);
 }
 
+/* The server counts arrivals. The first requests of a burst open connections and so come late,
+ * close to the tokens that followed them. Room is left for that, up to a tenth of the burst. */
+static int64_t usable_burst(const struct sf_budget_options *options)
+{
+    double burst = (double)options->burst;
+    return options->burst - (int64_t)fmin(options->qps * TRANSIT_MS / 1000, burst / 10);
+}
+
 sf_status sf_fleet_budget_new(struct sf_loop *loop, const struct sf_budget_options *options,
                               void (*ready)(void *user), void *user, struct sf_fleet_budget **fleet,
                               struct sf_error *err)
@@ -220,7 +231,7 @@ sf_status sf_fleet_budget_new(struct sf_loop *loop, const struct sf_budget_optio
     struct sf_fleet_budget *made = *fleet = SF_NEW(struct sf_fleet_budget);
     *made = (struct sf_fleet_budget){
         .qps = options->qps,
-        .burst = options->burst,
+        .burst = usable_burst(options),
         .key = sf_format("shardfleet:budget:%s", options->fleet ? options->fleet : ""),
         .process = sf_decimal((int64_t)(sf_random() >> 1)),
         .ready = ready,

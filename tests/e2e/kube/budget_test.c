@@ -283,7 +283,7 @@ Test(budget, the_others_leave_the_part_of_a_shard_that_alone_cannot_use_redis)
     require_within_budget(0);
 }
 
-Test(budget, an_idle_fleet_saves_up_no_more_than_the_burst)
+Test(budget, an_idle_fleet_saves_up_the_burst_less_room_for_late_arrivals)
 {
     int port = free_port();
     start_redis(port, NULL);
@@ -292,7 +292,7 @@ Test(budget, an_idle_fleet_saves_up_no_more_than_the_burst)
     run_for(1500);
     world.start_us = sf_now_us();
     await_grants(hungry(shard, BACKLOG), 60);
-    require_within_budget(10);
+    require_within_budget(9);
 }
 
 Test(budget, without_a_ring_shards_learn_their_number_from_redis)
