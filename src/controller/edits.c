@@ -1,22 +1,13 @@
 #include "controller/edits.h"
 
 #include "base/alloc.h"
+#include "base/json_members.h"
 #include "base/text.h"
 #include "kube/object.h"
 
 #include <string.h>
 
 static const sf_value missing;
-
-/* The member whose key is the string value `key`. */
-static sf_value member_at(sf_value object, sf_value key)
-{
-    SF_EACH (entry, object) {
-        if (sf_equal(entry.key, key))
-            return entry.value;
-    }
-    return missing;
-}
 
 static void add_member(struct sf_buf *object, sf_value key, sf_value value)
 {
@@ -45,17 +36,21 @@ static bool differs(sf_value a, sf_value b)
 /* The members of `after` that differ in `before`, and null for those that only `before` has. */
 static sf_value difference(sf_value before, sf_value after, const char *except)
 {
+    struct sf_members had = sf_members_of(before);
+    struct sf_members has = sf_members_of(after);
     struct sf_buf out = {0};
     SF_EACH (entry, after) {
-        if (differs(member_at(before, entry.key), entry.value) &&
+        if (differs(sf_members_find(&had, entry.key), entry.value) &&
             !(except && sf_string_is(entry.key, except)))
             add_member(&out, entry.key, entry.value);
     }
     SF_EACH (entry, before) {
-        if (sf_is_set(entry.value) && !member_at(after, entry.key).json &&
+        if (sf_is_set(entry.value) && !sf_members_find(&has, entry.key).json &&
             !(except && sf_string_is(entry.key, except)))
             add_member(&out, entry.key, missing);
     }
+    sf_members_free(&had);
+    sf_members_free(&has);
     return take_object(&out);
 }
 
@@ -67,16 +62,21 @@ enum nulls {
 /* `base` with the members of `changes` put in, each in its old place if it had one. */
 static sf_value overlay(sf_value base, sf_value changes, enum nulls nulls)
 {
+    struct sf_members old = sf_members_of(base);
+    struct sf_members changed = sf_members_of(changes);
     struct sf_buf out = {0};
     SF_EACH (entry, base) {
-        sf_value change = member_at(changes, entry.key);
+        sf_value change = sf_members_find(&changed, entry.key);
         if (!change.json || sf_is_set(change) || nulls == NULLS_STAY)
             add_member(&out, entry.key, change.json ? change : entry.value);
     }
     SF_EACH (entry, changes) {
-        if (!member_at(base, entry.key).json && (sf_is_set(entry.value) || nulls == NULLS_STAY))
+        if (!sf_members_find(&old, entry.key).json &&
+            (sf_is_set(entry.value) || nulls == NULLS_STAY))
             add_member(&out, entry.key, entry.value);
     }
+    sf_members_free(&old);
+    sf_members_free(&changed);
     return take_object(&out);
 }
 
@@ -87,16 +87,16 @@ static sf_value conditions_by_type(sf_value status)
     struct sf_buf out = {0};
     SF_EACH (condition, conditions) {
         sf_value type = sf_member(condition.value, "type");
-        size_t namesakes = 0;
-        SF_EACH (other, conditions)
-            namesakes += sf_equal(sf_member(other.value, "type"), type);
-        if (!sf_is_array(conditions) || !sf_is_string(type) || namesakes > 1) {
+        if (!sf_is_array(conditions) || !sf_is_string(type)) {
             sf_buf_free(&out);
             break;
         }
         add_member(&out, type, condition.value);
     }
-    return take_object(&out);
+    sf_value by_type = take_object(&out);
+    if (sf_json_repeated_key(by_type).json)
+        sf_json_free(&by_type);
+    return by_type;
 }
 
 struct sf_edits sf_edits_of_status(sf_value before, sf_value after)

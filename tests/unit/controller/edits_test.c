@@ -103,6 +103,21 @@ Test(edits, merged_ones_end_as_the_later_and_can_be_previewed)
     sf_edits_free(&edits);
 }
 
+Test(edits, one_change_is_found_among_as_many_members_as_an_object_can_hold)
+{
+    struct sf_buf members = {0};
+    for (int i = 0; i < 100 * 1000; i++)
+        sf_buf_printf(&members, "'k%d':'',", i);
+    const char *others = test_keep(sf_buf_take(&members));
+    sf_value before = json(textf("{%s'\\u006cast':'1'}", others));
+
+    struct sf_edits edits = sf_edits_of_status(before, json(textf("{%s'last':'2'}", others)));
+    sf_edits_set_annotations(&edits, before, json("{'k7':'','k8':null,'last':'1'}"));
+    assert_json(edits.status, "{'last':'2'}");
+    assert_json(edits.annotations, "{'k8':null}");
+    sf_edits_free(&edits);
+}
+
 Test(predicates, the_default_ignores_only_status_and_bookkeeping)
 {
     const sf_object *before = object_with(",'resourceVersion':'1'", ",'data':{'a':1},'status':{}");
