@@ -86,7 +86,7 @@ bool sf_kube_call_in_flight(const struct sf_kube_call *call);
 
 /* A consistent list of every page: `each` gets each item, lent for the callback, and `done` the
  * outcome, with the last page, emptied of its items, as the body. `request` is an SF_GET with no
- * name. Its `limit` is the page size: 500 by default, and negative for one page of everything. */
+ * name. Its `limit` is the page size: by default 500 at first, and negative for one page of all. */
 struct sf_kube_call *sf_kube_list(struct sf_kube *kube, const struct sf_kube_request *request,
                                   void (*each)(void *user, const sf_object *item));
 

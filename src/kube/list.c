@@ -1,5 +1,6 @@
 /* Paged lists. Items are handed on as their bytes arrive, so memory does not grow with a page. */
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "kube/call.h"
 #include "kube/framing.h"
@@ -15,6 +16,7 @@ struct list {
     void (*each_outline)(void *user, const struct sf_outline *item);
 
     struct sf_kube_call *page;
+    int64_t page_asked_ms;
     struct sf_pager pager;
     struct sf_list_framer framer;
     bool in_callback;
@@ -117,6 +119,7 @@ static void on_page(void *user, const struct sf_kube_reply *reply)
     struct sf_kube_reply last = *reply;
     last.body = sf_list_framer_envelope(&list->framer);
     enum sf_page page = sf_pager_turn(&list->pager, last.body);
+    sf_pager_grow(&list->pager, sf_now_ms() - list->page_asked_ms);
     if (!last.body.json || page == SF_PAGE_REPEATS)
         fail(list, SF_FRAME_INVALID);
     else if (page == SF_PAGE_HAS_NEXT)
@@ -140,6 +143,7 @@ static void request_page(struct list *list)
     page.done = on_page;
     page.user = list;
     sf_list_framer_reset(&list->framer);
+    list->page_asked_ms = sf_now_ms();
     list->page = sf_kube_send(list->call.kube, &page);
 }
 

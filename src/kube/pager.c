@@ -6,14 +6,16 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_PAGE_SIZE = 500
+    DEFAULT_PAGE_SIZE = 500,
+    MAX_DOUBLINGS = 3,
+    QUICK_PAGE_MS = 250, /* which also keeps pages of large objects small */
 };
 
 struct sf_kube_request sf_pager_request(const struct sf_pager *pager,
                                         const struct sf_kube_request *list)
 {
     struct sf_kube_request page = *list;
-    page.limit = page.limit ? page.limit : DEFAULT_PAGE_SIZE;
+    page.limit = page.limit ? page.limit : DEFAULT_PAGE_SIZE << pager->doublings;
     page.continue_token = pager->token;
     if (pager->sieve)
         page.label_selector = NULL;
@@ -36,6 +38,11 @@ enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page)
     return repeats ? SF_PAGE_REPEATS : SF_PAGE_HAS_NEXT;
 }
 
+void sf_pager_grow(struct sf_pager *pager, int64_t took_ms)
+{
+    pager->doublings += took_ms < QUICK_PAGE_MS && pager->doublings < MAX_DOUBLINGS;
+}
+
 bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *list,
                          const struct sf_kube_reply *reply)
 {
@@ -48,6 +55,7 @@ bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *l
         sf_selector_parse(list->label_selector, &sieve, &ignored) != SF_OK)
         return false;
     pager->sieve = sieve;
+    pager->doublings = 0;
     return true;
 }
 

@@ -3,7 +3,10 @@
  * Labels are not indexed. A server that lists from etcd reads on until a page is full, so a
  * selector that matches almost nothing, as a new shard's does, makes one request of the whole
  * collection. If that times out, the rest is read with no selector and sifted here, which bounds
- * the work of each request. */
+ * the work of each request.
+ *
+ * Each page also costs the server time in proportion to all that is left, which makes a long list
+ * of equal pages quadratic. So a reader that does not hold a page in memory lets them grow. */
 #ifndef SF_KUBE_PAGER_H
 #define SF_KUBE_PAGER_H
 
@@ -12,6 +15,7 @@
 struct sf_pager {
     char *token;
     struct sf_selector *sieve; /* NULL while the server selects */
+    int doublings;             /* of the default page size */
 };
 
 /* The request for the next page of `list`. It borrows from both. */
@@ -27,6 +31,8 @@ enum sf_page {
 };
 /* Moves past a page that was read. */
 enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page);
+/* Optional, for a page that took this long: lets the next be larger, if the list names no size. */
+void sf_pager_grow(struct sf_pager *pager, int64_t took_ms);
 /* For a page that failed. Returns true if it should now be asked for again. */
 bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *list,
                          const struct sf_kube_reply *reply);
