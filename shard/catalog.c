@@ -32,6 +32,8 @@ static void on_answer(void *user, const struct sf_resource *resource, const stru
 {
     struct sf_catalog_entry *entry = user;
     entry->call = NULL;
+    if (resource && resource == entry->resource)
+        return;
     if (!resource) {
         sf_timer_after(&entry->retry, ASK_AGAIN_MS);
         if (err->code == entry->problem.code)
@@ -81,6 +83,14 @@ void sf_catalog_follow(struct sf_catalog *catalog, const struct sf_ring *ring)
             keep(catalog, &old, &main->owns[j]);
     }
     sf_catalog_clear(&old);
+}
+
+void sf_catalog_review(struct sf_catalog *catalog)
+{
+    for (struct sf_catalog_entry *entry = catalog->entries; entry; entry = entry->next) {
+        if (!entry->call && sf_kube_is_in_doubt(catalog->kube, entry->resource))
+            ask(entry);
+    }
 }
 
 void sf_catalog_clear(struct sf_catalog *catalog)

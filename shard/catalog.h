@@ -16,6 +16,8 @@ struct sf_catalog {
 
 /* Makes it the catalog of this ring's main and owned resources, keeping what it knows of them. */
 void sf_catalog_follow(struct sf_catalog *catalog, const struct sf_ring *ring);
+/* Asks again about those that requests have stopped finding. Call it now and then. */
+void sf_catalog_review(struct sf_catalog *catalog);
 void sf_catalog_clear(struct sf_catalog *catalog);
 
 /* True once every resource has had an answer, good or bad. */

@@ -69,6 +69,7 @@ static void refresh(void *user)
     struct sf_view *view = user;
     int64_t now_ms = sf_now_ms();
     account_for_time(view, now_ms);
+    sf_catalog_review(&view->catalog);
 
     struct sf_arena arena = {0};
     int64_t next_ms;

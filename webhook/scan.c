@@ -18,6 +18,7 @@ void sf_scan_stop(struct sf_scan *scan)
 {
     sf_kube_cancel(scan->call);
     free(scan->legs);
+    free(scan->error);
     sf_pager_reset(&scan->pager);
     sf_arena_clear(&scan->arena);
     *scan = (struct sf_scan){scan->kube, scan->each, scan->has_room, scan->done, scan->user};
@@ -30,38 +31,45 @@ static struct sf_kube_request current_list(const struct sf_scan *scan)
         .resource = leg->resource, .label_selector = leg->selector, .metadata_only = true};
 }
 
-/* Returns what is wrong with the page, or NULL. */
-static const char *take_page(struct sf_scan *scan, const struct sf_kube_reply *reply)
+/* One list that fails does not keep the others from being read. */
+static void end_list(struct sf_scan *scan, const char *error)
 {
-    struct sf_kube_request list = current_list(scan);
-    if (reply->status != SF_OK)
-        return sf_pager_falls_back(&scan->pager, &list, reply) ? NULL : reply->message;
+    if (error && !scan->error)
+        scan->error = sf_strdup(error);
+    sf_pager_reset(&scan->pager);
+    scan->leg++;
+}
 
-    SF_EACH (item, sf_member(reply->body, "items")) {
+static void take_page(struct sf_scan *scan, sf_value body)
+{
+    SF_EACH (item, sf_member(body, "items")) {
         const sf_object *object = sf_object_new(item.value, NULL, NULL);
         if (object && sf_pager_keeps(&scan->pager, sf_object_labels(object)))
-            scan->each(scan->user, list.resource, object);
+            scan->each(scan->user, scan->legs[scan->leg].resource, object);
         sf_object_unref(object);
     }
-    enum sf_page page = sf_pager_turn(&scan->pager, reply->body);
-    if (page == SF_PAGE_IS_LAST) {
-        sf_pager_reset(&scan->pager);
-        scan->leg++;
-    }
-    return page == SF_PAGE_REPEATS ? "the server sent one page twice; check any proxy" : NULL;
+    enum sf_page page = sf_pager_turn(&scan->pager, body);
+    if (page != SF_PAGE_HAS_NEXT)
+        end_list(scan, page == SF_PAGE_REPEATS ? "one page came twice; check any proxy" : NULL);
 }
 
 static void on_page(void *user, const struct sf_kube_reply *reply)
 {
     struct sf_scan *scan = user;
-    const char *error = take_page(scan, reply);
+    struct sf_kube_request list = current_list(scan);
+    if (reply->status == SF_OK)
+        take_page(scan, reply->body);
+    else if (!sf_pager_falls_back(&scan->pager, &list, reply))
+        end_list(scan, reply->message);
     scan->call = NULL; /* only now, so that `each` cannot resume the scan in mid-page */
-    if (error || scan->leg == scan->leg_count) {
-        sf_scan_stop(scan);
-        scan->done(scan->user, error);
-    } else {
+    if (scan->leg < scan->leg_count) {
         sf_scan_resume(scan);
+        return;
     }
+    char *error = sf_strdup(scan->error);
+    sf_scan_stop(scan);
+    scan->done(scan->user, error);
+    free(error);
 }
 
 void sf_scan_resume(struct sf_scan *scan)

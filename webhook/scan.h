@@ -25,6 +25,7 @@ struct sf_scan {
     size_t leg_count;
     size_t leg;
     struct sf_pager pager;
+    char *error; /* the first */
     struct sf_kube_call *call;
     struct sf_arena arena;
 };

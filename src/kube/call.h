@@ -24,10 +24,12 @@ struct sf_kube_request sf_request_copy(struct sf_arena *arena,
                                        const struct sf_kube_request *request);
 
 /* What discovery has found. It lives as long as the client. */
-struct sf_catalog {
+struct sf_findings {
     struct sf_arena arena;
-    struct sf_catalog_entry *entries;
+    struct sf_finding *entries;
 };
-struct sf_catalog *sf_kube_catalog(struct sf_kube *kube);
+struct sf_findings *sf_kube_findings(struct sf_kube *kube);
+/* The server has answered that it does not serve this resource, which may be NULL. */
+void sf_kube_doubt(struct sf_kube *kube, const struct sf_resource *resource);
 
 #endif

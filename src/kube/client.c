@@ -62,7 +62,7 @@ struct sf_kube {
     char *user_agent;
     struct sf_http_client *http;
     struct sf_credentials *credentials;
-    struct sf_catalog catalog;
+    struct sf_findings findings;
     struct sf_client_metrics metrics;
 
     struct sf_kube_call *calls;
@@ -221,6 +221,8 @@ static void on_result(void *user, const struct sf_http_result *result)
         .http_status = result->code, .message = "", .retry_after_ms = result->retry_after_ms};
     reply.status = sf_rest_judge(&request->spec, request->call.kube->cluster->server, result,
                                  &reply.body, &err);
+    if (reply.status == SF_ENOTINSTALLED)
+        sf_kube_doubt(request->call.kube, request->spec.resource);
     if (reply.status != SF_OK) {
         reply.message = err.message;
         request->maybe_applied |= sf_rest_maybe_applied(request->spec.verb, result);
@@ -488,7 +490,7 @@ void sf_kube_free(struct sf_kube *kube)
     sf_timer_stop(&kube->wake_timer);
     sf_credentials_free(kube->credentials);
     sf_http_client_free(kube->http);
-    sf_arena_clear(&kube->catalog.arena);
+    sf_arena_clear(&kube->findings.arena);
     free(kube->user_agent);
     free(kube->program);
     kube->freed = true;
@@ -501,7 +503,7 @@ struct sf_loop *sf_kube_loop(const struct sf_kube *kube)
     return kube->loop;
 }
 
-struct sf_catalog *sf_kube_catalog(struct sf_kube *kube)
+struct sf_findings *sf_kube_findings(struct sf_kube *kube)
 {
-    return &kube->catalog;
+    return &kube->findings;
 }

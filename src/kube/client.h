@@ -109,5 +109,8 @@ struct sf_discovery {
 
 /* Calls back as sf_kube_send() does. Successes are remembered, one sf_resource for each. */
 struct sf_kube_call *sf_kube_discover(struct sf_kube *kube, const struct sf_discovery *discovery);
+/* True if a request for a discovered resource has since given SF_ENOTINSTALLED, as when its CRD or
+ * its version is removed. Discovering it again then asks the server. */
+bool sf_kube_is_in_doubt(struct sf_kube *kube, const struct sf_resource *resource);
 
 #endif

@@ -8,10 +8,11 @@
 #include <string.h>
 #include <utlist.h>
 
-struct sf_catalog_entry {
+struct sf_finding {
     struct sf_resource resource;
     bool preferred; /* it answers a question that names only the group */
-    struct sf_catalog_entry *next;
+    bool doubted;   /* a request for it has failed since it was found */
+    struct sf_finding *next;
 };
 
 struct search {
@@ -40,12 +41,6 @@ static void finish(struct search *search, const struct sf_resource *resource,
     drop_search(&search->call);
 }
 
-static void succeed(struct search *search, struct sf_catalog_entry *entry)
-{
-    entry->preferred |= !search->question.api_version;
-    finish(search, &entry->resource, &(struct sf_error){0});
-}
-
 /* `plural` is what the user may have meant, or NULL. */
 static void fail_not_installed(struct search *search, const char *plural)
 {
@@ -72,10 +67,10 @@ static void fail_as(struct search *search, const struct sf_kube_reply *reply)
 }
 
 /* With no `api_version`, the group's preferred one. */
-static struct sf_catalog_entry *recall(const struct search *search, const char *api_version)
+static struct sf_finding *recall(const struct search *search, const char *api_version)
 {
-    struct sf_catalog_entry *entry;
-    LL_FOREACH (sf_kube_catalog(search->call.kube)->entries, entry) {
+    struct sf_finding *entry;
+    LL_FOREACH (sf_kube_findings(search->call.kube)->entries, entry) {
         const struct sf_resource *resource = &entry->resource;
         if (sf_same(resource->plural, search->question.plural) &&
             sf_same(resource->group, search->question.group) &&
@@ -83,6 +78,18 @@ static struct sf_catalog_entry *recall(const struct search *search, const char *
             break;
     }
     return entry;
+}
+
+static void succeed(struct search *search, struct sf_finding *entry)
+{
+    if (!search->question.api_version) {
+        struct sf_finding *former = recall(search, NULL);
+        if (former)
+            former->preferred = false;
+        entry->preferred = true;
+    }
+    entry->doubted = false;
+    finish(search, &entry->resource, &(struct sf_error){0});
 }
 
 static sf_value find_by(sf_value resources, const char *key, const char *text)
@@ -94,23 +101,23 @@ static sf_value find_by(sf_value resources, const char *key, const char *text)
     return (sf_value){0};
 }
 
-static struct sf_catalog_entry *remember(struct search *search, sf_value resources, sf_value found)
+static struct sf_finding *remember(struct search *search, sf_value resources, sf_value found)
 {
-    struct sf_catalog_entry *entry = recall(search, *search->versions);
+    struct sf_finding *entry = recall(search, *search->versions);
     if (entry)
         return entry;
-    struct sf_catalog *catalog = sf_kube_catalog(search->call.kube);
+    struct sf_findings *findings = sf_kube_findings(search->call.kube);
     const char *status_name = sf_arena_format(&search->arena, "%s/status", search->question.plural);
-    entry = sf_arena_alloc(&catalog->arena, 1, sizeof *entry);
+    entry = sf_arena_alloc(&findings->arena, 1, sizeof *entry);
     entry->resource = (struct sf_resource){
-        .api_version = sf_arena_strdup(&catalog->arena, *search->versions),
-        .group = sf_arena_strdup(&catalog->arena, search->question.group),
-        .plural = sf_arena_strdup(&catalog->arena, search->question.plural),
-        .kind = sf_json_string(&catalog->arena, sf_member(found, "kind")),
+        .api_version = sf_arena_strdup(&findings->arena, *search->versions),
+        .group = sf_arena_strdup(&findings->arena, search->question.group),
+        .plural = sf_arena_strdup(&findings->arena, search->question.plural),
+        .kind = sf_json_string(&findings->arena, sf_member(found, "kind")),
         .namespaced = sf_to_bool(sf_member(found, "namespaced"), false),
         .has_status = sf_is_set(find_by(resources, "name", status_name)),
     };
-    LL_PREPEND(catalog->entries, entry);
+    LL_PREPEND(findings->entries, entry);
     return entry;
 }
 
@@ -183,8 +190,8 @@ static void start(void *user)
 {
     struct search *search = user;
     const struct sf_discovery *question = &search->question;
-    struct sf_catalog_entry *known = recall(search, question->api_version);
-    if (known) {
+    struct sf_finding *known = recall(search, question->api_version);
+    if (known && !known->doubted) {
         succeed(search, known);
     } else if (!is_well_formed(question) || strchr(question->plural, '/')) {
         fail_not_installed(search, NULL);
@@ -195,6 +202,28 @@ static void start(void *user)
     } else {
         ask(search, question->group, on_group);
     }
+}
+
+/* NULL for a resource that discovery did not make. */
+static struct sf_finding *finding_of(struct sf_kube *kube, const struct sf_resource *resource)
+{
+    struct sf_finding *entry = sf_kube_findings(kube)->entries;
+    while (entry && &entry->resource != resource)
+        entry = entry->next;
+    return entry;
+}
+
+void sf_kube_doubt(struct sf_kube *kube, const struct sf_resource *resource)
+{
+    struct sf_finding *entry = finding_of(kube, resource);
+    if (entry)
+        entry->doubted = true;
+}
+
+bool sf_kube_is_in_doubt(struct sf_kube *kube, const struct sf_resource *resource)
+{
+    const struct sf_finding *entry = finding_of(kube, resource);
+    return entry && entry->doubted;
 }
 
 struct sf_kube_call *sf_kube_discover(struct sf_kube *kube, const struct sf_discovery *discovery)

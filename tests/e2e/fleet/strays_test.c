@@ -85,6 +85,67 @@ Test(strays, of_a_resource_that_is_not_installed_do_not_stop_the_others)
     REQUIRE(text_contains(api_field(fleet->ring->path, "/status/conditions/0/message"), "things"));
 }
 
+static const char *things_crd(const char *group, const char *served)
+{
+    const char *version = "{'name':'%s','served':%s,'storage':%s,'schema':{'openAPIV3Schema':"
+                          "{'type':'object'}}}";
+    return jsonf("{'apiVersion':'apiextensions.k8s.io/v1','kind':'CustomResourceDefinition',"
+                 "'metadata':{'name':'things.%s'},'spec':{'group':'%s','scope':'Namespaced',"
+                 "'names':{'kind':'Thing','plural':'things'},'versions':[%s,%s]}}",
+                 group, group,
+                 jsonf(version, "v1", sf_same(served, "v1") ? "true" : "false", "true"),
+                 jsonf(version, "v2", sf_same(served, "v2") ? "true" : "false", "false"));
+}
+
+/* It has no name at admission, so only the rebalancer can place it. */
+static const char *create_unnamed(const char *collection, const char *type)
+{
+    const char *json = jsonf("{%s,'metadata':{'generateName':'x-'}}", type);
+    struct reply reply;
+    EVENTUALLY((reply = api_post(collection, json)).status == 201);
+    return textf("%s/%s", collection, json_text(api_ok(reply), "/metadata/name"));
+}
+
+Test(strays, are_still_placed_when_a_resource_changes_its_version_or_is_removed)
+{
+    const char *group = textf("%s.example.com", unique_name("group"));
+    const char *crd =
+        textf("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/things.%s", group);
+    api_ok(api_apply(crd, things_crd(group, "v1")));
+    struct fleet *fleet = fleet_new(
+        jsonf("{'resources':[{'group':'%s','resource':'things'},{'group':'test.shardfleet.io',"
+              "'resource':'widgets','owns':[{'group':'%s','resource':'things'}]}]}",
+              group, group));
+    widget_ring_hold_lease(fleet->ring, "a");
+    webhook_replica_start(fleet->ring, NULL);
+    for (const char *const *version = ARGV("v1", "v2"); *version; version++) {
+        api_ok(api_apply(crd, things_crd(group, *version)));
+        const char *thing = create_unnamed(
+            textf("/apis/%s/%s/namespaces/%s/things", group, *version, test_namespace()),
+            textf("'apiVersion':'%s/%s','kind':'Thing'", group, *version));
+        EVENTUALLY(marks_are(fleet->ring, thing, "a,,a"));
+    }
+
+    api_ok(api_delete("%s", crd));
+    EVENTUALLY(
+        api_field_is(fleet->ring->path, "/status/conditions/0/reason", "ResourceUnavailable"));
+    const char *widget = create_unnamed(textf(WIDGETS, test_namespace()),
+                                        "'apiVersion':'test.shardfleet.io/v1','kind':'Widget'");
+    EVENTUALLY(marks_are(fleet->ring, widget, "a,,a"));
+}
+
+Test(strays, of_one_resource_are_found_though_another_cannot_be_listed)
+{
+    struct fleet *fleet = fleet_new(jsonf("{'resources':[{'resource':'configmaps'},"
+                                          "{'group':'test.shardfleet.io','resource':'widgets'}]}"));
+    const char *widget = create_widget(test_namespace(), "w", NULL, NULL);
+    widget_ring_hold_lease(fleet->ring, "a");
+    struct fault_proxy *proxy = fault_proxy_start();
+    fault_proxy_inject(proxy, (struct fault){FAULT_ANSWER, "/configmaps?", .status = 403});
+    webhook_replica_start(fleet->ring, ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    EVENTUALLY(marks_are(fleet->ring, widget, "a,,a"));
+}
+
 Test(strays, that_wait_for_their_owner_are_placed_after_it)
 {
     struct fleet *fleet = fleet_new(NULL);
