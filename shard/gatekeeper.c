@@ -384,17 +384,34 @@ static const struct sf_resource *owned(void *user, const struct sf_resource *mai
     return sf_manager_owned_resource(user, main, index);
 }
 
+/* In any version. */
+static bool has_controller(void *manager, const struct sf_resource *resource)
+{
+    const struct sf_resource *main;
+    for (size_t i = 0; (main = sf_manager_main_resource(manager, i)); i++) {
+        if (sf_same(main->group, resource->group) && sf_same(main->plural, resource->plural))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_term(void *manager)
+{
+    return sf_manager_in_term(manager);
+}
+
 struct sf_gatekeeper *sf_gatekeeper_new(const struct sf_member_options *options,
                                         struct sf_view *view, const struct sf_shard *self)
 {
+    struct sf_mover_options mover = {options->kube,    view,           owned,
+                                     options->manager, has_controller, is_in_term};
     struct sf_gatekeeper *keeper = SF_NEW(struct sf_gatekeeper);
     *keeper = (struct sf_gatekeeper){
         .options = options,
         .view = view,
         .self = self,
         .listener = {on_view_changed, keeper},
-        .mover =
-            sf_mover_new(&(struct sf_mover_options){options->kube, view, owned, options->manager}),
+        .mover = sf_mover_new(&mover),
         .oldest = SF_SERIES(&oldest_handoff, options->ring, self->name),
     };
     sf_timer_init(&keeper->recheck, sf_kube_loop(options->kube), recheck_all, keeper);

@@ -228,6 +228,18 @@ static void free_survey(struct sf_mover *mover, struct survey *survey)
     free(survey);
 }
 
+static void escort_if_untended(const struct sf_transfer *owner, const struct sf_resource *resource,
+                               const sf_object *child, const struct sf_marks *marks)
+{
+    const struct sf_mover_options *options = &owner->mover->options;
+    if (!options->has_controller || options->has_controller(options->user, resource) ||
+        !marks->drain[0] || !marks->shard[0] || !sf_same(marks->shard, owner->move.from.shard))
+        return;
+    struct sf_transfer_request request = {resource, child, marks->drain,
+                                          .permitted = options->is_in_term, .user = options->user};
+    sf_transfer_start(owner->mover, &request);
+}
+
 static void on_child(void *user, const sf_object *object)
 {
     struct survey *survey = user;
@@ -244,6 +256,8 @@ static void on_child(void *user, const sf_object *object)
     struct sf_marks marks = sf_object_marks(ring, object);
     bool is_main = sf_ring_main(ring, survey->listing->group, survey->listing->plural);
     enum sf_child_duty duty = sf_move_see_child(&owner->move, &marks, is_main);
+    if (is_main)
+        escort_if_untended(owner, survey->listing, object, &marks);
     if (duty != SF_CHILD_LEAVE)
         SF_PUSH(owner->children, owner->child_count,
                 (struct child){survey->listing, sf_object_ref(object), duty});

@@ -15,6 +15,10 @@ struct sf_mover_options {
     /* The resources of a main resource's children; NULL past the last. */
     const struct sf_resource *(*owned)(void *user, const struct sf_resource *main, size_t index);
     void *user;
+    /* Optional, both or neither, for a shard. Nobody else would finish the handoff of a child whose
+     * resource the shard has no controller for, so the mover does, while `is_in_term`. */
+    bool (*has_controller)(void *user, const struct sf_resource *resource);
+    bool (*is_in_term)(void *user);
 };
 
 struct sf_mover *sf_mover_new(const struct sf_mover_options *options);

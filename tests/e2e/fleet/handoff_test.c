@@ -151,3 +151,21 @@ Test(handoff, leaves_to_the_rebalancer_children_that_the_program_does_not_own)
 {
     REQUIRE(moves(move_a_family("widget:owns"), "owner") > 0);
 }
+
+Test(handoff, takes_along_a_child_that_is_a_main_resource_with_no_controller_on_the_shard)
+{
+    struct fleet *fleet =
+        fleet_new(jsonf("{'resources':[{'resource':'configmaps'},{'group':'test.shardfleet.io',"
+                        "'resource':'widgets','owns':[{'resource':'configmaps'}]}]}"));
+    fleet_lead(fleet, "a", NULL);
+    fleet_lead(fleet, "b", NULL);
+    webhook_replica_start(fleet->ring, NULL);
+    await_placement_on(fleet->ring, "a");
+    const char *widget = create_pinned(fleet, "w", "a", NULL);
+    const char *child = textf(CONFIGMAPS "/w", test_namespace());
+    EVENTUALLY(api_field_is(widget, "/status/shard", "a") && api_get("%s", child).status == 200);
+
+    repin(fleet, widget, "b");
+    EVENTUALLY(api_field_is(widget, "/status/shard", "b"));
+    REQUIRE(marks_are(fleet->ring, child, "b,,b"));
+}
