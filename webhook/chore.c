@@ -244,7 +244,7 @@ static void act(struct sf_chore *chore)
         transfer(chore, verdict->target);
     } else if (verdict->action == SF_ACTION_FAIL_OVER &&
                !sf_custody_take(chore->desk->custody, chore->from.shard)) {
-        chore->desk->ended(chore, SF_CHORE_DONE); /* the custody will say when to look again */
+        chore->desk->ended(chore, SF_CHORE_UNDONE);
     } else if (chore->from.drain[0]) {
         finish_handoff(chore);
     } else {

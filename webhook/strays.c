@@ -72,10 +72,13 @@ static struct sf_verdict consider(struct sf_strays *strays, enum sf_chore_lane l
         strays->awaits_namespace = true;
         return verdict;
     }
-    /* One that has an owner cannot be judged without a read. */
-    if (sf_chores_owner_of(options->chores, object) ||
-        (verdict.action == SF_ACTION_FAIL_OVER ? sf_custody_take(options->custody, marks.shard)
-                                               : verdict.action != SF_ACTION_NONE))
+    bool has_owner = sf_chores_owner_of(options->chores, object); /* judged only after a read */
+    if (!has_owner && verdict.action == SF_ACTION_FAIL_OVER &&
+        !sf_custody_take(options->custody, marks.shard))
+        /* Winning the Lease starts a census anyway. Counting this one as unfinished keeps a
+         * failover that always fails from resetting its backoff. */
+        sf_strays_retry(strays);
+    else if (has_owner || verdict.action != SF_ACTION_NONE)
         sf_chores_add(options->chores, lane, resource, object);
     return verdict;
 }

@@ -83,6 +83,24 @@ Test(failover, creates_the_lease_of_a_shard_that_never_had_one)
     REQUIRE(proc_logged(webhook.proc, "from=ghost to=a reason=failover"));
 }
 
+Test(failover, that_keeps_failing_is_tried_ever_more_seldom)
+{
+    struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1s'}"));
+    const char *widgets = textf(WIDGETS, test_namespace());
+    api_ok(api_post(widgets, marked_widget(fleet->ring, "stuck", "ghost,,ghost")));
+    widget_ring_hold_lease(fleet->ring, "a");
+    struct fault_proxy *proxy = fault_proxy_start();
+    fault_proxy_inject(proxy,
+                       (struct fault){FAULT_ANSWER, textf("PATCH %s", widgets), .status = 403});
+    webhook_replica_start(fleet->ring,
+                          ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy), BRIEF_LEASE));
+    EVENTUALLY(fault_proxy_strikes(proxy) > 0);
+    CONSISTENTLY(5000, fault_proxy_strikes(proxy) <= 5); /* with no backoff, two a second */
+
+    fault_proxy_heal(proxy);
+    EVENTUALLY(marks_are(fleet->ring, textf("%s/stuck", widgets), "a,,a"));
+}
+
 Test(failover, does_not_count_time_without_sight_of_the_leases)
 {
     struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'5s'}"));
