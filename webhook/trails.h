@@ -1,5 +1,11 @@
-/* Controllers of the foreign protocols do not move their children. This watches each shard's
- * objects, and has the children brought after any that leaves. For the main loop only. */
+/* Watches for two changes to objects on running shards that need the rebalancer at once:
+ *
+ * - Controllers of the foreign protocols do not move their children, so those are brought after any
+ *   object that leaves a shard.
+ * - A cluster-scoped object carries its own tenant label, and its shard refuses it as soon as that
+ *   takes it across a dedication.
+ *
+ * For the main loop only. */
 #ifndef SF_WEBHOOK_TRAILS_H
 #define SF_WEBHOOK_TRAILS_H
 
@@ -7,7 +13,7 @@
 
 struct sf_trails;
 
-/* Watches the running shards of this moment. NULL if the ring needs no such watch. */
+/* For the ring and the running shards of this moment. NULL if it needs no such watch. */
 struct sf_trails *sf_trails_start(const struct sf_finder_options *options);
 /* Accepts NULL. */
 void sf_trails_free(struct sf_trails *trails);

@@ -160,6 +160,11 @@ Test(ring, cluster_scoped_objects_carry_their_own_tenant_and_move)
     api_delete_later(follower);
     EVENTUALLY(api_field_is(follower, "/status/shard", "own"));
 
+    api_ok(api_merge_patch(paths[0], jsonf("{'metadata':{'labels':{'team':'acme'}}}")));
+    EVENTUALLY(api_field_is(paths[0], "/status/shard", "own"));
+    api_ok(api_merge_patch(paths[0], jsonf("{'metadata':{'labels':{'team':'other'}}}")));
+    EVENTUALLY(api_field_is(paths[0], "/status/shard", "a"));
+
     proc_stop(a.proc);
     fleet_start(fleet, "b", NULL);
     EVENTUALLY(api_field_is(paths[0], "/status/shard", "b"));
