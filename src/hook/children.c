@@ -66,7 +66,7 @@ static void create(struct pass *pass, const struct sf_wanted_child *child)
         apply(pass, child);
 }
 
-/* The API server validates an object before it looks at whether the name is free, so a dry run
+/* The API server validates and admits an object before it sees that the name is taken, so a dry run
  * shows whether the replacement would be accepted while the old child still stands. */
 static void plan_recreation(struct pass *pass, const struct sf_wanted_child *child)
 {
@@ -80,10 +80,10 @@ static void plan_recreation(struct pass *pass, const struct sf_wanted_child *chi
                                              .body = sf_doc_value(child->doc),
                                              .dry_run = true},
                                NULL);
-    if (status == SF_EINVAL || sf_is_transient(status))
-        note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
-    else
+    if (status == SF_OK || status == SF_EEXISTS)
         doom(pass, child->kind, child->live, "it is to be recreated");
+    else
+        note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
 }
 
 static void bring_about(struct pass *pass, const struct sf_wanted_child *child)

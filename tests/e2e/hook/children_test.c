@@ -77,7 +77,17 @@ Test(children, recreate_replaces_a_child_only_for_a_new_and_valid_wish)
     EVENTUALLY(has_warning("spec.containers[0].image"));
     REQUIRE(api_field_is(pod, "/metadata/uid", uid));
 
+    const char *namespace = textf(NAMESPACES "/%s", test_namespace());
+    const char *level = "{'metadata': {'labels': {'pod-security.kubernetes.io/enforce': '%s'}}}";
+    api_ok(api_merge_patch(namespace, jsonf(level, "restricted")));
+    const char *trial = jsonf("{'metadata': {'name': 'trial'},"
+                              " 'spec': {'containers': [{'name': 'c', 'image': 'i'}]}}");
+    EVENTUALLY(api_post(textf("%s/pods?dryRun=All", namespace), trial).status == 403);
     give_orders(pod_running("two"));
+    EVENTUALLY(has_warning("violates PodSecurity"));
+    REQUIRE(api_field_is(pod, "/metadata/uid", uid));
+
+    api_ok(api_merge_patch(namespace, jsonf(level, "privileged")));
     EVENTUALLY(api_field_is(pod, "/spec/containers/0/image", "two"));
     REQUIRE(!api_field_is(pod, "/metadata/uid", uid));
 }
