@@ -104,34 +104,12 @@ static void check_name(struct sf_field field, const char *name)
         sf_field_fail(field, "there is already a controller named %s", name);
 }
 
-/* The resource in which each of two controllers would delete the other's children, or NULL. */
-static const char *contested_resource(const struct sf_hook_spec *a, const struct sf_hook_spec *b)
-{
-    struct sf_hook_resource parents[] = {{a->options.api_version, a->options.resource},
-                                         {b->options.api_version, b->options.resource}};
-    bool kept_apart = a->decorator || b->decorator || (a->selects && b->selects);
-    if (kept_apart || !same_objects(&parents[0], &parents[1]))
-        return NULL;
-    for (size_t i = 0; i < a->owns.count; i++) {
-        if (lists(&b->owns, &a->owns.items[i]))
-            return a->owns.items[i].resource;
-    }
-    return NULL;
-}
-
 void sf_config_add_hook(struct sf_field name, const struct sf_hook_spec *spec)
 {
     struct sf_config *config = name.reader->config;
     check_name(name, spec->options.name);
     if (config->hook_count == SF_CONFIG_MAX_ENTRIES)
         sf_field_fail(name, "there are more than %d controllers", SF_CONFIG_MAX_ENTRIES);
-    for (size_t i = 0; i < config->hook_count && !name.reader->failed; i++) {
-        const char *contested = contested_resource(&config->hooks[i], spec);
-        if (contested)
-            sf_field_fail(name,
-                          "%s and %s would delete each other's %s; make one a DecoratorController",
-                          config->hooks[i].options.name, spec->options.name, contested);
-    }
     if (!name.reader->failed)
         SF_PUSH(config->hooks, config->hook_count, *spec);
 }

@@ -133,17 +133,14 @@ Test(config, checks_each_hook)
                 ".caFile: needs a url that starts with https");
 }
 
-Test(config, refuses_controllers_that_would_fight)
+Test(config, lets_controllers_share_their_resources_but_not_a_name)
 {
     const char *owner =
         "{name: %s, " SITES ", " HOOKS ", owns: [{apiVersion: %s, resource: jobs}]}";
     const char *first = textf(owner, "a", "batch/v1");
     refuse(textf("controllers:\n- %s\n- %s", first, first),
            "f:3: controllers[1].name: there is already a controller named a");
-    refuse(textf("controllers:\n- %s\n- %s", first, textf(owner, "b", "batch/v2")),
-           "f:3: controllers[1].name: a and b would delete each other's jobs");
-    sf_config_free(&config);
-    accept(textf("controllers:\n- %s\n- %s", first, textf(owner, "b", "other.example/v1")));
+    accept(textf("controllers:\n- %s\n- %s", first, textf(owner, "b", "batch/v1")));
 }
 
 Test(config, reads_a_composite_controller)
