@@ -70,7 +70,7 @@ static sf_status change(struct sf_run *run, const char *operation, const char *a
 
 sf_status sf_run_converge(struct sf_run *run)
 {
-    if (sf_run_open_state(run) != SF_OK || prepare(run) != SF_OK)
+    if (sf_run_open_state(run) != SF_OK || sf_run_check_size(run) != SF_OK || prepare(run) != SF_OK)
         return run->err.code;
     /* A plan writes nothing, so it takes no lock that it could leave behind. */
     struct sf_command plan = {
@@ -113,8 +113,12 @@ sf_status sf_run_destroy(struct sf_run *run)
         return SF_OK;
     if (prepare(run) != SF_OK)
         return run->err.code;
-    if (!sf_is_set(sf_state_note(&run->state, "/lineage")) &&
-        sf_is_set(sf_state_note(&run->state, "/cutOff")))
+    bool has_state = sf_is_set(sf_state_note(&run->state, "/lineage"));
+    if (!has_state && run->has_state_aside)
+        return sf_run_fail(run, "StateMissing",
+                           "the only state is the one kept aside; put it in the backend, or set "
+                           "deletionPolicy to Orphan");
+    if (!has_state && sf_is_set(sf_state_note(&run->state, "/cutOff")))
         return sf_run_fail(run, "StateMissing",
                            "the only apply was cut off before it saved any state; remove what it "
                            "created by hand, then set deletionPolicy to Orphan");

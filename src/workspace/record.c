@@ -75,6 +75,7 @@ static sf_status report_conflicts(struct sf_run *run)
     sf_objects aside = {0};
     if (sf_secrets_list(run->rc, run->state.workspace, "=aside", &aside, &run->err) != SF_OK)
         return sf_run_blame(run, "StateUnavailable", run->err.code);
+    run->has_state_aside = aside.count > 0;
     if (aside.count == 0) {
         drop_condition(run, "StateConflict");
         return SF_OK;
@@ -202,6 +203,27 @@ static sf_status leave_on_disk(struct sf_run *run, const struct sf_buf *text, co
     return run->err.code;
 }
 
+/* The run stays marked as under way, so the next reports it as cut off. */
+static sf_status give_up_on_size(struct sf_run *run, const struct sf_buf *text, const char *cause)
+{
+    sf_set_int(run->state.manifest, "/run/tooLargeAt", sf_generation(run->workspace));
+    struct sf_error err;
+    if (sf_state_commit(&run->state, true, &err) != SF_OK)
+        sf_log(run->rc, SF_LOG_WARN, "%s", err.message);
+    return leave_on_disk(run, text, cause);
+}
+
+sf_status sf_run_check_size(struct sf_run *run)
+{
+    sf_value generation = sf_state_note(&run->state, "/cutOff/tooLargeAt");
+    if (sf_to_int(generation, -1) != sf_generation(run->workspace))
+        return SF_OK;
+    return sf_run_fail(run, "StateNotSaved",
+                       "the state grew past %d MiB, and is in a file unsaved.*.tfstate on %s; move "
+                       "it to a backend of the module's own, and then change the spec",
+                       SF_STATE_MAX_SIZE >> 20, note(run, "/cutOff/host"));
+}
+
 /* The state exists only in our memory, so it is worth a worker for as long again as the run. */
 static sf_status save_persistently(struct sf_run *run, const struct sf_buf *text)
 {
@@ -216,11 +238,13 @@ static sf_status save_persistently(struct sf_run *run, const struct sf_buf *text
             sf_log(run->rc, SF_LOG_ERROR, "%s", err.message);
             return sf_run_fail(run, "StateConflict", "%s", err.message);
         }
+        if (text->size > SF_STATE_MAX_SIZE)
+            return give_up_on_size(run, text, err.message);
         if (failures == 0) {
             sf_set_condition(run->rc, "Synced", false, "StateNotSaved", err.message);
             sf_flush(run->rc);
         }
-        if (sf_now_ms() >= give_up_ms || text->size > SF_STATE_MAX_SIZE ||
+        if (sf_now_ms() >= give_up_ms ||
             !sf_sleep_ms(run->rc, sf_backoff_ms(RETRY_MS, 30 * RETRY_MS, failures)))
             return leave_on_disk(run, text, err.message);
     }

@@ -41,6 +41,7 @@ struct sf_run {
 
     struct sf_state state;
     struct sf_backend *backend; /* NULL if the module has its own */
+    bool has_state_aside;
 
     const sf_object *kept_inputs; /* the copy that the last run left, or NULL */
     sf_doc *inputs;               /* all that this run has read */
@@ -91,6 +92,9 @@ sf_status sf_run_check_lineage(struct sf_run *run, const char *lineage);
  * what the tool could not, and keeps the run's earlier failure unless that fails. */
 sf_status sf_run_begin_change(struct sf_run *run, const char *operation);
 sf_status sf_run_end_change(struct sf_run *run);
+/* Refuses to repeat an apply whose state was too large to save, which would only make the same
+ * resources again. */
+sf_status sf_run_check_size(struct sf_run *run);
 /* After a success: withdraws the notice of a run that was cut off, once the spec has changed. */
 sf_status sf_run_retire_notice(struct sf_run *run);
 

@@ -3,6 +3,7 @@
 
 #include <glob.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "support/fault_proxy.h"
 
@@ -89,6 +90,56 @@ Test(faults, a_state_that_is_refused_to_the_end_is_left_on_disk)
     cr_assert(text_contains(file_read(found.gl_pathv[0]), "\"gated\""));
     cr_assert(proc_logged(shard, strrchr(found.gl_pathv[0], '/')));
     globfree(&found);
+}
+
+/* Starts a shard whose tool is OpenTofu, except that an apply leaves its state in errored.tfstate,
+ * as it does when the backend refuses it. That state is padded to this size. */
+static void start_with_a_failing_backend(int state_mib)
+{
+    const char *tool = trace("tool");
+    file_write(tool,
+               textf("#!/bin/sh\n"
+                     "[ \"$1\" = apply ] || exec tofu \"$@\"\n"
+                     "echo >>%s\n"
+                     "{ echo '{\"lineage\": \"only\"}'; head -c %dM /dev/zero | tr '\\0' ' '; }"
+                     " >errored.tfstate\n"
+                     "exit 1\n",
+                     trace("applied"), state_mib));
+    cr_assert_eq(chmod(tool, 0700), 0);
+    const char *config = trace("config.yaml");
+    file_write(config, textf("controllers:\n"
+                             "- name: workspace\n"
+                             "  for: {apiVersion: shardfleet.io/v1alpha1, resource: workspaces}\n"
+                             "  workspace: {binary: %s}\n",
+                             tool));
+    START_SHARD(.flags = ARGV("--config", config));
+}
+
+Test(faults, an_apply_whose_state_is_too_large_is_not_repeated_until_the_spec_changes)
+{
+    start_with_a_failing_backend(64);
+    create_workspace("w", traced_resource(), NULL);
+    EVENTUALLY(text_contains(condition("w", "Synced", "message"), "grew past 64 MiB"));
+    cr_assert_str_eq(condition("w", "RunCutOff", "status"), "True");
+    cr_assert_eq(times("applied"), 1);
+
+    set_module("w", "locals {}");
+    EVENTUALLY(is_synced("w"));
+}
+
+Test(faults, a_destroy_does_not_succeed_empty_while_the_only_state_is_kept_aside)
+{
+    start_with_a_failing_backend(0);
+    create_workspace("w",
+                     jsonf("terraform {\n backend 'local' { path = '%s' }\n}\n%s",
+                           trace("own.tfstate"), traced_resource()),
+                     NULL);
+    await_failure("w", "ApplyFailed");
+    delete_workspace("w");
+    cr_assert(text_contains(await_failure("w", "StateMissing"), "kept aside"));
+
+    patch_workspace("w", jsonf("{'spec': {'deletionPolicy': 'Orphan'}}"));
+    EVENTUALLY(is_gone("w"));
 }
 
 Test(faults, a_crash_between_two_parts_leaves_the_last_state_whole)
