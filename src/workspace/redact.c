@@ -38,6 +38,49 @@ static bool is_assigned_to(const char *after, bool starts_line)
     return starts_line && after[0] == '=' && !strchr("=\r\n", after[1]);
 }
 
+/* As it is written, and as it reads once its escapes are undone. */
+static void add_quoted(struct sf_redactor *redactor, const char *quoted, size_t size)
+{
+    if (size - 2 < MIN_WORD)
+        return;
+    add_needle(redactor, quoted + 1, size - 2);
+    char *decoded = memchr(quoted, '\\', size) ? sf_to_string(sf_parse(quoted, size), NULL) : NULL;
+    if (decoded)
+        add_needle(redactor, decoded, strlen(decoded));
+    free(decoded);
+}
+
+/* The quote that ends the string which starts at `open`, if its line has one; otherwise NULL. */
+static const char *closing_quote(const char *open)
+{
+    const char *at = open + 1;
+    while (*at && *at != '\n' && *at != *open)
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return *at == *open ? at : NULL;
+}
+
+/* A password may be all punctuation and short words. So each quoted string is a needle too, and so
+ * is whatever follows a line's first "=" or ": " unquoted. */
+static void add_whole_values(struct sf_redactor *redactor, const char *text)
+{
+    bool assigned = false; /* on this line */
+    for (const char *at = text; *at; at++) {
+        const char *close = *at == '"' || *at == '\'' ? closing_quote(at) : NULL;
+        if (close) {
+            if (!is_assigned_to(close, false))
+                add_quoted(redactor, at, (size_t)(close - at) + 1);
+            at = close;
+        } else if (!assigned && (*at == '=' || sf_has_prefix(at, ": "))) {
+            const char *value = at + 1 + strspn(at + 1, " \t");
+            size_t size = strcspn(value, "\r\n");
+            if (size >= MIN_WORD && !strchr("\"'[{", *value))
+                add_needle(redactor, value, size);
+            assigned = true;
+        }
+        assigned = assigned && *at != '\n';
+    }
+}
+
 void sf_redactor_add(struct sf_redactor *redactor, const char *text)
 {
     text += strspn(text, " \t\r\n");
@@ -45,6 +88,7 @@ void sf_redactor_add(struct sf_redactor *redactor, const char *text)
     while (size > 0 && isspace((unsigned char)text[size - 1]))
         size--;
     add_needle(redactor, text, size);
+    add_whole_values(redactor, text);
 
     bool starts_line = true;
     for (const char *at = text; *at;) {
