@@ -68,14 +68,6 @@ void sf_buf_truncate(struct sf_buf *buf, size_t size)
         buf->data[size] = '\0';
 }
 
-void sf_buf_consume(struct sf_buf *buf, size_t size)
-{
-    assert(size <= buf->size);
-    if (size)
-        memmove(buf->data, buf->data + size, buf->size - size);
-    sf_buf_truncate(buf, buf->size - size);
-}
-
 char *sf_buf_take(struct sf_buf *buf)
 {
     char *data = buf->data ? buf->data : sf_strdup("");

@@ -21,8 +21,6 @@ void sf_buf_printf(struct sf_buf *buf, const char *format, ...) SF_PRINTF(2);
 const char *sf_buf_text(const struct sf_buf *buf);
 /* Keeps the first `size` bytes. */
 void sf_buf_truncate(struct sf_buf *buf, size_t size);
-/* Drops the first `size` bytes. */
-void sf_buf_consume(struct sf_buf *buf, size_t size);
 /* Hands the contents, never NULL, to the caller to free(), and leaves the buffer empty. */
 char *sf_buf_take(struct sf_buf *buf);
 void sf_buf_free(struct sf_buf *buf);

@@ -317,11 +317,6 @@ const char *sf_http_header(struct sf_http_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(connection_of(exchange)->mhd, MHD_HEADER_KIND, name);
 }
 
-const char *sf_http_query(struct sf_http_exchange *exchange, const char *name)
-{
-    return MHD_lookup_connection_value(connection_of(exchange)->mhd, MHD_GET_ARGUMENT_KIND, name);
-}
-
 void sf_http_respond(struct sf_http_exchange *exchange, int status, const char *content_type,
                      const void *body, size_t size)
 {

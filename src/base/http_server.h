@@ -20,7 +20,6 @@ struct sf_http_exchange {
 
 /* NULL if the request has none. Header names match in any case. */
 const char *sf_http_header(struct sf_http_exchange *exchange, const char *name);
-const char *sf_http_query(struct sf_http_exchange *exchange, const char *name);
 
 /* Answers, once, from the handler or at any later time. The body is copied, and `content_type` may
  * be NULL. It does no harm if the client has left. */

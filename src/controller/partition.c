@@ -51,11 +51,6 @@ struct sf_informer *sf_manager_cache(const sf_manager *manager, const struct sf_
     return controller ? controller->inputs[0]->source->informer : NULL;
 }
 
-enum sf_role sf_manager_role(const sf_manager *manager)
-{
-    return manager->shard ? manager->shard->role : SF_ROLE_STANDBY;
-}
-
 bool sf_manager_in_term(const sf_manager *manager)
 {
     return manager->shard && sf_term_is_valid(manager->shard);

@@ -42,7 +42,6 @@ const struct sf_resource *sf_manager_owned_resource(const sf_manager *manager,
 /* The cache of a main resource, to read, and to offer one's own writes to. */
 struct sf_informer *sf_manager_cache(const sf_manager *manager, const struct sf_resource *main);
 
-enum sf_role sf_manager_role(const sf_manager *manager);
 /* True if a write may be sent this instant. Ask in each write's before_send. */
 bool sf_manager_in_term(const sf_manager *manager);
 

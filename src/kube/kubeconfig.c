@@ -77,7 +77,8 @@ static void add_files(struct loader *loader, const char *path)
     } else if (!sf_is_empty(list)) {
         add_listed_files(loader, loader->config.source = list);
     } else {
-        loader->config.source = sf_arena_format(&loader->scratch, "%s/.kube/config", home ? home : "~");
+        loader->config.source =
+            sf_arena_format(&loader->scratch, "%s/.kube/config", home ? home : "~");
         if (access(loader->config.source, F_OK) == 0)
             add_file(loader, loader->config.source);
         else

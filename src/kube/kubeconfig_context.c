@@ -370,7 +370,8 @@ static struct node find_context(struct reader *reader, const char *name)
         return find_entry(reader, "context", name, asker);
     if (!reader->err.code)
         sf_fail(&reader->err, SF_EINVAL,
-                "%s: there is no current-context; set it or pass --context", reader->config->source);
+                "%s: there is no current-context; set it or pass --context",
+                reader->config->source);
     return (struct node){0};
 }
 

@@ -61,8 +61,3 @@ int64_t sf_lease_free_at_ms(const struct sf_lease_observer *observer)
     return sf_max(observer->afterlife_ms,
                   observer->changed_ms + (has_holder ? observer->record.duration_ms : 0));
 }
-
-bool sf_lease_is_held(const struct sf_lease_observer *observer, int64_t now_ms)
-{
-    return now_ms < sf_lease_free_at_ms(observer);
-}

@@ -44,7 +44,5 @@ bool sf_lease_observe_deletion(struct sf_lease_observer *observer,
 /* The time from which the Lease may be taken unless it changes again: when it expires, or when it
  * was seen released. 0 if none was ever seen. */
 int64_t sf_lease_free_at_ms(const struct sf_lease_observer *observer);
-/* While this is true, observer->record.holder is the last known holder. */
-bool sf_lease_is_held(const struct sf_lease_observer *observer, int64_t now_ms);
 
 #endif

@@ -50,11 +50,6 @@ struct reply api_post(const char *path, const char *json)
     return send_body("POST", path, NULL, json);
 }
 
-struct reply api_put(const char *path, const char *json)
-{
-    return send_body("PUT", path, NULL, json);
-}
-
 struct reply api_merge_patch(const char *path, const char *json)
 {
     return send_body("PATCH", path, "application/merge-patch+json", json);

@@ -23,7 +23,6 @@
 struct reply api_get(const char *path_format, ...) PRINTF_LIKE(1, 2);
 struct reply api_delete(const char *path_format, ...) PRINTF_LIKE(1, 2);
 struct reply api_post(const char *path, const char *json);
-struct reply api_put(const char *path, const char *json);
 struct reply api_merge_patch(const char *path, const char *json);
 struct reply api_json_patch(const char *path, const char *json);
 /* Server-side apply of one object, forced, as the field manager "test". */

@@ -45,7 +45,7 @@ struct replica fleet_lead(struct fleet *fleet, const char *shard, const char *co
     return replica;
 }
 
-const char *fleet_state(const struct fleet *fleet, const char *shard)
+static const char *fleet_state(const struct fleet *fleet, const char *shard)
 {
     SF_EACH (entry, sf_at(api_get("%s", fleet->ring->path).json, "/status/shards")) {
         if (json_is(entry.value, "/name", shard))

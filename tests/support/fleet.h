@@ -31,8 +31,7 @@ struct replica fleet_start(struct fleet *fleet, const char *shard, const char *c
 /* The same, once it leads. */
 struct replica fleet_lead(struct fleet *fleet, const char *shard, const char *const *flags);
 
-/* The shard's state in the ring's status, or "" if it is not there. */
-const char *fleet_state(const struct fleet *fleet, const char *shard);
+/* By the ring's status; "" if the shard is not there. */
 bool fleet_state_is(const struct fleet *fleet, const char *shard, const char *state);
 
 /* Creates the Widgets w0, w1 and so on. `spec_json` may be NULL. */

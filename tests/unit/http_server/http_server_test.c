@@ -33,10 +33,9 @@ static void handle(void *user, struct sf_http_exchange *exchange)
     }
     if (sf_same(exchange->path, "/release"))
         sf_http_respond_text(held, 202, held->body);
-    const char *id = sf_http_query(exchange, "id");
     const char *token = sf_http_header(exchange, "authorization");
     sf_http_respond_text(exchange, 200,
-                         textf("%s %s %s %s %zu", exchange->method, exchange->path, id ? id : "-",
+                         textf("%s %s %s %zu", exchange->method, exchange->path,
                                token ? token : "-", exchange->body_size));
 }
 
@@ -95,7 +94,7 @@ Test(http_server, hands_over_the_whole_request)
     start_server(false);
     struct reply reply = http_send(&(struct http_call){
         textf("http://127.0.0.1:%d/a%%20b?id=7", port), "LOCK", "12345", .token = "t"});
-    cr_assert_str_eq(reply.body, "LOCK /a b 7 Bearer t 5");
+    cr_assert_str_eq(reply.body, "LOCK /a b Bearer t 5");
 }
 
 Test(http_server, bounds_the_body)
@@ -218,7 +217,7 @@ Test(http_server, a_tls_reply_arrives_whether_or_not_the_connection_stays_open)
     for (size_t i = 0; i < SF_COUNT_OF(styles); i++)
         cr_expect_str_eq(
             RUN_OK("curl", "-sS", "--noproxy", "*", "--cacert", ca_file, styles[i], url, url),
-            "GET / - - 0GET / - - 0");
+            "GET / - 0GET / - 0");
 }
 
 Test(http_server, says_that_a_port_is_taken)

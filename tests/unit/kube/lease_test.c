@@ -220,7 +220,7 @@ Test(lease_observer, ignores_what_is_older_than_it_knows)
     struct sf_lease_observer observer = {0};
     cr_assert(sf_lease_observe(&observer, held_by("a", 5), 1000));
     cr_assert_not(sf_lease_observe(&observer, held_by("", 4), 2000));
-    cr_assert(sf_lease_is_held(&observer, 15999) && !sf_lease_is_held(&observer, 16000));
+    cr_assert_eq(sf_lease_free_at_ms(&observer), 16000);
 }
 
 Test(lease_observer, a_released_lease_leaves_nothing_when_deleted)
@@ -228,7 +228,7 @@ Test(lease_observer, a_released_lease_leaves_nothing_when_deleted)
     struct sf_lease_observer observer = {0};
     sf_lease_observe(&observer, held_by("a", 1), 0);
     cr_assert(sf_lease_observe_deletion(&observer, held_by("", 2), 10));
-    cr_assert_not(sf_lease_is_held(&observer, 10));
+    cr_assert_leq(sf_lease_free_at_ms(&observer), 10);
 }
 
 Test(lease_observer, a_new_uid_means_a_deletion_that_it_missed)
