@@ -71,6 +71,36 @@ Test(fleet, pods_meet_the_restricted_profile)
     cr_assert_eq(try_pod(strict, "shard-0").status, 403, "the profile is not being enforced");
 }
 
+Test(fleet, the_webhook_alone_may_do_all_that_another_controllers_ring_needs)
+{
+    const char *home = new_namespace("theirs", NULL);
+    release_install(textf("controllers: {workspace: {enabled: false}}\n"
+                          "shards: {shared: 0}\n"
+                          "ring:\n"
+                          "  protocol: LeaderElection\n"
+                          "  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}\n"
+                          "  resources:\n"
+                          "  - group: test.shardfleet.io\n"
+                          "    resource: widgets\n"
+                          "    owns: [{resource: configmaps}]\n"
+                          "  shards:\n"
+                          "  - {name: up, leases: [{namespace: %s, name: up}]}\n"
+                          "  - {name: down, leases: [{namespace: %s, name: down}]}\n",
+                          home, home, home));
+    api_ok(api_post(textf(LEASES, home),
+                    jsonf("{'metadata': {'name': 'up'},"
+                          " 'spec': {'holderIdentity': 'theirs', 'leaseDurationSeconds': 3600}}")));
+    const char *fresh = create_widget(home, "fresh", NULL, NULL);
+    const char *orphan = create_widget(home, "orphan", NULL, NULL);
+    api_ok(
+        api_merge_patch(orphan, jsonf("{'metadata': {'labels': {'shard.shardfleet.io/%s': 'down'},"
+                                      " 'annotations': {'assigned.shardfleet.io/%s': 'down'}}}",
+                                      test_namespace(), test_namespace())));
+    pod_start("webhook");
+    EVENTUALLY(strcmp(shard_of(fresh), "up") == 0 && strcmp(shard_of(orphan), "up") == 0);
+    assert_nothing_was_forbidden();
+}
+
 /* A Workspace that uses all that needs a permission. */
 static const char *create_workspace(const char *namespace, const char *name)
 {

@@ -1,6 +1,8 @@
 /* Variables, the environment, credentials, and what becomes of the sensitive ones. */
 #include "fixture.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 E2E_SUITE(inputs);
@@ -88,6 +90,47 @@ Test(inputs, a_run_has_a_clean_environment_and_a_directory_that_is_removed)
     cr_assert_not(text_contains(env, "PRIVATE=") || text_contains(env, "KUBECONFIG="));
     cr_assert(text_contains(output("w", "directory"), "/shardfleet-runs-"));
     cr_assert_not(file_exists(output("w", "directory")));
+}
+
+/* Returns the path of a provider's archive, in a mirror that trace("tofurc") names. */
+static const char *mirror_a_dummy_provider(void)
+{
+    const char *version = RUN("tofu", "version", "-json").out;
+    const char *directory = trace("mirror/example.com/test/dummy");
+    const char *archive = textf("%s/terraform-provider-dummy_1.0.0_%s.zip", directory,
+                                json_text(sf_parse(version, strlen(version)), "/platform"));
+    RUN_OK("mkdir", "-p", directory);
+    file_write(trace("terraform-provider-dummy"), "no program");
+    RUN_OK("cmake", "-E", "chdir", trace(""), "cmake", "-E", "tar", "cf", archive, "--format=zip",
+           "terraform-provider-dummy");
+    file_write(
+        trace("tofurc"),
+        jsonf("provider_installation {\n filesystem_mirror { path = '%s' }\n}\n", trace("mirror")));
+    return archive;
+}
+
+/* A run that gets past init fails at its plan, which cannot start the dummy. */
+Test(inputs, a_provider_is_fetched_once_unless_the_plugin_cache_is_off)
+{
+    const char *archive = mirror_a_dummy_provider();
+    START_SHARD(.flags = ARGV("--max-concurrent-reconciles=1"));
+    const char *module = jsonf("terraform {\n required_providers {\n"
+                               "  dummy = { source = 'example.com/test/dummy' }\n }\n}\n");
+    const char *env = jsonf("{'spec': {'forProvider': {'env': [{'name': 'TF_CLI_CONFIG_FILE',"
+                            " 'value': '%s'}]}}}",
+                            trace("tofurc"));
+    create_workspace("first", module, env);
+    await_failure("first", "PlanFailed");
+
+    file_write(archive, "no archive");
+    create_workspace("second", module, env);
+    await_failure("second", "PlanFailed");
+
+    api_ok(api_post(textf(PROVIDERCONFIGS, test_namespace()),
+                    jsonf("{'apiVersion': 'shardfleet.io/v1alpha1', 'kind': 'ProviderConfig',"
+                          " 'metadata': {'name': 'default'}, 'spec': {'pluginCache': false}}")));
+    create_workspace("third", module, env);
+    await_failure("third", "InitFailed");
 }
 
 Test(inputs, a_provider_config_adds_configuration_and_credential_files_read_at_each_run)
