@@ -98,9 +98,10 @@ static const char *things_crd(const char *group, const char *served)
 }
 
 /* It has no name at admission, so only the rebalancer can place it. */
-static const char *create_unnamed(const char *collection, const char *type)
+static const char *create_unnamed(const char *collection, const char *api_version, const char *kind)
 {
-    const char *json = jsonf("{%s,'metadata':{'generateName':'x-'}}", type);
+    const char *json = jsonf("{'apiVersion':'%s','kind':'%s','metadata':{'generateName':'x-'}}",
+                             api_version, kind);
     struct reply reply;
     EVENTUALLY((reply = api_post(collection, json)).status == 201);
     return textf("%s/%s", collection, json_text(api_ok(reply), "/metadata/name"));
@@ -122,15 +123,15 @@ Test(strays, are_still_placed_when_a_resource_changes_its_version_or_is_removed)
         api_ok(api_apply(crd, things_crd(group, *version)));
         const char *thing = create_unnamed(
             textf("/apis/%s/%s/namespaces/%s/things", group, *version, test_namespace()),
-            textf("'apiVersion':'%s/%s','kind':'Thing'", group, *version));
+            textf("%s/%s", group, *version), "Thing");
         EVENTUALLY(marks_are(fleet->ring, thing, "a,,a"));
     }
 
     api_ok(api_delete("%s", crd));
     EVENTUALLY(
         api_field_is(fleet->ring->path, "/status/conditions/0/reason", "ResourceUnavailable"));
-    const char *widget = create_unnamed(textf(WIDGETS, test_namespace()),
-                                        "'apiVersion':'test.shardfleet.io/v1','kind':'Widget'");
+    const char *widget =
+        create_unnamed(textf(WIDGETS, test_namespace()), "test.shardfleet.io/v1", "Widget");
     EVENTUALLY(marks_are(fleet->ring, widget, "a,,a"));
 }
 

@@ -189,7 +189,8 @@ Test(informer, takes_in_several_pages_and_large_events)
                         jsonf("{'metadata': {'name': 'c%d'}}", i)));
     struct observer *observer = observe((struct sf_informer_options){&configmaps});
     REQUIRE(sf_informer_count(observer->informer) == 520);
-    REQUIRE(fault_proxy_requests(observer->proxy, LISTS) == 2);
+    REQUIRE(fault_proxy_requests(observer->proxy, "?limit=500") == 1);
+    REQUIRE(fault_proxy_requests(observer->proxy, "continue=") == 1);
 
     /* The server writes each of these as \u003c, which makes an event of 6 MB. */
     char *large = memset(test_alloc(1000001), '<', 1000000);

@@ -140,6 +140,7 @@ Test(config, lets_controllers_share_their_resources_but_not_a_name)
     const char *first = textf(owner, "a", "batch/v1");
     refuse(textf("controllers:\n- %s\n- %s", first, first),
            "f:3: controllers[1].name: there is already a controller named a");
+    sf_config_free(&config);
     accept(textf("controllers:\n- %s\n- %s", first, textf(owner, "b", "batch/v1")));
 }
 

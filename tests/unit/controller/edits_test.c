@@ -107,11 +107,13 @@ Test(edits, one_change_is_found_among_as_many_members_as_an_object_can_hold)
 {
     struct sf_buf members = {0};
     for (int i = 0; i < 100 * 1000; i++)
-        sf_buf_printf(&members, "'k%d':'',", i);
+        sf_buf_printf(&members, "\"k%d\":\"\",", i);
     const char *others = test_keep(sf_buf_take(&members));
-    sf_value before = json(textf("{%s'\\u006cast':'1'}", others));
+    const char *had = textf("{%s\"\\u006cast\":\"1\"}", others);
+    const char *has = textf("{%s\"last\":\"2\"}", others);
+    sf_value before = sf_parse(had, strlen(had));
 
-    struct sf_edits edits = sf_edits_of_status(before, json(textf("{%s'last':'2'}", others)));
+    struct sf_edits edits = sf_edits_of_status(before, sf_parse(has, strlen(has)));
     sf_edits_set_annotations(&edits, before, json("{'k7':'','k8':null,'last':'1'}"));
     assert_json(edits.status, "{'last':'2'}");
     assert_json(edits.annotations, "{'k8':null}");

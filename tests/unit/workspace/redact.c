@@ -42,11 +42,11 @@ Test(redact, hides_the_values_of_a_file_but_not_its_names)
 
 Test(redact, hides_a_value_of_a_file_that_is_full_of_punctuation)
 {
-    sf_redactor_add(&redactor, "hcl = \"Xy7@k9:Qw2\" # it's old\nini = a=b&c;d\r\nyaml: p(q)r?s\n");
+    sf_redactor_add(&redactor, "hcl = \"Xy7@k9:Qw2\" # it's old\nini = a=b&c;d\r\nyml: p(q)r?s\n");
     sf_redactor_add(&redactor,
                     "{\"a:b,c\": \"m\\\"n\\u0026o\", \"env\": \"x\"}\nexport E='1 2 3'\n");
-    expect("hcl Xy7@k9:Qw2, ini a=b&c;d, yaml p(q)r?s",
-           "hcl [redacted], ini [redacted], yaml [redacted]");
+    expect("hcl Xy7@k9:Qw2, ini a=b&c;d, yml p(q)r?s",
+           "hcl [redacted], ini [redacted], yml [redacted]");
     expect("a:b,c m\"n&o, 1 2 3", "a:b,c [redacted], [redacted]");
 }
 
