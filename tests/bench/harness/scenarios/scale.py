@@ -104,6 +104,7 @@ def longest_renewal_gap_s(leases: Watch) -> float:
 def scale(bench: Bench) -> Iterator[Figure]:
     """cost per object at 100,000 against 10,000, each shard's part, and the webhook's memory"""
     small, medium, large = (bench.size(size, quick=size // 25) for size in (1000, 10_000, 100_000))
+    runs = bench.size(5, quick=1)
     with bench.cluster() as cluster:
         ring = Ring(cluster, "scale")
         placed = ring.seed(SHARDS, range(1), ready=True)
@@ -111,10 +112,10 @@ def scale(bench: Bench) -> Iterator[Figure]:
         placed += ring.seed(SHARDS, range(1, small), ready=True)
         _, small_webhook_mib = measure_ring(ring, placed)
         placed += ring.seed(SHARDS, range(small, medium), ready=True)
-        at_medium = sync(cluster, ring.name, medium, runs=bench.size(3, quick=1))
+        at_medium = sync(cluster, ring.name, medium, runs=runs)
         placed += ring.seed(SHARDS, range(medium, large), ready=True)
         leases = cluster.watch(LEASES)
-        at_large = sync(cluster, ring.name, large, runs=1)
+        at_large = sync(cluster, ring.name, large, runs=runs)
         shards_mib, large_webhook_mib = measure_ring(ring, placed)
 
     yield Figure("RSS with one object", empty.rss_mib, "MiB")
