@@ -96,6 +96,9 @@ SF_API sf_status sf_apply(sf_reconcile *rc, sf_doc *child);
 /* True if the child exists and was last applied from an equal document, whatever others have done
  * to it since. */
 SF_API bool sf_is_applied(sf_reconcile *rc, sf_doc *child);
+/* Asks by a dry run whether sf_apply() could create the child, were its name free. Call it before
+ * deleting a child in order to replace it. */
+SF_API sf_status sf_rehearse(sf_reconcile *rc, sf_doc *child);
 /* The object's cached children of one resource, by namespace and name, less those that a controller
  * of another name applied. */
 SF_API sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource);

@@ -208,6 +208,20 @@ static bool is_ours(const sf_reconcile *rc, const sf_object *existing)
     return sf_string_is(sf_member(sf_controller_owner(existing), "uid"), sf_uid(rc->object));
 }
 
+/* The other controller of this program that applied the child, or NULL. If both applied it, each
+ * would undo the other for ever. A name that no controller has is one from before a renaming. */
+static const sf_controller *rival_for(const sf_reconcile *rc, const sf_object *existing)
+{
+    const sf_manager *manager = rc->controller->manager;
+    sf_value applier = sf_annotation(existing, APPLIER_ANNOTATION);
+    for (size_t i = 0; i < manager->controller_count; i++) {
+        const sf_controller *other = manager->controllers[i];
+        if (other != rc->controller && sf_string_is(applier, other->field_manager))
+            return other;
+    }
+    return NULL;
+}
+
 static bool has_hash(const struct child *child, const sf_object *existing)
 {
     return sf_string_is(sf_annotation(existing, APPLIED_ANNOTATION), child->hash);
@@ -301,5 +315,25 @@ sf_status sf_apply(sf_reconcile *rc, sf_doc *child)
                        "%s \"%s\" exists and is not this object's child; delete it or choose "
                        "another name",
                        built.input->resource->kind, built.name);
+    const sf_controller *rival = rival_for(rc, existing);
+    if (rival)
+        return sf_fail(&rc->error, SF_EEXISTS,
+                       "%s \"%s\" is the controller %s's child; choose another name",
+                       built.input->resource->kind, built.name, rival->options.name);
     return is_as_wanted(rc, &built, existing) ? SF_OK : send_apply(rc, &built, existing);
+}
+
+/* The API server validates and admits an object before it sees that the name is taken. */
+sf_status sf_rehearse(sf_reconcile *rc, sf_doc *child)
+{
+    struct child built;
+    sf_status status = build(rc, child, &built);
+    if (status != SF_OK)
+        return status;
+    sf_request request = request_for(&built, SF_CREATE);
+    request.name = NULL;
+    request.body = sf_doc_value(built.body);
+    request.dry_run = true;
+    status = sf_call(rc, &request, NULL);
+    return status == SF_EEXISTS ? SF_OK : status;
 }

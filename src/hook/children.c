@@ -66,21 +66,10 @@ static void create(struct pass *pass, const struct sf_wanted_child *child)
         apply(pass, child);
 }
 
-/* The API server validates and admits an object before it sees that the name is taken, so a dry run
- * shows whether the replacement would be accepted while the old child still stands. */
 static void plan_recreation(struct pass *pass, const struct sf_wanted_child *child)
 {
-    sf_set_value(child->doc, "/metadata/resourceVersion", (sf_value){0});
-    sf_status status = sf_call(pass->rc,
-                               &(sf_request){.size = sizeof(sf_request),
-                                             .verb = SF_CREATE,
-                                             .api_version = child->kind->resource->api_version,
-                                             .resource = child->kind->resource->resource,
-                                             .namespace_name = child->namespace_name,
-                                             .body = sf_doc_value(child->doc),
-                                             .dry_run = true},
-                               NULL);
-    if (status == SF_OK || status == SF_EEXISTS)
+    sf_status status = sf_rehearse(pass->rc, child->doc);
+    if (status == SF_OK)
         doom(pass, child->kind, child->live, "it is to be recreated");
     else
         note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));

@@ -50,6 +50,15 @@ Test(writing, a_controller_does_not_see_what_another_applied_for_the_same_parent
     REQUIRE(json_is(first, "/metadata/annotations/shardfleet.io~1applied-by", "probe-widget"));
 }
 
+Test(writing, two_controllers_do_not_fight_over_one_child)
+{
+    struct probe probe = probe_lead("widget:owns other:owns", NULL);
+    widget("w", "{}");
+    EVENTUALLY(proc_logged(probe.proc, "'s child; choose another name"));
+    const char *version = api_field(child_path("w"), "/metadata/resourceVersion");
+    CONSISTENTLY(1000, api_field_is(child_path("w"), "/metadata/resourceVersion", version));
+}
+
 Test(writing, somebody_elses_object_is_not_taken_over_even_if_it_is_not_cached)
 {
     sf_value theirs = api_ok(api_post(textf(CONFIGMAPS, test_namespace()),

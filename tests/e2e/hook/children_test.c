@@ -92,6 +92,31 @@ Test(children, recreate_replaces_a_child_only_for_a_new_and_valid_wish)
     REQUIRE(!api_field_is(pod, "/metadata/uid", uid));
 }
 
+Test(children, recreate_rehearses_the_child_as_it_will_be_applied)
+{
+    const char *policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic";
+    const char *name = test_namespace();
+    api_ok(
+        api_post(textf("%sies", policies),
+                 jsonf("{'metadata': {'name': '%s'}, 'spec': {'matchConstraints': {"
+                       "'resourceRules': [{'apiGroups': [''], 'apiVersions': ['v1'],"
+                       " 'operations': ['CREATE'], 'resources': ['configmaps']}]},"
+                       "'validations': [{'expression': 'has(object.metadata.ownerReferences)'}]}}",
+                       name)));
+    api_ok(api_post(textf("%sybindings", policies),
+                    jsonf("{'metadata': {'name': '%s'}, 'spec': {'policyName': '%s',"
+                          "'validationActions': ['Deny'], 'matchResources': {'namespaceSelector':"
+                          " {'matchLabels': {'kubernetes.io/metadata.name': '%s'}}}}}",
+                          name, name, name)));
+    EVENTUALLY(api_post(textf(CONFIGMAPS "?dryRun=All", name), config_map("a", "1")).status == 422);
+
+    start_shard(widget_config(OWNS_CONFIGMAPS("Recreate"), puppet_program()), NULL);
+    create_parent(wanting(config_map("a", "1")));
+    EVENTUALLY(exists(config_map_path("a")));
+    give_orders(wanting(config_map("a", "2")));
+    EVENTUALLY(api_field_is(config_map_path("a"), "/data/key", "2"));
+}
+
 /* The writes that the shard has sent about this namespace, but for its Lease. */
 static int count_writes(void)
 {
