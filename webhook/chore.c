@@ -238,6 +238,8 @@ static void act(struct sf_chore *chore)
     if (verdict->action == SF_ACTION_NONE) {
         if (chore->gather && chore->from.shard[0] && !is_shards_job)
             transfer(chore, destination);
+        else if (chore->gather && is_shards_job) /* it may now be going to the wrong shard */
+            chore->desk->ended(chore, SF_CHORE_UNSETTLED);
         else
             chore->desk->ended(chore, is_overlooked ? SF_CHORE_UNDONE : SF_CHORE_DONE);
     } else if (verdict->action == SF_ACTION_PLACE) {

@@ -11,7 +11,7 @@ struct sf_chore;
 enum sf_chore_end {
     SF_CHORE_DONE,
     SF_CHORE_UNDONE,    /* it failed, or must wait for something that nobody will announce */
-    SF_CHORE_UNSETTLED, /* it moved, and that calls for another sweep */
+    SF_CHORE_UNSETTLED, /* it moved or is moving, and that calls for another sweep */
 };
 
 /* What all chores share. */

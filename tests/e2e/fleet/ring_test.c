@@ -165,6 +165,16 @@ Test(ring, cluster_scoped_objects_carry_their_own_tenant_and_move)
     api_ok(api_merge_patch(paths[0], jsonf("{'metadata':{'labels':{'team':'other'}}}")));
     EVENTUALLY(api_field_is(paths[0], "/status/shard", "a"));
 
+    /* The tenant changes back while the handoff waits for a reconcile. */
+    int starts = journal_count(fleet, textf("%s start", a.id));
+    api_ok(api_merge_patch(paths[0], jsonf("{'spec':{'sleepMs':2000}}")));
+    EVENTUALLY(journal_count(fleet, textf("%s start", a.id)) > starts);
+    api_ok(api_merge_patch(paths[0], jsonf("{'metadata':{'labels':{'team':'acme'}}}")));
+    EVENTUALLY(!marks_are(fleet->ring, paths[0], "a,,a"));
+    api_ok(
+        api_merge_patch(paths[0], jsonf("{'metadata':{'labels':{'team':'other'}},'spec':null}")));
+    EVENTUALLY(marks_are(fleet->ring, paths[0], "a,,a"));
+
     proc_stop(a.proc);
     fleet_start(fleet, "b", NULL);
     EVENTUALLY(api_field_is(paths[0], "/status/shard", "b"));
