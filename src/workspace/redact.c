@@ -73,6 +73,8 @@ static void add_whole_values(struct sf_redactor *redactor, const char *text)
         } else if (!assigned && (*at == '=' || sf_has_prefix(at, ": "))) {
             const char *value = at + 1 + strspn(at + 1, " \t");
             size_t size = strcspn(value, "\r\n");
+            while (size > 0 && strchr(", \t", value[size - 1]))
+                size--;
             if (size >= MIN_WORD && !strchr("\"'[{", *value))
                 add_needle(redactor, value, size);
             assigned = true;

@@ -50,6 +50,12 @@ Test(redact, hides_a_value_of_a_file_that_is_full_of_punctuation)
     expect("a:b,c m\"n&o, 1 2 3", "a:b,c [redacted], [redacted]");
 }
 
+Test(redact, does_not_take_what_ends_a_line_for_part_of_its_value)
+{
+    sf_redactor_add(&redactor, "{\n  \"on\": true,\n  \"port\": 443,\n}\npw = a@b:c \nlast\n");
+    expect("{a:true,b:443,c:a@b:c}", "{a:true,b:443,c:[redacted]}");
+}
+
 Test(redact, hides_a_short_value_only_where_it_stands_alone)
 {
     sf_redactor_add(&redactor, "pin");
