@@ -8,6 +8,16 @@ static bool is_same(const struct sf_resource *a, const struct sf_resource *b)
     return sf_same(a->group, b->group) && sf_same(a->plural, b->plural);
 }
 
+bool sf_has_controller(const sf_manager *manager, const struct sf_resource *resource)
+{
+    const struct sf_resource *main;
+    for (size_t i = 0; (main = sf_manager_main_resource(manager, i)); i++) {
+        if (is_same(main, resource))
+            return true;
+    }
+    return false;
+}
+
 static void warn_of_gaps(const sf_manager *manager, const struct sf_ring *ring,
                          const struct sf_resource *main)
 {

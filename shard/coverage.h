@@ -10,4 +10,7 @@
 sf_status sf_check_coverage(const sf_manager *manager, const struct sf_ring *ring,
                             struct sf_error *err);
 
+/* Whether a sharded controller is for that resource, in any version. */
+bool sf_has_controller(const sf_manager *manager, const struct sf_resource *resource);
+
 #endif

@@ -384,15 +384,9 @@ static const struct sf_resource *owned(void *user, const struct sf_resource *mai
     return sf_manager_owned_resource(user, main, index);
 }
 
-/* In any version. */
 static bool has_controller(void *manager, const struct sf_resource *resource)
 {
-    const struct sf_resource *main;
-    for (size_t i = 0; (main = sf_manager_main_resource(manager, i)); i++) {
-        if (sf_same(main->group, resource->group) && sf_same(main->plural, resource->plural))
-            return true;
-    }
-    return false;
+    return sf_has_controller(manager, resource);
 }
 
 static bool is_in_term(void *manager)
