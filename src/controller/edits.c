@@ -80,6 +80,16 @@ static sf_value overlay(sf_value base, sf_value changes, enum nulls nulls)
     return take_object(&out);
 }
 
+static bool has_namesakes(sf_value object)
+{
+    struct sf_members members = sf_members_of(object);
+    bool found = false;
+    SF_EACH (entry, object)
+        found = found || sf_members_find(&members, entry.key).json != entry.value.json;
+    sf_members_free(&members);
+    return found;
+}
+
 /* A status's conditions keyed by type, or missing unless each has a type of its own. */
 static sf_value conditions_by_type(sf_value status)
 {
@@ -94,7 +104,7 @@ static sf_value conditions_by_type(sf_value status)
         add_member(&out, type, condition.value);
     }
     sf_value by_type = take_object(&out);
-    if (sf_json_repeated_key(by_type).json)
+    if (has_namesakes(by_type))
         sf_json_free(&by_type);
     return by_type;
 }
