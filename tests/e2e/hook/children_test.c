@@ -94,16 +94,19 @@ Test(children, recreate_replaces_a_child_only_for_a_new_and_valid_wish)
 
 Test(children, recreate_rehearses_the_child_as_it_will_be_applied)
 {
-    const char *policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic";
+    const char *policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+    const char *bindings =
+        "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
     const char *name = test_namespace();
-    api_ok(
-        api_post(textf("%sies", policies),
-                 jsonf("{'metadata': {'name': '%s'}, 'spec': {'matchConstraints': {"
-                       "'resourceRules': [{'apiGroups': [''], 'apiVersions': ['v1'],"
-                       " 'operations': ['CREATE'], 'resources': ['configmaps']}]},"
-                       "'validations': [{'expression': 'has(object.metadata.ownerReferences)'}]}}",
-                       name)));
-    api_ok(api_post(textf("%sybindings", policies),
+    api_delete_later(textf("%s/%s", policies, name));
+    api_delete_later(textf("%s/%s", bindings, name));
+    api_ok(api_post(
+        policies, jsonf("{'metadata': {'name': '%s'}, 'spec': {'matchConstraints': {"
+                        "'resourceRules': [{'apiGroups': [''], 'apiVersions': ['v1'],"
+                        " 'operations': ['CREATE'], 'resources': ['configmaps']}]},"
+                        "'validations': [{'expression': 'has(object.metadata.ownerReferences)'}]}}",
+                        name)));
+    api_ok(api_post(bindings,
                     jsonf("{'metadata': {'name': '%s'}, 'spec': {'policyName': '%s',"
                           "'validationActions': ['Deny'], 'matchResources': {'namespaceSelector':"
                           " {'matchLabels': {'kubernetes.io/metadata.name': '%s'}}}}}",
