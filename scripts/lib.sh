@@ -2,7 +2,7 @@
 # What the scripts share. Sourcing it puts the tools that scripts/setup installed on the PATH.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-tools=$root/.tools
+tools=$(realpath -m "$root/.tools")
 PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/bin
 
 say() {
