@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "kube/informer.h"
-#include "shard/runtime.h"
+#include "shard/replica/runtime.h"
 
 struct sf_console;
 

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "shard/membership.h"
+#include "shard/ring/membership.h"
 
 enum {
     LONGEST_WATCH_MS = 3000, /* over the usual retry period, of 2 s */

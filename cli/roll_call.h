@@ -8,7 +8,7 @@
 #define SF_CLI_ROLL_CALL_H
 
 #include "cli/console.h"
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 
 /* The roster belongs to `arena`, and borrows `ring`. With `patient`, it may take a few seconds. */
 sf_status sf_roll_call(struct sf_console *console, const struct sf_ring *ring, bool patient,

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/config.h"
 #include "hook/hook.h"
-#include "shard/replica.h"
-#include "shard/runtime.h"
+#include "shard/replica/replica.h"
+#include "shard/replica/runtime.h"
 
 #define SUMMARY "Run one replica of one shard"
 

@@ -3,7 +3,7 @@
 #define SF_CLI_SURVEY_H
 
 #include "cli/console.h"
-#include "shard/verdict.h"
+#include "shard/ring/verdict.h"
 
 /* One object. */
 struct sf_entry {

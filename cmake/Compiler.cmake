@@ -20,7 +20,7 @@ if(SHARDFLEET_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# What code inside the project compiles with. Includes read "base/log.h" or "shard/ring.h".
+# What code inside the project compiles with. Includes read "base/log.h" or "shard/ring/ring.h".
 add_library(shardfleet_internal INTERFACE)
 target_include_directories(shardfleet_internal INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}

@@ -5,7 +5,7 @@
 #ifndef SF_WEBHOOK_ADMISSION_H
 #define SF_WEBHOOK_ADMISSION_H
 
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 
 enum sf_kinship {
     SF_INDEPENDENT, /* a main resource with no controller owner in the ring */

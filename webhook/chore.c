@@ -10,8 +10,8 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "kube/object.h"
-#include "shard/move.h"
-#include "shard/relabel.h"
+#include "shard/owner/move.h"
+#include "shard/owner/relabel.h"
 
 #include <string.h>
 

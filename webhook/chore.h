@@ -2,8 +2,8 @@
 #ifndef SF_WEBHOOK_CHORE_H
 #define SF_WEBHOOK_CHORE_H
 
-#include "shard/mover.h"
-#include "shard/verdict.h"
+#include "shard/owner/mover.h"
+#include "shard/ring/verdict.h"
 #include "webhook/custody.h"
 
 struct sf_chore;

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/loop.h"
 #include "kube/bucket.h"
-#include "shard/relabel.h"
+#include "shard/owner/relabel.h"
 #include "webhook/chore.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #ifndef SF_WEBHOOK_CHORES_H
 #define SF_WEBHOOK_CHORES_H
 
-#include "shard/verdict.h"
+#include "shard/ring/verdict.h"
 #include "webhook/custody.h"
 
 struct sf_chores;

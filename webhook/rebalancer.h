@@ -7,7 +7,7 @@
 #define SF_WEBHOOK_REBALANCER_H
 
 #include "kube/elector.h"
-#include "shard/view.h"
+#include "shard/ring/view.h"
 
 struct sf_rebalancer;
 

@@ -5,7 +5,7 @@
 #ifndef SF_WEBHOOK_REGISTRATION_H
 #define SF_WEBHOOK_REGISTRATION_H
 
-#include "shard/ring.h"
+#include "shard/ring/ring.h"
 
 #include <shardfleet/doc.h>
 

@@ -3,7 +3,7 @@
 #define SF_WEBHOOK_RING_STATUS_H
 
 #include "kube/client.h"
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 
 struct sf_ring_status;
 

@@ -48,7 +48,7 @@ static void take_page(struct sf_scan *scan, sf_value body)
             scan->each(scan->user, scan->legs[scan->leg].resource, object);
         sf_object_unref(object);
     }
-    enum sf_page page = sf_pager_turn(&scan->pager, body);
+    enum sf_page_outcome page = sf_pager_turn(&scan->pager, body);
     if (page != SF_PAGE_HAS_NEXT)
         end_list(scan, page == SF_PAGE_REPEATS ? "one page came twice; check any proxy" : NULL);
 }

@@ -11,7 +11,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/informer.h"
-#include "shard/relabel.h"
+#include "shard/owner/relabel.h"
 #include "webhook/round.h"
 #include "webhook/scan.h"
 

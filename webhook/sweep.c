@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
-#include "shard/move.h"
-#include "shard/relabel.h"
+#include "shard/owner/move.h"
+#include "shard/owner/relabel.h"
 #include "webhook/round.h"
 #include "webhook/scan.h"
 

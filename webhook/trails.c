@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "kube/informer.h"
 #include "kube/selector.h"
-#include "shard/relabel.h"
+#include "shard/owner/relabel.h"
 
 /* A list of watches. With no cache, leaving a selector is the only way to tell a changed label from
  * any other change, so each shard has its own. */

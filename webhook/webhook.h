@@ -3,7 +3,7 @@
 #ifndef SF_WEBHOOK_WEBHOOK_H
 #define SF_WEBHOOK_WEBHOOK_H
 
-#include "shard/runtime.h"
+#include "shard/replica/runtime.h"
 
 struct sf_webhook_options {
     const char *bind_address;

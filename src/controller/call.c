@@ -14,7 +14,7 @@ enum {
 };
 
 struct call {
-    struct sf_errand errand;
+    struct sf_worker_request asked;
     struct sf_kube_call *handle;
 
     struct sf_discovery discovery;
@@ -27,14 +27,14 @@ struct call {
     size_t item_count;
 };
 
-static struct call *call_of(struct sf_errand *errand)
+static struct call *call_of(struct sf_worker_request *asked)
 {
-    return SF_CONTAINER_OF(errand, struct call, errand);
+    return SF_CONTAINER_OF(asked, struct call, asked);
 }
 
-static void abort_call(struct sf_errand *errand)
+static void abort_call(struct sf_worker_request *asked)
 {
-    sf_kube_cancel(call_of(errand)->handle);
+    sf_kube_cancel(call_of(asked)->handle);
 }
 
 static void on_discovered(void *user, const struct sf_resource *resource,
@@ -42,13 +42,14 @@ static void on_discovered(void *user, const struct sf_resource *resource,
 {
     struct call *call = user;
     call->discovered = resource;
-    sf_errand_finish(&call->errand, resource ? SF_OK : err->code, resource ? NULL : err->message);
+    sf_worker_request_finish(&call->asked, resource ? SF_OK : err->code,
+                             resource ? NULL : err->message);
 }
 
-static void start_discovery(struct sf_errand *errand)
+static void start_discovery(struct sf_worker_request *asked)
 {
-    struct call *call = call_of(errand);
-    call->handle = sf_kube_discover(errand->rc->controller->manager->setup.kube, &call->discovery);
+    struct call *call = call_of(asked);
+    call->handle = sf_kube_discover(asked->rc->controller->manager->setup.kube, &call->discovery);
 }
 
 /* Returns NULL, with the reason in rc->error, if the resource cannot be found. */
@@ -59,15 +60,15 @@ static const struct sf_resource *find_resource(sf_reconcile *rc, const char *api
         sf_fail(&rc->error, SF_EINVAL, "a request needs an api_version and a resource");
         return NULL;
     }
-    const struct sf_input *input = sf_controller_input(rc->controller, api_version, plural);
+    const struct sf_watch *input = sf_controller_input(rc->controller, api_version, plural);
     if (input)
         return input->resource;
     struct call call = {
-        .errand = {.start = start_discovery, .abort = final_save ? NULL : abort_call},
+        .asked = {.start = start_discovery, .abort = final_save ? NULL : abort_call},
         .discovery = {.api_version = api_version, .plural = plural, .done = on_discovered},
     };
     call.discovery.user = &call;
-    sf_errand_run(rc, &call.errand);
+    sf_worker_request_run(rc, &call.asked);
     return call.discovered;
 }
 
@@ -87,13 +88,13 @@ sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *res
 static bool may_write(void *user)
 {
     const struct call *call = user;
-    return sf_term_is_valid(call->errand.rc->controller->term);
+    return sf_term_is_valid(call->asked.rc->controller->term);
 }
 
 static void on_item(void *user, const sf_object *item)
 {
     struct call *call = user;
-    SF_PUSH(call->items, call->item_count, sf_run_keep(call->errand.rc, sf_object_ref(item)));
+    SF_PUSH(call->items, call->item_count, sf_run_keep(call->asked.rc, sf_object_ref(item)));
 }
 
 /* A delete's reply is a Status or the object's last state, and a subresource's may be of another
@@ -109,23 +110,23 @@ static bool is_new_version(const struct call *call)
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
     struct call *call = user;
-    sf_reconcile *rc = call->errand.rc;
+    sf_reconcile *rc = call->asked.rc;
     const struct sf_resource *resource = call->request.resource;
     call->handle = NULL;
-    call->errand.abort = NULL; /* offering the reply can cancel this very run */
+    call->asked.abort = NULL; /* offering the reply can cancel this very run */
     if (reply->status == SF_OK && !call->list) {
         call->reply =
             sf_run_keep(rc, sf_object_new(reply->body, resource->api_version, resource->kind));
         if (is_new_version(call))
             sf_sources_offer(rc->controller->manager, resource, call->reply);
     }
-    sf_errand_finish(&call->errand, reply->status, reply->message);
+    sf_worker_request_finish(&call->asked, reply->status, reply->message);
 }
 
-static void start_request(struct sf_errand *errand)
+static void start_request(struct sf_worker_request *asked)
 {
-    struct call *call = call_of(errand);
-    struct sf_kube *kube = errand->rc->controller->manager->setup.kube;
+    struct call *call = call_of(asked);
+    struct sf_kube *kube = asked->rc->controller->manager->setup.kube;
     call->handle = call->list ? sf_kube_list(kube, &call->request, on_item)
                               : sf_kube_send(kube, &call->request);
 }
@@ -164,7 +165,7 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
     const char *namespace_name = target ? sf_namespace(target) : request->namespace_name;
     bool named = request->verb != SF_CREATE || request->subresource;
     return (struct call){
-        .errand = {.start = start_request, .abort = request->final_save ? NULL : abort_call},
+        .asked = {.start = start_request, .abort = request->final_save ? NULL : abort_call},
         .request =
             {
                 .verb = request->verb,
@@ -200,7 +201,7 @@ static sf_status send_once(sf_reconcile *rc, const sf_request *request,
     if (request->final_save)
         call.request.timeout_ms =
             sf_max(FINAL_SAVE_MIN_TRY_MS, sf_min(sf_grace_ms(rc), FINAL_SAVE_MAX_TRY_MS));
-    sf_status status = sf_errand_run(rc, &call.errand);
+    sf_status status = sf_worker_request_run(rc, &call.asked);
     sf_doc_free(body);
     *reply = call.reply;
     return status;
@@ -306,7 +307,7 @@ sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found
     call.request.label_selector = request->label_selector;
     call.request.field_selector = request->field_selector;
     call.request.user = &call;
-    sf_status status = sf_errand_run(rc, &call.errand);
+    sf_status status = sf_worker_request_run(rc, &call.asked);
     sf_arena_keep(&rc->arena, (void *)call.items, free);
     if (status == SF_OK)
         *found = (sf_objects){call.items, call.item_count};

@@ -16,18 +16,18 @@
 #define CREATE_ONLY_VERSION "1"
 
 struct child {
-    const struct sf_input *input;
+    const struct sf_watch *input;
     const char *namespace_name;
     const char *name;
     sf_doc *body;
     const char *hash;
 };
 
-static const struct sf_input *find_owned(const sf_controller *controller, sf_value api_version,
+static const struct sf_watch *find_owned(const sf_controller *controller, sf_value api_version,
                                          sf_value kind)
 {
     for (size_t i = 0; i < controller->input_count; i++) {
-        const struct sf_input *input = controller->inputs[i];
+        const struct sf_watch *input = controller->inputs[i];
         if (input->relation == SF_RELATION_OWNS &&
             sf_string_is(api_version, input->resource->api_version) &&
             sf_string_is(kind, input->resource->kind))
@@ -39,7 +39,7 @@ static const struct sf_input *find_owned(const sf_controller *controller, sf_val
 sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *resource, const char *name)
 {
     /* For a resource that is not owned, sf_apply() reports the plural in place of the kind. */
-    const struct sf_input *input = sf_controller_input(rc->controller, api_version, resource);
+    const struct sf_watch *input = sf_controller_input(rc->controller, api_version, resource);
     sf_doc *child = sf_scratch(rc);
     sf_set_string(child, "/apiVersion", api_version);
     sf_set_string(child, "/kind", input ? input->resource->kind : resource);
@@ -67,9 +67,9 @@ static bool is_own_child(const sf_reconcile *rc, const sf_object *child)
 
 sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource)
 {
-    const struct sf_input *named = sf_controller_input(rc->controller, api_version, resource);
+    const struct sf_watch *named = sf_controller_input(rc->controller, api_version, resource);
     for (size_t i = 0; named && i < rc->controller->input_count; i++) {
-        const struct sf_input *input = rc->controller->inputs[i];
+        const struct sf_watch *input = rc->controller->inputs[i];
         if (input->relation != SF_RELATION_OWNS || input->resource != named->resource)
             continue;
         sf_objects *all = sf_arena_keep(&rc->arena, SF_NEW(sf_objects), release_objects);

@@ -59,7 +59,7 @@ const sf_object *sf_controller_get(const sf_controller *controller, const char *
     return sf_informer_get(controller->inputs[0]->source->informer, key);
 }
 
-const struct sf_input *sf_controller_input(const sf_controller *controller, const char *api_version,
+const struct sf_watch *sf_controller_input(const sf_controller *controller, const char *api_version,
                                            const char *resource)
 {
     for (size_t i = 0; i < controller->input_count; i++) {

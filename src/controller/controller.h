@@ -14,7 +14,7 @@ enum sf_relation {
 };
 
 /* One resource that a controller follows. */
-struct sf_input {
+struct sf_watch {
     sf_controller *controller;
     enum sf_relation relation;
     sf_watch_options options;
@@ -35,11 +35,11 @@ struct sf_futile {
 struct sf_item {
     struct sf_job job;
     sf_controller *controller;
-    sf_reconcile *run;       /* while it is reconciled */
-    struct sf_write *write;  /* while edits to it are unsent or in flight */
-    bool gated;              /* its gate was closed when it was last asked */
-    unsigned failures;       /* of reconciles, in a row */
-    unsigned write_failures; /* of its edits, in a row */
+    sf_reconcile *run;              /* while it is reconciled */
+    struct sf_pending_write *write; /* while edits to it are unsent or in flight */
+    bool gated;                     /* its gate was closed when it was last asked */
+    unsigned failures;              /* of reconciles, in a row */
+    unsigned write_failures;        /* of its edits, in a row */
     uint64_t futile_edits[2];
     struct sf_futile futile_applies;
     UT_hash_handle hh;
@@ -50,7 +50,7 @@ struct sf_controller {
     sf_manager *manager;
     sf_controller_options options; /* with every default filled in by sf_manager_tune() */
     const char *field_manager;
-    struct sf_input **inputs; /* the first is the resource that it is for */
+    struct sf_watch **inputs; /* the first is the resource that it is for */
     size_t input_count;
 
     struct sf_term *term; /* NULL if this replica does not run it */
@@ -71,7 +71,7 @@ const struct sf_resource *sf_controller_resource(const sf_controller *controller
 /* A new reference to one of the controller's own objects, or NULL. */
 const sf_object *sf_controller_get(const sf_controller *controller, const char *key);
 /* The first input of that resource, or NULL. Safe on any thread. */
-const struct sf_input *sf_controller_input(const sf_controller *controller, const char *api_version,
+const struct sf_watch *sf_controller_input(const sf_controller *controller, const char *api_version,
                                            const char *resource);
 bool sf_controller_gate_is_open(const sf_controller *controller, const sf_object *object);
 

@@ -60,7 +60,7 @@ void sf_manager_set(sf_manager *manager, const char *flag, const char *value)
     SF_PUSH(manager->presets, manager->preset_count, preset);
 }
 
-static struct sf_input *add_input(sf_controller *controller, enum sf_relation relation,
+static struct sf_watch *add_input(sf_controller *controller, enum sf_relation relation,
                                   sf_watch_options options)
 {
     struct sf_arena *arena = &controller->manager->arena;
@@ -73,8 +73,8 @@ static struct sf_input *add_input(sf_controller *controller, enum sf_relation re
     options.resource = sf_arena_strdup(arena, options.resource);
     options.referenced_by = sf_arena_strdup(arena, options.referenced_by);
 
-    struct sf_input *input = sf_arena_alloc(arena, 1, sizeof *input);
-    *input = (struct sf_input){.controller = controller, .relation = relation, .options = options};
+    struct sf_watch *input = sf_arena_alloc(arena, 1, sizeof *input);
+    *input = (struct sf_watch){.controller = controller, .relation = relation, .options = options};
     input->references.path = options.referenced_by;
     SF_PUSH(controller->inputs, controller->input_count, input);
     return input;
@@ -129,7 +129,7 @@ sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_option
     controller->field_manager = sf_arena_format(arena, "%s-%s", manager->name, own->name);
     own->finalizer = own->finalizer ? sf_arena_strdup(arena, own->finalizer)
                                     : sf_arena_format(arena, "shardfleet.io/%s", own->name);
-    const struct sf_input *input =
+    const struct sf_watch *input =
         add_input(controller, SF_RELATION_FOR,
                   (sf_watch_options){.api_version = own->api_version,
                                      .resource = own->resource,
@@ -153,7 +153,7 @@ void sf_controller_watches(sf_controller *controller, const sf_watch_options *op
     const char *name = controller->options.name;
     sf_watch_options own = {0};
     copy_options(manager, &own, sizeof own, options, "sf_watch_options");
-    struct sf_input *input = add_input(controller, SF_RELATION_WATCHES, own);
+    struct sf_watch *input = add_input(controller, SF_RELATION_WATCHES, own);
 
     struct sf_error err;
     if (!own.map == !own.referenced_by)

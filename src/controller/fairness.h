@@ -18,8 +18,8 @@ struct sf_tenant {
 
     /* The queue's, for ordering jobs within the tenant. */
     struct sf_job *changes;
-    struct sf_job *chores;
-    unsigned chores_passed_over;
+    struct sf_job *resyncs;
+    unsigned resyncs_passed_over;
 
     int64_t used_us; /* up to `charged_at_us` */
     int64_t charged_at_us;

@@ -81,7 +81,7 @@ static sf_result finalize(sf_reconcile *rc)
     /* Without a finalize function, the finalizer is left from a release that had one. */
     sf_result result =
         options->finalize ? options->finalize(rc, rc->object, options->user) : sf_done();
-    if (result.verdict != SF_VERDICT_DONE)
+    if (result.verdict != SF_RESULT_DONE)
         return result;
     sf_status status = sf_remove_finalizer(rc, options->api_version, options->resource, rc->object,
                                            options->finalizer);

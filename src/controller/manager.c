@@ -87,7 +87,7 @@ static void run(sf_manager *manager)
 static void on_discovered(void *user, const struct sf_resource *resource,
                           const struct sf_error *err)
 {
-    struct sf_input *input = user;
+    struct sf_watch *input = user;
     sf_manager *manager = input->controller->manager;
     if (manager->state != SF_MANAGER_DISCOVERING)
         return;
@@ -117,7 +117,7 @@ void sf_manager_start(sf_manager *manager, const struct sf_manager_setup *setup)
     for (size_t i = 0; i < manager->controller_count; i++) {
         const sf_controller *controller = manager->controllers[i];
         for (size_t j = 0; j < controller->input_count; j++) {
-            struct sf_input *input = controller->inputs[j];
+            struct sf_watch *input = controller->inputs[j];
             manager->undiscovered++;
             sf_kube_discover(setup->kube, &(struct sf_discovery){
                                               .api_version = input->options.api_version,

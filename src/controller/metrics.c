@@ -86,11 +86,11 @@ static const struct sf_metric reconcile_total = {"controller_runtime_reconcile_t
                                                  {"controller", "result"}};
 
 static const char *const results[] = {
-    [SF_VERDICT_DONE] = "success",
-    [SF_VERDICT_REQUEUE] = "requeue",
-    [SF_VERDICT_REQUEUE_AFTER] = "requeue_after",
-    [SF_VERDICT_RETRY] = "error",
-    [SF_VERDICT_TERMINAL] = "error",
+    [SF_RESULT_DONE] = "success",
+    [SF_RESULT_REQUEUE] = "requeue",
+    [SF_RESULT_REQUEUE_AFTER] = "requeue_after",
+    [SF_RESULT_RETRY] = "error",
+    [SF_RESULT_TERMINAL] = "error",
 };
 
 struct sf_controller_metrics {
@@ -168,11 +168,11 @@ void sf_controller_metrics_finished(struct sf_controller_metrics *metrics, const
     sf_series_add(metrics->by_verdict[verdict], 1);
     sf_series_observe(metrics->series[RECONCILE_TIME], took);
     sf_series_observe(metrics->series[WORK_TIME], took);
-    if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_TERMINAL)
+    if (verdict == SF_RESULT_RETRY || verdict == SF_RESULT_TERMINAL)
         sf_series_add(metrics->series[ERRORS], 1);
-    if (verdict == SF_VERDICT_TERMINAL)
+    if (verdict == SF_RESULT_TERMINAL)
         sf_series_add(metrics->series[TERMINAL_ERRORS], 1);
-    else if (verdict != SF_VERDICT_DONE)
+    else if (verdict != SF_RESULT_DONE)
         sf_series_add(metrics->series[RETRIES], 1);
     if (atomic_load(&rc->cancel) == SF_CANCEL_TIMEOUT)
         sf_series_add(metrics->series[TIMEOUTS], 1);

@@ -18,7 +18,7 @@ static sf_controller *next_for(const sf_manager *manager, const struct sf_resour
 static bool is_owned_by(const struct sf_source *source, const struct sf_resource *main)
 {
     for (size_t i = 0; i < source->input_count; i++) {
-        const struct sf_input *input = source->inputs[i];
+        const struct sf_watch *input = source->inputs[i];
         if (input->relation == SF_RELATION_OWNS && !input->controller->options.singleton &&
             sf_controller_resource(input->controller) == main)
             return true;

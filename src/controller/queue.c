@@ -4,17 +4,17 @@
 
 #include <assert.h>
 
-/* A chore that has waited this long gets one turn in every few, so a stream of changes cannot
- * starve it, and a start-up's worth of chores cannot hold up a change. */
+/* A resync that has waited this long gets one turn in every few, so a stream of changes cannot
+ * starve it, and a start-up's worth of resyncs cannot hold up a change. */
 enum {
-    CHORE_PATIENCE_US = 5000000,
-    AGED_CHORE_TURN = 4
+    RESYNC_PATIENCE_US = 5000000,
+    AGED_RESYNC_TURN = 4
 };
 
 static void forget_requests(struct sf_job *job)
 {
     job->quiet_at_us = job->latest_at_us = job->timer_at_us = SF_NEVER;
-    job->chore = true;
+    job->resync = true;
 }
 
 void sf_job_init(struct sf_job *job)
@@ -31,13 +31,13 @@ void sf_queue_free(struct sf_queue *queue)
 
 static void append_ready(struct sf_job *job)
 {
-    struct sf_job **list = job->chore ? &job->tenant->chores : &job->tenant->changes;
+    struct sf_job **list = job->resync ? &job->tenant->resyncs : &job->tenant->changes;
     DL_APPEND(*list, job);
 }
 
 static void unlink_ready(struct sf_job *job)
 {
-    struct sf_job **list = job->chore ? &job->tenant->chores : &job->tenant->changes;
+    struct sf_job **list = job->resync ? &job->tenant->resyncs : &job->tenant->changes;
     DL_DELETE(*list, job);
 }
 
@@ -73,7 +73,7 @@ static void note_request(const struct sf_queue *queue, struct sf_job *job, enum 
     } else {
         job->timer_at_us = sf_min(job->timer_at_us, now_us + delay_us);
     }
-    job->chore = job->chore && cause == SF_CAUSE_CHORE;
+    job->resync = job->resync && cause == SF_CAUSE_RESYNC;
 }
 
 static void set_tenant(struct sf_queue *queue, struct sf_job *job, const char *name)
@@ -95,9 +95,9 @@ void sf_queue_add(struct sf_queue *queue, struct sf_job *job, const char *tenant
         place(queue, job, now_us);
         break;
     case SF_JOB_READY:
-        if (job->chore && cause != SF_CAUSE_CHORE) {
+        if (job->resync && cause != SF_CAUSE_RESYNC) {
             unlink_ready(job);
-            job->chore = false;
+            job->resync = false;
             append_ready(job);
         }
         break;
@@ -130,10 +130,10 @@ int64_t sf_queue_advance(struct sf_queue *queue, int64_t now_us)
 static struct sf_job *choose_within(struct sf_tenant *tenant, int64_t now_us)
 {
     if (!tenant->changes)
-        return tenant->chores;
-    bool aged = tenant->chores && now_us - tenant->chores->ready_at_us >= CHORE_PATIENCE_US;
-    if (aged && ++tenant->chores_passed_over % AGED_CHORE_TURN == 0)
-        return tenant->chores;
+        return tenant->resyncs;
+    bool aged = tenant->resyncs && now_us - tenant->resyncs->ready_at_us >= RESYNC_PATIENCE_US;
+    if (aged && ++tenant->resyncs_passed_over % AGED_RESYNC_TURN == 0)
+        return tenant->resyncs;
     return tenant->changes;
 }
 
@@ -161,5 +161,5 @@ void sf_queue_finish(struct sf_queue *queue, struct sf_job *job, int64_t now_us)
 int64_t sf_tenant_waiting_since_us(const struct sf_tenant *tenant)
 {
     return sf_min(tenant->changes ? tenant->changes->ready_at_us : SF_NEVER,
-                  tenant->chores ? tenant->chores->ready_at_us : SF_NEVER);
+                  tenant->resyncs ? tenant->resyncs->ready_at_us : SF_NEVER);
 }

@@ -12,23 +12,23 @@ enum sf_job_state {
     SF_JOB_RUNNING,
 };
 
-/* Why a job should run. Within a tenant, a chore goes after the others. */
+/* Why a job should run. Within a tenant, a resync goes after the others. */
 enum sf_cause {
     SF_CAUSE_CHANGE, /* debounced */
     SF_CAUSE_REQUEUE,
-    SF_CAUSE_CHORE, /* start-up or resync */
+    SF_CAUSE_RESYNC, /* start-up or resync */
 };
 
 /* Embed it in the state of a key, and initialise it with sf_job_init(). */
 struct sf_job {
     enum sf_job_state state;
-    bool chore;
+    bool resync;
     struct sf_tenant *tenant; /* while ready or running, and as last given while waiting */
     int64_t ready_at_us;
 
     int64_t quiet_at_us;  /* when the debounce ends */
     int64_t latest_at_us; /* how late further changes may push that */
-    int64_t timer_at_us;  /* when a requeue or a chore is due */
+    int64_t timer_at_us;  /* when a requeue or a resync is due */
     struct sf_heap_node due;
     struct sf_job *prev, *next;
 };

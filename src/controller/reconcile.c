@@ -14,24 +14,24 @@
 
 sf_result sf_done(void)
 {
-    return (sf_result){SF_VERDICT_DONE, 0};
+    return (sf_result){SF_RESULT_DONE, 0};
 }
 
 sf_result sf_requeue_after_ms(int64_t delay_ms)
 {
-    return (sf_result){SF_VERDICT_REQUEUE_AFTER, sf_max(0, sf_min(delay_ms, LONGEST_DELAY_MS))};
+    return (sf_result){SF_RESULT_REQUEUE_AFTER, sf_max(0, sf_min(delay_ms, LONGEST_DELAY_MS))};
 }
 
 sf_result sf_requeue(void)
 {
-    return (sf_result){SF_VERDICT_REQUEUE, 0};
+    return (sf_result){SF_RESULT_REQUEUE, 0};
 }
 
 sf_result sf_retry(sf_reconcile *rc)
 {
     if (rc->error.code == SF_OK)
         sf_fail(&rc->error, SF_EINVAL, "the reconciler gave no reason");
-    return (sf_result){SF_VERDICT_RETRY, 0};
+    return (sf_result){SF_RESULT_RETRY, 0};
 }
 
 static const char *keep_message(sf_reconcile *rc, const char *format, va_list args)
@@ -55,7 +55,7 @@ sf_result sf_terminal(sf_reconcile *rc, const char *format, ...)
     sf_fail(&rc->error, SF_EINVAL, "%s", keep_message(rc, format, args));
     va_end(args);
     sf_event(rc, SF_EVENT_WARNING, "ReconcileFailed", "%s", rc->error.message);
-    return (sf_result){SF_VERDICT_TERMINAL, 0};
+    return (sf_result){SF_RESULT_TERMINAL, 0};
 }
 
 const char *sf_last_error(const sf_reconcile *rc)
@@ -147,7 +147,7 @@ const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char
                            const char *namespace_name, const char *name)
 {
     const sf_controller *controller = rc->controller;
-    const struct sf_input *first = sf_controller_input(controller, api_version, resource);
+    const struct sf_watch *first = sf_controller_input(controller, api_version, resource);
     if (!namespace_name)
         namespace_name = sf_namespace(rc->object);
     char key[SF_KEY_CAPACITY];

@@ -35,7 +35,7 @@ static void free_run(sf_reconcile *rc)
     int fd = atomic_load(&rc->cancel_fd);
     if (fd >= 0)
         close(fd);
-    sem_destroy(&rc->errand_done);
+    sem_destroy(&rc->request_done);
     sf_edits_free(&rc->edits);
     sf_arena_clear(&rc->arena);
     free(rc->notes);
@@ -58,14 +58,14 @@ static void log_failure(const sf_reconcile *rc, int64_t retry_ms)
 static int64_t weigh_verdict(const sf_reconcile *rc)
 {
     struct sf_item *item = rc->item;
-    enum sf_verdict verdict = (enum sf_verdict)rc->result.verdict;
-    int64_t delay_ms = verdict == SF_VERDICT_REQUEUE_AFTER ? rc->result.delay_ms : SF_NEVER;
-    if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_REQUEUE)
+    enum sf_result_kind verdict = (enum sf_result_kind)rc->result.verdict;
+    int64_t delay_ms = verdict == SF_RESULT_REQUEUE_AFTER ? rc->result.delay_ms : SF_NEVER;
+    if (verdict == SF_RESULT_RETRY || verdict == SF_RESULT_REQUEUE)
         delay_ms =
             sf_backoff_ms(rc->controller->options.first_retry_ms, MAX_BACKOFF_MS, item->failures++);
     else
         item->failures = 0;
-    if (verdict == SF_VERDICT_RETRY || verdict == SF_VERDICT_TERMINAL)
+    if (verdict == SF_RESULT_RETRY || verdict == SF_RESULT_TERMINAL)
         log_failure(rc, delay_ms);
     return delay_ms;
 }
@@ -83,7 +83,7 @@ static void schedule_next(const sf_reconcile *rc)
         sf_controller_enqueue(controller, object, SF_CAUSE_REQUEUE, delay_ms);
     /* A resync does not cut a backoff short. */
     if (object && resync_ms && !rc->item->failures)
-        sf_controller_enqueue(controller, object, SF_CAUSE_CHORE,
+        sf_controller_enqueue(controller, object, SF_CAUSE_RESYNC,
                               sf_jitter_ms(resync_ms, RESYNC_JITTER));
     sf_object_unref(object);
 }
@@ -140,7 +140,7 @@ void sf_run_start(struct sf_item *item, const sf_object *object, int64_t now_us)
     rc->was_futile = item->futile_applies;
     item->futile_applies = (struct sf_futile){0};
     atomic_init(&rc->cancel_fd, -1);
-    sem_init(&rc->errand_done, 0, 0);
+    sem_init(&rc->request_done, 0, 0);
 
     rc->item = item;
     rc->started_us = now_us;
@@ -154,7 +154,7 @@ void sf_run_start(struct sf_item *item, const sf_object *object, int64_t now_us)
     rc->worker = sf_pool_run(controller->pool, work, rc);
 }
 
-static void finish_as_cancelled(struct sf_errand *errand)
+static void finish_as_cancelled(struct sf_worker_request *request)
 {
     static const char *const reasons[] = {
         [SF_CANCEL_NONE] = "cancelled: the Lease was not renewed in time",
@@ -162,7 +162,7 @@ static void finish_as_cancelled(struct sf_errand *errand)
         [SF_CANCEL_SHUTDOWN] = "cancelled: the replica is shutting down",
         [SF_CANCEL_ABANDONED] = "cancelled: this replica no longer holds the object",
     };
-    sf_errand_finish(errand, SF_ECANCELLED, reasons[atomic_load(&errand->rc->cancel)]);
+    sf_worker_request_finish(request, SF_ECANCELLED, reasons[atomic_load(&request->rc->cancel)]);
 }
 
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason)
@@ -173,37 +173,38 @@ void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason)
     int fd = atomic_load(&rc->cancel_fd);
     if (fd >= 0)
         eventfd_write(fd, 1);
-    if (rc->errand && rc->errand->abort) {
-        rc->errand->abort(rc->errand);
-        finish_as_cancelled(rc->errand);
+    if (rc->request && rc->request->abort) {
+        rc->request->abort(rc->request);
+        finish_as_cancelled(rc->request);
     }
 }
 
-static void start_errand(void *user)
+static void start_request(void *user)
 {
-    struct sf_errand *errand = user;
-    errand->rc->errand = errand;
-    if (errand->abort && sf_cancelled(errand->rc))
-        finish_as_cancelled(errand);
+    struct sf_worker_request *request = user;
+    request->rc->request = request;
+    if (request->abort && sf_cancelled(request->rc))
+        finish_as_cancelled(request);
     else
-        errand->start(errand);
+        request->start(request);
 }
 
-sf_status sf_errand_run(sf_reconcile *rc, struct sf_errand *errand)
+sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request)
 {
-    errand->rc = rc;
-    sf_loop_post(rc->controller->manager->loop, start_errand, errand);
-    while (sem_wait(&rc->errand_done) != 0)
+    request->rc = rc;
+    sf_loop_post(rc->controller->manager->loop, start_request, request);
+    while (sem_wait(&rc->request_done) != 0)
         continue;
-    return errand->status;
+    return request->status;
 }
 
-void sf_errand_finish(struct sf_errand *errand, sf_status status, const char *message)
+void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
+                              const char *message)
 {
-    sf_reconcile *rc = errand->rc;
-    errand->status = status;
+    sf_reconcile *rc = request->rc;
+    request->status = status;
     if (status != SF_OK)
         sf_fail(&rc->error, status, "%s", message);
-    rc->errand = NULL;
-    sem_post(&rc->errand_done);
+    rc->request = NULL;
+    sem_post(&rc->request_done);
 }

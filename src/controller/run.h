@@ -9,12 +9,12 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-enum sf_verdict {
-    SF_VERDICT_DONE,
-    SF_VERDICT_REQUEUE,
-    SF_VERDICT_REQUEUE_AFTER,
-    SF_VERDICT_RETRY,
-    SF_VERDICT_TERMINAL,
+enum sf_result_kind {
+    SF_RESULT_DONE,
+    SF_RESULT_REQUEUE,
+    SF_RESULT_REQUEUE_AFTER,
+    SF_RESULT_RETRY,
+    SF_RESULT_TERMINAL,
 };
 
 /* In rising order: a later reason replaces an earlier one. */
@@ -32,12 +32,12 @@ struct sf_note {
 };
 
 /* Work that a worker has the main loop do while it waits. Embed it in the work's own state. */
-struct sf_errand {
+struct sf_worker_request {
     sf_reconcile *rc;
-    /* On the loop. It, or what it starts, calls sf_errand_finish() once. */
-    void (*start)(struct sf_errand *errand);
+    /* On the loop. It, or what it starts, calls sf_worker_request_finish() once. */
+    void (*start)(struct sf_worker_request *request);
     /* Stops what `start` began, which then must not finish. NULL if it outlives cancellation. */
-    void (*abort)(struct sf_errand *errand);
+    void (*abort)(struct sf_worker_request *request);
     sf_status status;
 };
 
@@ -60,12 +60,12 @@ struct sf_reconcile {
 
     _Atomic enum sf_cancel cancel;
     atomic_int cancel_fd;
-    sem_t errand_done;
+    sem_t request_done;
 
     /* The loop's. */
     struct sf_item *item;
     struct sf_worker *worker;
-    struct sf_errand *errand;
+    struct sf_worker_request *request;
     struct sf_timer timeout;
     int64_t started_us;
     sf_reconcile *prev, *next;
@@ -74,11 +74,12 @@ struct sf_reconcile {
 /* For the main loop. The item's job has just been taken from the queue. */
 void sf_run_start(struct sf_item *item, const sf_object *object, int64_t now_us);
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason);
-/* `message` says why, for a failure. The errand must not be touched afterwards. */
-void sf_errand_finish(struct sf_errand *errand, sf_status status, const char *message);
+/* `message` says why, for a failure. The request must not be touched afterwards. */
+void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
+                              const char *message);
 
 /* For the worker. */
-sf_status sf_errand_run(sf_reconcile *rc, struct sf_errand *errand);
+sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request);
 /* Takes over a reference, to release when the run ends. Accepts NULL. */
 const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object);
 /* Turns what the reconciler has set so far into `rc->edits`. */

@@ -19,7 +19,7 @@ struct sf_confirmation {
     struct sf_confirmation *prev, *next;
 };
 
-static const char *selector_of(const struct sf_input *input)
+static const char *selector_of(const struct sf_watch *input)
 {
     if (input->relation == SF_RELATION_WATCHES)
         return sf_selector_text(input->selector);
@@ -28,7 +28,7 @@ static const char *selector_of(const struct sf_input *input)
                                          : sf_selector_text(controller->manager->setup.selector);
 }
 
-void sf_source_attach(struct sf_input *input)
+void sf_source_attach(struct sf_watch *input)
 {
     sf_manager *manager = input->controller->manager;
     const char *selector = selector_of(input);

@@ -10,7 +10,7 @@ struct sf_source {
     const char *selector;
     bool main;  /* a sharded controller is for it */
     bool owned; /* a controller owns it */
-    struct sf_input **inputs;
+    struct sf_watch **inputs;
     size_t input_count;
 
     struct sf_informer *informer; /* NULL until the sources start */
@@ -19,7 +19,7 @@ struct sf_source {
 };
 
 /* Gives a discovered input its source. */
-void sf_source_attach(struct sf_input *input);
+void sf_source_attach(struct sf_watch *input);
 /* Starts every informer. Returns false if they had been started before. */
 bool sf_sources_start(sf_manager *manager);
 bool sf_sources_have_synced(const sf_manager *manager);

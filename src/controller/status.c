@@ -78,21 +78,22 @@ void sf_run_collect_edits(sf_reconcile *rc)
                                  sf_doc_value(rc->annotations));
 }
 
-static void start_flush(struct sf_errand *errand)
+static void start_flush(struct sf_worker_request *request)
 {
-    sf_reconcile *rc = errand->rc;
+    sf_reconcile *rc = request->rc;
     rc->written = sf_run_keep(rc, sf_edits_preview(&rc->edits, rc->written));
     sf_writer_add(rc->item, &rc->edits, rc->tenant);
-    sf_writer_hurry(rc->item, errand);
+    sf_writer_hurry(rc->item, request);
 }
 
-static void abort_flush(struct sf_errand *errand)
+static void abort_flush(struct sf_worker_request *request)
 {
-    sf_writer_forget_waiter(errand->rc->item);
+    sf_writer_forget_waiter(request->rc->item);
 }
 
 sf_status sf_flush(sf_reconcile *rc)
 {
     sf_run_collect_edits(rc);
-    return sf_errand_run(rc, &(struct sf_errand){.start = start_flush, .abort = abort_flush});
+    return sf_worker_request_run(
+        rc, &(struct sf_worker_request){.start = start_flush, .abort = abort_flush});
 }

@@ -44,7 +44,7 @@ static void lead(void *user)
     for (size_t i = 0; (controller = next_controller(term, &i));) {
         sf_objects objects = sf_informer_list(controller->inputs[0]->source->informer);
         for (size_t j = 0; j < objects.count; j++)
-            sf_controller_enqueue(controller, objects.items[j], SF_CAUSE_CHORE, 0);
+            sf_controller_enqueue(controller, objects.items[j], SF_CAUSE_RESYNC, 0);
         sf_objects_free(&objects);
     }
 }

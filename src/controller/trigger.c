@@ -39,7 +39,7 @@ static void enqueue_owner(sf_controller *controller, const sf_object *child)
         enqueue_key(controller, key);
 }
 
-static void enqueue_concerned(const struct sf_input *input, const sf_object *object)
+static void enqueue_concerned(const struct sf_watch *input, const sf_object *object)
 {
     sf_controller *controller = input->controller;
     if (input->relation == SF_RELATION_OWNS)
@@ -50,7 +50,7 @@ static void enqueue_concerned(const struct sf_input *input, const sf_object *obj
         sf_references_each(&input->references, sf_object_key(object), enqueue_key, controller);
 }
 
-static bool passes(const struct sf_input *input, const sf_object *before, const sf_object *after)
+static bool passes(const struct sf_watch *input, const sf_object *before, const sf_object *after)
 {
     sf_predicate predicate = input->options.predicate;
     return !before || !after || !predicate ||
@@ -77,7 +77,7 @@ static bool concerns_finalizer(const sf_controller *controller, const struct sf_
            !sf_has_finalizer(change->after, options->finalizer);
 }
 
-static void on_own_object(const struct sf_input *input, const struct sf_change *change)
+static void on_own_object(const struct sf_watch *input, const struct sf_change *change)
 {
     sf_controller *controller = input->controller;
     const sf_object *object = change->after ? change->after : change->before;
@@ -102,7 +102,7 @@ static void index_references(sf_controller *controller, const struct sf_change *
     }
 }
 
-void sf_trigger(struct sf_input *input, const struct sf_change *change)
+void sf_trigger(struct sf_watch *input, const struct sf_change *change)
 {
     if (input->relation == SF_RELATION_FOR)
         index_references(input->controller, change);

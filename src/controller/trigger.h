@@ -4,6 +4,6 @@
 
 #include "controller/controller.h"
 
-void sf_trigger(struct sf_input *input, const struct sf_change *change);
+void sf_trigger(struct sf_watch *input, const struct sf_change *change);
 
 #endif

@@ -14,7 +14,7 @@ enum {
     MAX_BACKOFF_MS = 1000 * 1000,
 };
 
-struct sf_write {
+struct sf_pending_write {
     struct sf_item *item;
     struct sf_tenant *tenant;
     struct sf_edits waiting;
@@ -25,15 +25,15 @@ struct sf_write {
     struct sf_kube_call *call;
     struct sf_timer retry;
     unsigned tries;
-    struct sf_errand *waiter;
+    struct sf_worker_request *waiter;
     bool *dropped; /* to set if that happens while a reply is being offered to the caches */
 };
 
-static void send_next(struct sf_write *write);
+static void send_next(struct sf_pending_write *write);
 
 void sf_writer_drop(struct sf_item *item)
 {
-    struct sf_write *write = item->write;
+    struct sf_pending_write *write = item->write;
     if (!write)
         return;
     if (write->dropped)
@@ -49,16 +49,16 @@ void sf_writer_drop(struct sf_item *item)
     free(write);
 }
 
-static void finish(struct sf_write *write, sf_status status, const char *message)
+static void finish(struct sf_pending_write *write, sf_status status, const char *message)
 {
     struct sf_item *item = write->item;
     if (write->waiter)
-        sf_errand_finish(write->waiter, status, message);
+        sf_worker_request_finish(write->waiter, status, message);
     sf_writer_drop(item);
     sf_item_settle(item);
 }
 
-static void take_back(struct sf_write *write)
+static void take_back(struct sf_pending_write *write)
 {
     sf_edits_merge(&write->sent, &write->waiting);
     sf_edits_merge(&write->waiting, &write->sent);
@@ -67,13 +67,13 @@ static void take_back(struct sf_write *write)
 
 static bool may_send(void *user)
 {
-    const struct sf_write *write = user;
+    const struct sf_pending_write *write = user;
     return sf_term_is_valid(write->item->controller->term);
 }
 
 static bool before_send(void *user, struct sf_buf *body)
 {
-    struct sf_write *write = user;
+    struct sf_pending_write *write = user;
     const sf_controller *controller = write->item->controller;
     const sf_object *object = sf_controller_get(controller, write->item->key);
     bool go = object != NULL;
@@ -104,7 +104,7 @@ static uint64_t fingerprint_of_repeat(sf_value stored, sf_value wanted)
 
 /* If the server stored something else than we sent, the next reconcile will ask for the
  * difference. Remember that, as one that replaces the status would ask and as one that edits it. */
-static void note_futile_edits(const struct sf_write *write, sf_value stored)
+static void note_futile_edits(const struct sf_pending_write *write, sf_value stored)
 {
     uint64_t *futile = write->item->futile_edits;
     futile[0] = futile[1] = 0;
@@ -117,7 +117,7 @@ static void note_futile_edits(const struct sf_write *write, sf_value stored)
 }
 
 /* Returns false if the reply showed that the object has left, and so ended the write. */
-static bool take_reply(struct sf_write *write, sf_value body)
+static bool take_reply(struct sf_pending_write *write, sf_value body)
 {
     const sf_controller *controller = write->item->controller;
     const struct sf_resource *resource = sf_controller_resource(controller);
@@ -136,7 +136,7 @@ static bool take_reply(struct sf_write *write, sf_value body)
     return !dropped;
 }
 
-static void give_up(struct sf_write *write, const struct sf_kube_reply *reply)
+static void give_up(struct sf_pending_write *write, const struct sf_kube_reply *reply)
 {
     struct sf_item *item = write->item;
     sf_controller *controller = item->controller;
@@ -153,7 +153,7 @@ static void give_up(struct sf_write *write, const struct sf_kube_reply *reply)
 
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
-    struct sf_write *write = user;
+    struct sf_pending_write *write = user;
     struct sf_item *item = write->item;
     write->call = NULL;
     bool unneeded =
@@ -179,7 +179,7 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     }
 }
 
-static void send_next(struct sf_write *write)
+static void send_next(struct sf_pending_write *write)
 {
     if (sf_edits_are_empty(&write->waiting)) {
         finish(write, SF_OK, NULL);
@@ -239,7 +239,7 @@ void sf_writer_add(struct sf_item *item, struct sf_edits *edits, const char *ten
     if (sf_edits_are_empty(edits))
         return;
     sf_controller *controller = item->controller;
-    struct sf_write *write = SF_NEW(struct sf_write);
+    struct sf_pending_write *write = SF_NEW(struct sf_pending_write);
     write->item = item;
     write->tenant = sf_tenant_add_backlog(&controller->queue.fairness, tenant);
     sf_edits_merge(&write->waiting, edits);
@@ -249,11 +249,11 @@ void sf_writer_add(struct sf_item *item, struct sf_edits *edits, const char *ten
     send_next(write);
 }
 
-void sf_writer_hurry(struct sf_item *item, struct sf_errand *waiter)
+void sf_writer_hurry(struct sf_item *item, struct sf_worker_request *waiter)
 {
-    struct sf_write *write = item->write;
+    struct sf_pending_write *write = item->write;
     if (!write) {
-        sf_errand_finish(waiter, SF_OK, NULL);
+        sf_worker_request_finish(waiter, SF_OK, NULL);
         return;
     }
     write->waiter = waiter;

@@ -10,7 +10,7 @@
 /* Takes the edits over, and empties them. */
 void sf_writer_add(struct sf_item *item, struct sf_edits *edits, const char *tenant);
 /* Moves the item's edits to the urgent lane, and finishes `waiter` once they land or fail. */
-void sf_writer_hurry(struct sf_item *item, struct sf_errand *waiter);
+void sf_writer_hurry(struct sf_item *item, struct sf_worker_request *waiter);
 void sf_writer_forget_waiter(struct sf_item *item);
 /* Discards the item's edits. Nobody may be waiting for them. */
 void sf_writer_drop(struct sf_item *item);

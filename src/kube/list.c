@@ -118,7 +118,7 @@ static void on_page(void *user, const struct sf_kube_reply *reply)
     }
     struct sf_kube_reply last = *reply;
     last.body = sf_list_framer_envelope(&list->framer);
-    enum sf_page page = sf_pager_turn(&list->pager, last.body);
+    enum sf_page_outcome page = sf_pager_turn(&list->pager, last.body);
     sf_pager_grow(&list->pager, sf_now_ms() - list->page_asked_ms);
     if (!last.body.json || page == SF_PAGE_REPEATS)
         fail(list, SF_FRAME_INVALID);

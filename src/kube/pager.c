@@ -27,7 +27,7 @@ bool sf_pager_keeps(const struct sf_pager *pager, sf_value labels)
     return !pager->sieve || sf_selector_matches(pager->sieve, labels);
 }
 
-enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page)
+enum sf_page_outcome sf_pager_turn(struct sf_pager *pager, sf_value page)
 {
     char *token = sf_to_string(sf_at(page, "/metadata/continue"), NULL);
     bool repeats = sf_same(token, pager->token);

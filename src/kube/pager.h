@@ -24,13 +24,13 @@ struct sf_kube_request sf_pager_request(const struct sf_pager *pager,
 /* Whether an item of that page, which has these labels, belongs in the list. */
 bool sf_pager_keeps(const struct sf_pager *pager, sf_value labels);
 
-enum sf_page {
+enum sf_page_outcome {
     SF_PAGE_HAS_NEXT,
     SF_PAGE_IS_LAST,
     SF_PAGE_REPEATS, /* it names itself as the next, so the list would never end */
 };
 /* Moves past a page that was read. */
-enum sf_page sf_pager_turn(struct sf_pager *pager, sf_value page);
+enum sf_page_outcome sf_pager_turn(struct sf_pager *pager, sf_value page);
 /* Optional, for a page that took this long: lets the next be larger, if the list names no size. */
 void sf_pager_grow(struct sf_pager *pager, int64_t took_ms);
 /* For a page that failed. Returns true if it should now be asked for again. */

@@ -1,7 +1,7 @@
 /* Reads lines of "NAMESPACE NAME", and prints the shard that each such Widget is placed on.
  *
  * Usage: bench_placement SHARD... */
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 
 #include <stdio.h>
 

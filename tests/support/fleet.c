@@ -5,7 +5,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "kube/object.h"
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 #include "support/cluster.h"
 #include "support/scratch.h"
 

@@ -91,18 +91,18 @@ Test(handoff, has_the_receiver_read_its_children_for_an_arrival_but_not_for_a_ne
 
     int reads = fault_proxy_requests(proxy, "GET /api/v1/configmaps");
     const char *born_here = create_pinned(run.fleet, "born-here", "b", NULL);
-    const char *traveller = create_pinned(run.fleet, "traveller", "a", NULL);
+    const char *moving = create_pinned(run.fleet, "moving", "a", NULL);
     EVENTUALLY(api_field_is(born_here, "/status/shard", "b") &&
-               api_field_is(traveller, "/status/shard", "a"));
+               api_field_is(moving, "/status/shard", "a"));
     REQUIRE(fault_proxy_requests(proxy, "GET /api/v1/configmaps") == reads);
 
     int applies = child_applies();
     fault_proxy_inject(proxy, (struct fault){FAULT_HOLD, .match = "GET /api/v1/configmaps"});
-    repin(run.fleet, traveller, "b");
+    repin(run.fleet, moving, "b");
     EVENTUALLY(fault_proxy_requests(proxy, "GET /api/v1/configmaps") > reads);
-    CONSISTENTLY(500, api_field_is(traveller, "/status/shard", "a"));
+    CONSISTENTLY(500, api_field_is(moving, "/status/shard", "a"));
     fault_proxy_heal(proxy);
-    EVENTUALLY(api_field_is(traveller, "/status/shard", "b"));
+    EVENTUALLY(api_field_is(moving, "/status/shard", "b"));
     REQUIRE(child_applies() == applies);
 }
 

@@ -1,5 +1,5 @@
 #include "controller/controller.h"
-#include "shard/solo.h"
+#include "shard/replica/solo.h"
 
 #include <criterion/criterion.h>
 

@@ -68,7 +68,7 @@ Test(queue, keeps_a_change_made_during_a_run_for_after_it)
 Test(queue, the_earliest_timer_counts_and_waiting_is_not_depth)
 {
     sf_queue_add(&queue, jobs, "a", SF_CAUSE_REQUEUE, MS(500), 0);
-    sf_queue_add(&queue, jobs, "a", SF_CAUSE_CHORE, MS(900), 0);
+    sf_queue_add(&queue, jobs, "a", SF_CAUSE_RESYNC, MS(900), 0);
     cr_assert_eq(sf_queue_advance(&queue, 0), MS(500));
     cr_assert_eq(queue.depth, 0);
     cr_assert_eq(take(MS(500)), jobs);
@@ -126,17 +126,17 @@ Test(queue, debounce_does_not_delay_a_requeue)
     cr_assert_eq(take(MS(200)), jobs);
 }
 
-Test(queue, a_change_goes_before_chores_even_if_it_was_one)
+Test(queue, a_change_goes_before_resyncs_even_if_it_was_one)
 {
     for (size_t i = 0; i < 100; i++)
-        sf_queue_add(&queue, &jobs[i], "a", SF_CAUSE_CHORE, 0, 0);
+        sf_queue_add(&queue, &jobs[i], "a", SF_CAUSE_RESYNC, 0, 0);
     change(&jobs[70], "a", MS(60000));
     cr_assert_eq(take(MS(60000)), &jobs[70]);
 }
 
-Test(queue, a_chore_does_not_starve)
+Test(queue, a_resync_does_not_starve)
 {
-    sf_queue_add(&queue, &jobs[0], "a", SF_CAUSE_CHORE, 0, 0);
+    sf_queue_add(&queue, &jobs[0], "a", SF_CAUSE_RESYNC, 0, 0);
     int64_t now_us = 0;
     for (;; now_us += MS(100)) {
         change(&jobs[1], "a", now_us);

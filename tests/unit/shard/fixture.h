@@ -2,7 +2,7 @@
 #ifndef SHARD_FIXTURE_H
 #define SHARD_FIXTURE_H
 
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>

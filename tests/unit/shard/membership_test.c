@@ -1,5 +1,5 @@
 #include "fixture.h"
-#include "shard/membership.h"
+#include "shard/ring/membership.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 #include "fixture.h"
-#include "shard/move.h"
+#include "shard/owner/move.h"
 
 TestSuite(move, .timeout = 300);
 

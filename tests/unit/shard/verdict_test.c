@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fixture.h"
-#include "shard/verdict.h"
+#include "shard/ring/verdict.h"
 
 TestSuite(verdict, .timeout = 300);
 

@@ -1,4 +1,4 @@
-/* Drives the real steps of a move, as shard/mover.c does. */
+/* Drives the real steps of a move, as shard/owner/mover.c does. */
 #include "sim.h"
 
 static void proceed(struct sim *sim, struct process *process, int index);

@@ -86,10 +86,10 @@ static void try_to_start(struct sim *sim, struct process *process, int index)
 {
     struct slot *slot = &process->slots[index];
     if (!slot->wanted || slot->run || slot->writing || !has(process, STREAM_OBJECTS, index) ||
-        process->doorway.standing != SF_WORKING || !holds_lease(sim, process, process->shard))
+        process->gate.standing != SF_WORKING || !holds_lease(sim, process, process->shard))
         return;
     struct sf_marks marks = marks_of(slot->cached[STREAM_OBJECTS]);
-    if (!sf_handoff_gate(&slot->handoff, &process->doorway, &marks))
+    if (!sf_handoff_gate(&slot->handoff, &process->gate, &marks))
         return;
 
     note(sim, process, "reconciles object %d v%u", index, slot->cached[STREAM_OBJECTS].version);
@@ -107,7 +107,7 @@ static void try_to_start(struct sim *sim, struct process *process, int index)
                          .thing = {.shard = process->shard, .creator = process->incarnation}});
 }
 
-/* Handoffs, as shard/gatekeeper.c drives them */
+/* Handoffs, as shard/owner/gatekeeper.c drives them */
 
 static void on_retry(struct sim *sim, struct event *event)
 {
@@ -119,7 +119,7 @@ static void step(struct sim *sim, struct process *process, int index)
     struct slot *slot = &process->slots[index];
     bool busy = (slot->run || slot->writing) && sim->flaw != FLAW_NO_HANDOFF_WAIT;
     enum sf_handoff_action action =
-        sf_handoff_step(&slot->handoff, &process->doorway, busy, local_ms(sim, process));
+        sf_handoff_step(&slot->handoff, &process->gate, busy, local_ms(sim, process));
     if (slot->handoff.state != SF_HANDOFF_MOVING)
         process->couriers[index].token = 0;
 
@@ -157,12 +157,12 @@ static void step_all(struct sim *sim, struct process *process, bool recheck);
 static void on_children_read(struct sim *sim, struct event *event)
 {
     if (sim->flaw == FLAW_NO_CHILDREN_READ || confirm(sim, event))
-        step_all(sim, event->process, sf_doorway_finish_read(&event->process->doorway));
+        step_all(sim, event->process, sf_resource_gate_finish_read(&event->process->gate));
 }
 
 static void read_children_if_wanted(struct sim *sim, struct process *process)
 {
-    if (sf_doorway_begin_read(&process->doorway))
+    if (sf_resource_gate_begin_read(&process->gate))
         request(sim, &(struct event){on_children_read, process, .stream = STREAM_CHILDREN,
                                      .serve = serve_list});
 }
@@ -196,7 +196,7 @@ static void take_in(struct sim *sim, struct process *process, enum stream stream
     struct sf_marks after = marks_of(thing);
     struct sf_handoff_news news = {was_here ? &before : NULL, is_here ? &after : NULL, listed,
                                    !was_here && !listed && thing.moved};
-    sf_handoff_observe(&slot->handoff, &process->doorway, &news, local_ms(sim, process));
+    sf_handoff_observe(&slot->handoff, &process->gate, &news, local_ms(sim, process));
     if (sf_marks_equal(&before, &after))
         process->couriers[index].object.version = thing.version; /* sf_transfer_refresh() */
     if (!is_here)
@@ -216,7 +216,7 @@ void replica_on_watch(struct sim *sim, struct event *event)
 
 static void stand(struct sim *sim, struct process *process, enum sf_standing standing)
 {
-    process->doorway.standing = standing;
+    process->gate.standing = standing;
     process->term++;
     for (int i = 0; i < OBJECTS; i++)
         process->slots[i].wanted = true;
@@ -269,7 +269,7 @@ void replica_on_notice(struct sim *sim, struct process *process, enum sf_lease_n
 
 void replica_start(struct sim *sim, struct process *process)
 {
-    process->doorway.has_children = true;
+    process->gate.has_children = true;
     for (int i = 0; i < OBJECTS; i++) {
         for (enum stream stream = STREAM_OBJECTS; stream <= STREAM_CHILDREN; stream++)
             take_in(sim, process, stream, i, sim->server.things[stream][i], true);

@@ -9,9 +9,9 @@
 #define SIMULATION_SIM_H
 
 #include "kube/lease.h"
-#include "shard/handoff.h"
-#include "shard/membership.h"
-#include "shard/move.h"
+#include "shard/owner/handoff.h"
+#include "shard/owner/move.h"
+#include "shard/ring/membership.h"
 
 enum {
     SHARDS = 3,
@@ -107,7 +107,7 @@ struct contender {
     int64_t tick_ms;
 };
 
-/* One move, as shard/mover.c makes it. */
+/* One move, as shard/owner/mover.c makes it. */
 struct courier {
     int token; /* 0 while it is not in use */
     struct sf_move move;
@@ -135,7 +135,7 @@ struct process {
     struct courier couriers[OBJECTS];
 
     /* A replica's. */
-    struct sf_doorway doorway;
+    struct sf_resource_gate gate;
     struct slot slots[OBJECTS];
     int term, reads_left;
     bool stopping, aborting;

@@ -1,6 +1,6 @@
 /* A replica of the webhook: the real membership, admission and verdicts, with a rebalancer that
  * lists everything now and then. */
-#include "shard/verdict.h"
+#include "shard/ring/verdict.h"
 #include "sim.h"
 #include "webhook/admission.h"
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_UNIT_WEBHOOK_FIXTURE_H
 #define TESTS_UNIT_WEBHOOK_FIXTURE_H
 
-#include "shard/placement.h"
+#include "shard/ring/placement.h"
 
 /* `more_spec` starts with a comma or is empty, and has ' for ". Lives until the test ends. */
 struct sf_roster roster_with(const char *more_spec);

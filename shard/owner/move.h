@@ -1,0 +1,53 @@
+/* The steps of one move: read the children, relabel them, then relabel the object. Pure; mover.c
+ * does the I/O. Every write carries the resourceVersion that was read as its precondition, so a
+ * move that fails anywhere can be started again from the top, by anybody entitled to. */
+#ifndef SF_SHARD_OWNER_MOVE_H
+#define SF_SHARD_OWNER_MOVE_H
+
+#include "shard/ring/ring.h"
+
+enum sf_move_step {
+    SF_MOVE_READ_CHILDREN, /* consistently, showing each to sf_move_see_child() */
+    /* Read the object for sf_move_verify(). A child's precondition says nothing of its owner, who
+     * may have left long ago if our copy is stale. */
+    SF_MOVE_VERIFY,
+    SF_MOVE_WRITE_CHILDREN,
+    SF_MOVE_WRITE_OBJECT, /* with sf_move_result() */
+    SF_MOVE_DONE,
+    SF_MOVE_STALE,   /* the object is not as we thought */
+    SF_MOVE_BLOCKED, /* a child has a move of its own to finish first */
+};
+
+enum sf_child_duty {
+    SF_CHILD_LEAVE,
+    SF_CHILD_RELABEL,
+    SF_CHILD_HAND_OFF, /* a main resource: write sf_marks_handing_off() */
+    SF_CHILD_PLACE,    /* a main resource with no shard: it has children of its own to label */
+};
+
+struct sf_move {
+    enum sf_move_step step;
+    struct sf_marks from;
+    char target[SF_SHARD_NAME_CAPACITY];
+    bool children_only; /* somebody else relabels the object, or already has */
+    bool has_duties;
+    bool blocked;
+};
+
+struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bool has_children,
+                             bool children_only);
+/* Returns what SF_MOVE_WRITE_CHILDREN must do for this child. */
+enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks *child,
+                                     bool is_main);
+/* Ends SF_MOVE_VERIFY. `current` is NULL if the object is gone or was recreated, and `is_newer`
+ * says that it has a later version than our copy. */
+void sf_move_verify(struct sf_move *move, const struct sf_marks *current, bool is_newer);
+/* Ends any other step that succeeded. */
+void sf_move_advance(struct sf_move *move);
+
+/* The object's marks once it has moved. */
+struct sf_marks sf_move_result(const struct sf_move *move);
+/* The marks that start a handoff of the fleet's own choosing. */
+struct sf_marks sf_marks_handing_off(const struct sf_marks *from, const char *target);
+
+#endif

@@ -1,0 +1,429 @@
+/* A transfer joins a survey: one consistent list of each owned resource in one namespace. A survey
+ * takes no members once it has begun, and the next for that namespace waits for it, so the slower
+ * the lists, the more moves each one serves. The transfer then queues for one of a few slots, in
+ * which it makes its requests one after another. */
+#include "shard/owner/mover.h"
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "kube/object.h"
+#include "shard/owner/move.h"
+#include "shard/owner/relabel.h"
+
+#include <stdio.h>
+
+enum {
+    MAX_SURVEYS = 4,
+    MAX_WRITERS = 16,
+};
+
+struct child {
+    const struct sf_resource *resource;
+    const sf_object *object;
+    enum sf_child_duty duty;
+};
+
+struct sf_transfer {
+    struct sf_mover *mover;
+    struct sf_transfer_request request;
+    struct sf_move move;
+    char uid[SF_UID_CAPACITY];
+    struct child *children; /* those with a duty */
+    size_t child_count;
+    size_t children_done;
+
+    struct survey *survey; /* it is in this, or else in the list `queue` */
+    UT_hash_handle hh;
+    struct sf_transfer **queue;
+    struct sf_transfer *prev, *next;
+    struct sf_kube_call *call;
+};
+
+struct survey {
+    struct sf_mover *mover;
+    const struct sf_resource *main;
+    char *namespace_name;
+    struct sf_transfer *members; /* by uid */
+    size_t lists_begun;
+    const struct sf_resource *listing;
+    struct sf_kube_call *call;
+    struct survey *prev, *next;
+};
+
+struct sf_mover {
+    struct sf_mover_options options;
+    struct survey *surveys;
+    struct sf_transfer *waiting;
+    struct sf_transfer *writing;
+    struct sf_timer pump;
+};
+
+static void proceed(struct sf_transfer *transfer);
+
+static const struct sf_ring *ring_of(const struct sf_mover *mover)
+{
+    return sf_view_ring(mover->options.view);
+}
+
+/* Takes the transfer from wherever it is, and puts it in `queue` unless that is NULL. */
+static void requeue(struct sf_transfer *transfer, struct sf_transfer **queue)
+{
+    if (transfer->survey)
+        HASH_DEL(transfer->survey->members, transfer);
+    if (transfer->queue)
+        DL_DELETE(*transfer->queue, transfer);
+    transfer->survey = NULL;
+    transfer->queue = queue;
+    if (queue)
+        DL_APPEND(*queue, transfer);
+    sf_timer_after(&transfer->mover->pump, 0);
+}
+
+void sf_transfer_cancel(struct sf_transfer *transfer)
+{
+    if (!transfer)
+        return;
+    requeue(transfer, NULL);
+    sf_kube_cancel(transfer->call);
+    for (size_t i = 0; i < transfer->child_count; i++)
+        sf_object_unref(transfer->children[i].object);
+    free(transfer->children);
+    sf_object_unref(transfer->request.object);
+    free(transfer);
+}
+
+static void finish(struct sf_transfer *transfer, sf_status status, const char *message)
+{
+    struct sf_transfer_request request = transfer->request;
+    struct sf_transfer_outcome outcome = {status, message, transfer->children_done > 0};
+    sf_transfer_cancel(transfer);
+    if (request.done)
+        request.done(request.user, &outcome);
+}
+
+/* Writing */
+
+static bool is_permitted(void *user)
+{
+    const struct sf_transfer *transfer = user;
+    return !transfer->request.permitted || transfer->request.permitted(transfer->request.user);
+}
+
+/* The object may have been refreshed while the write waited for the budget. */
+static bool use_latest_version(void *user, struct sf_buf *body)
+{
+    struct sf_transfer *transfer = user;
+    struct sf_marks result = sf_move_result(&transfer->move);
+    sf_buf_truncate(body, 0);
+    sf_relabel_patch(body, ring_of(transfer->mover), transfer->request.object, &result);
+    return true;
+}
+
+static void verify(struct sf_transfer *transfer, const struct sf_kube_reply *reply)
+{
+    const sf_object *ours = transfer->request.object;
+    const sf_object *current = sf_reread_result(reply, sf_uid(ours));
+    if (!current) {
+        sf_move_verify(&transfer->move, NULL, true);
+        return;
+    }
+    struct sf_marks marks = sf_object_marks(ring_of(transfer->mover), current);
+    sf_move_verify(&transfer->move, &marks, sf_object_version(current) > sf_object_version(ours));
+    sf_object_unref(current);
+}
+
+static void on_reply(void *user, const struct sf_kube_reply *reply)
+{
+    struct sf_transfer *transfer = user;
+    transfer->call = NULL;
+    enum sf_move_step step = transfer->move.step;
+    bool child_is_gone = step == SF_MOVE_WRITE_CHILDREN && reply->status == SF_ENOTFOUND;
+    if (reply->status != SF_OK && !child_is_gone) {
+        finish(transfer, reply->status, reply->message);
+        return;
+    }
+    if (step == SF_MOVE_VERIFY) {
+        verify(transfer, reply);
+    } else if (step == SF_MOVE_WRITE_OBJECT) {
+        sf_move_advance(&transfer->move);
+    }
+    proceed(transfer);
+}
+
+static void send_request(struct sf_transfer *transfer, struct sf_kube_request request)
+{
+    request.done = on_reply;
+    request.user = transfer;
+    transfer->call = sf_kube_send(transfer->mover->options.kube, &request);
+}
+
+static void write_marks(struct sf_transfer *transfer, const struct sf_resource *resource,
+                        const sf_object *object, struct sf_marks marks)
+{
+    struct sf_buf body = {0};
+    sf_relabel_patch(&body, ring_of(transfer->mover), object, &marks);
+    struct sf_kube_request request = sf_relabel_request(resource, object, &body);
+    request.before_send = object == transfer->request.object ? use_latest_version : NULL;
+    request.may_send = is_permitted;
+    send_request(transfer, request);
+    sf_buf_free(&body);
+}
+
+static void write_next_child(struct sf_transfer *transfer)
+{
+    const char *target = transfer->move.target;
+    while (transfer->children_done < transfer->child_count) {
+        const struct child *child = &transfer->children[transfer->children_done++];
+        struct sf_marks old = sf_object_marks(ring_of(transfer->mover), child->object);
+        if (child->duty == SF_CHILD_PLACE) { /* it leaves no shard, so it needs no permission */
+            sf_transfer_start(transfer->mover, &(struct sf_transfer_request){
+                                                   child->resource, child->object, target});
+            continue;
+        }
+        write_marks(transfer, child->resource, child->object,
+                    child->duty == SF_CHILD_HAND_OFF ? sf_marks_handing_off(&old, target)
+                                                     : sf_marks_make(target, NULL, old.assigned));
+        return;
+    }
+    sf_move_advance(&transfer->move);
+    proceed(transfer);
+}
+
+static void proceed(struct sf_transfer *transfer)
+{
+    const struct sf_transfer_request *request = &transfer->request;
+    switch (transfer->move.step) {
+    case SF_MOVE_VERIFY:
+        send_request(transfer, sf_reread_request(request->resource, request->object));
+        break;
+    case SF_MOVE_WRITE_CHILDREN:
+        write_next_child(transfer);
+        break;
+    case SF_MOVE_WRITE_OBJECT:
+        write_marks(transfer, request->resource, request->object, sf_move_result(&transfer->move));
+        break;
+    case SF_MOVE_DONE:
+        finish(transfer, SF_OK, "");
+        break;
+    case SF_MOVE_STALE:
+        finish(transfer, SF_ECONFLICT, "it has been relabelled since it was read");
+        break;
+    case SF_MOVE_BLOCKED:
+        finish(transfer, SF_ECONFLICT, "a child has yet to finish a move of its own");
+        break;
+    case SF_MOVE_READ_CHILDREN:
+        abort(); /* it would still be in its survey */
+    }
+}
+
+/* Surveys */
+
+static void free_survey(struct sf_mover *mover, struct survey *survey)
+{
+    DL_DELETE(mover->surveys, survey);
+    sf_kube_cancel(survey->call);
+    free(survey->namespace_name);
+    free(survey);
+}
+
+static void escort_if_untended(const struct sf_transfer *owner, const struct sf_resource *resource,
+                               const sf_object *child, const struct sf_marks *marks)
+{
+    const struct sf_mover_options *options = &owner->mover->options;
+    if (!options->has_controller || options->has_controller(options->user, resource) ||
+        !marks->drain[0] || !marks->shard[0] || !sf_same(marks->shard, owner->move.from.shard))
+        return;
+    struct sf_transfer_request request = {resource, child, marks->drain,
+                                          .permitted = options->is_in_term, .user = options->user};
+    sf_transfer_start(owner->mover, &request);
+}
+
+static void on_child(void *user, const sf_object *object)
+{
+    struct survey *survey = user;
+    char uid[SF_UID_CAPACITY];
+    struct sf_transfer *owner = NULL;
+    if (sf_json_copy_string(sf_member(sf_controller_owner(object), "uid"), uid, sizeof uid))
+        HASH_FIND_STR(survey->members, uid, owner);
+    /* Objects that own each other must not wait for each other. */
+    if (!owner ||
+        sf_string_is(sf_member(sf_controller_owner(owner->request.object), "uid"), sf_uid(object)))
+        return;
+
+    const struct sf_ring *ring = ring_of(survey->mover);
+    struct sf_marks marks = sf_object_marks(ring, object);
+    bool is_main = sf_ring_main(ring, survey->listing->group, survey->listing->plural);
+    enum sf_child_duty duty = sf_move_see_child(&owner->move, &marks, is_main);
+    if (is_main)
+        escort_if_untended(owner, survey->listing, object, &marks);
+    if (duty != SF_CHILD_LEAVE)
+        SF_PUSH(owner->children, owner->child_count,
+                (struct child){survey->listing, sf_object_ref(object), duty});
+}
+
+static void list_next(struct sf_mover *mover, struct survey *survey);
+
+static void on_listed(void *user, const struct sf_kube_reply *reply)
+{
+    struct survey *survey = user;
+    survey->call = NULL;
+    /* Not HASH_ITER, as one transfer's callback may cancel another. */
+    while (reply->status != SF_OK && survey->members) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish() takes it out of the table. */
+        finish(survey->members, reply->status, reply->message);
+    }
+    list_next(survey->mover, survey);
+}
+
+static void list_next(struct sf_mover *mover, struct survey *survey)
+{
+    survey->listing =
+        mover->options.owned(mover->options.user, survey->main, survey->lists_begun++);
+    if (survey->listing && survey->members) {
+        /* No selector: a child that has no label, or a third shard's, comes along too. */
+        struct sf_kube_request request = {
+            .resource = survey->listing,
+            .namespace_name = survey->namespace_name,
+            .metadata_only = true,
+            .done = on_listed,
+            .user = survey,
+        };
+        survey->call = sf_kube_list(mover->options.kube, &request, on_child);
+        return;
+    }
+    while (survey->members) {
+        sf_move_advance(&survey->members->move);
+        requeue(survey->members, &mover->waiting);
+    }
+    free_survey(mover, survey);
+    sf_timer_after(&mover->pump, 0);
+}
+
+static bool covers(const struct survey *survey, const struct sf_resource *main,
+                   const char *namespace_name)
+{
+    return survey->main == main && sf_same(survey->namespace_name, namespace_name);
+}
+
+static void join_survey(struct sf_transfer *transfer)
+{
+    struct sf_mover *mover = transfer->mover;
+    const sf_object *object = transfer->request.object;
+    struct survey *survey;
+    DL_FOREACH (mover->surveys, survey) {
+        if (survey->lists_begun ||
+            !covers(survey, transfer->request.resource, sf_namespace(object)))
+            continue;
+        struct sf_transfer *twin;
+        HASH_FIND_STR(survey->members, sf_uid(object), twin);
+        if (!twin)
+            break;
+    }
+    if (!survey) {
+        survey = SF_NEW(struct survey);
+        *survey =
+            (struct survey){mover, transfer->request.resource, sf_strdup(sf_namespace(object))};
+        DL_APPEND(mover->surveys, survey);
+    }
+    snprintf(transfer->uid, sizeof transfer->uid, "%s", sf_uid(object));
+    HASH_ADD_STR(survey->members, uid, transfer);
+    transfer->survey = survey;
+    sf_timer_after(&mover->pump, 0);
+}
+
+/* The oldest survey that may begin now, or NULL. */
+static struct survey *next_survey(const struct sf_mover *mover)
+{
+    const struct survey *running[MAX_SURVEYS];
+    size_t count = 0;
+    struct survey *survey;
+    DL_FOREACH (mover->surveys, survey) {
+        if (survey->lists_begun)
+            running[count++] = survey;
+    }
+    DL_FOREACH (count < MAX_SURVEYS ? mover->surveys : NULL, survey) {
+        bool may_begin = true;
+        for (size_t i = 0; i < count; i++)
+            may_begin = may_begin && !covers(running[i], survey->main, survey->namespace_name);
+        if (may_begin)
+            return survey;
+    }
+    return NULL;
+}
+
+static void pump(void *user)
+{
+    struct sf_mover *mover = user;
+    for (struct survey *survey = next_survey(mover); survey; survey = next_survey(mover))
+        list_next(mover, survey);
+
+    struct sf_transfer *transfer;
+    size_t writers;
+    DL_COUNT(mover->writing, transfer, writers);
+    for (; mover->waiting && writers < MAX_WRITERS; writers++) {
+        transfer = mover->waiting;
+        requeue(transfer, &mover->writing);
+        proceed(transfer);
+    }
+}
+
+/* Life */
+
+struct sf_transfer *sf_transfer_start(struct sf_mover *mover,
+                                      const struct sf_transfer_request *request)
+{
+    struct sf_transfer *transfer = SF_NEW(struct sf_transfer);
+    transfer->mover = mover;
+    transfer->request = *request;
+    sf_object_ref(request->object);
+
+    struct sf_marks marks = sf_object_marks(ring_of(mover), request->object);
+    bool has_children = mover->options.owned(mover->options.user, request->resource, 0);
+    transfer->move = sf_move_begin(&marks, request->target, has_children, request->children_only);
+    transfer->request.target = transfer->move.target;
+    if (has_children)
+        join_survey(transfer);
+    else
+        requeue(transfer, &mover->waiting);
+    return transfer;
+}
+
+void sf_transfer_refresh(struct sf_transfer *transfer, const sf_object *object)
+{
+    const sf_object *old = transfer->request.object;
+    struct sf_marks marks = sf_object_marks(ring_of(transfer->mover), object);
+    if (sf_object_version(object) <= sf_object_version(old) ||
+        !sf_same(sf_uid(object), sf_uid(old)) || !sf_marks_equal(&marks, &transfer->move.from))
+        return;
+    transfer->request.object = sf_object_ref(object);
+    sf_object_unref(old);
+}
+
+struct sf_mover *sf_mover_new(const struct sf_mover_options *options)
+{
+    struct sf_mover *mover = SF_NEW(struct sf_mover);
+    mover->options = *options;
+    sf_timer_init(&mover->pump, sf_kube_loop(options->kube), pump, mover);
+    return mover;
+}
+
+void sf_mover_free(struct sf_mover *mover)
+{
+    if (!mover)
+        return;
+    struct sf_transfer *transfer, *next;
+    struct survey *survey, *after;
+    DL_FOREACH_SAFE (mover->surveys, survey, after) {
+        HASH_ITER (hh, survey->members, transfer, next)
+            sf_transfer_cancel(transfer);
+        free_survey(mover, survey);
+    }
+    DL_FOREACH_SAFE (mover->waiting, transfer, next)
+        sf_transfer_cancel(transfer);
+    DL_FOREACH_SAFE (mover->writing, transfer, next)
+        sf_transfer_cancel(transfer);
+    sf_timer_stop(&mover->pump);
+    free(mover);
+}

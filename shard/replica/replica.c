@@ -1,0 +1,198 @@
+/* A replica's life: read the flags, take a seat in a ring or alone, run the manager until a signal
+ * or a failure, and free it all. */
+#include "shard/replica/replica.h"
+
+#include "base/alloc.h"
+#include "base/usage.h"
+#include "shard/replica/solo.h"
+
+struct replica {
+    sf_manager *manager;
+    struct sf_replica_settings settings;
+    struct sf_runtime runtime;
+    struct sf_budget *budget;
+    struct sf_kube *kube;
+    struct sf_member *member;
+    struct sf_solo *solo;
+    bool stopped;
+    struct sf_error failure;
+};
+
+static void on_stopped(void *user, const struct sf_error *err)
+{
+    struct replica *replica = user;
+    if (err && !replica->stopped)
+        replica->failure = *err;
+    replica->stopped = true;
+    sf_loop_stop(replica->runtime.loop);
+}
+
+static void stop(void *user, const struct sf_error *why)
+{
+    struct replica *replica = user;
+    if (replica->manager->state == SF_MANAGER_DECLARED)
+        on_stopped(replica, why);
+    else
+        sf_manager_stop(replica->manager, why);
+}
+
+static void on_signal(void *replica)
+{
+    SF_INFO("shutting down");
+    stop(replica, NULL);
+}
+
+static void on_joined(void *user, const struct sf_seat *seat)
+{
+    struct replica *replica = user;
+    const struct sf_replica_settings *settings = &replica->settings;
+    if (replica->stopped)
+        return;
+    struct sf_manager_setup setup = {
+        .kube = replica->kube,
+        .selector = settings->selector,
+        .namespaces = settings->namespaces,
+        .partition = seat->partition,
+        .elections = replica->runtime.elections,
+        .lease = {.namespace_name = seat->lease_namespace,
+                  .name = settings->leader_elect ? seat->lease_name : NULL,
+                  .timing = settings->runtime.lease_timing,
+                  .labels = seat->lease_labels,
+                  .annotations = seat->lease_annotations},
+        .skip_singletons = settings->dedicated,
+        .stopped = on_stopped,
+        .user = replica,
+    };
+    sf_manager_start(replica->manager, &setup);
+}
+
+static const char *why_unready(void *user)
+{
+    const struct replica *replica = user;
+    return sf_manager_why_unready(replica->manager);
+}
+
+static sf_status open_budget(struct replica *replica, struct sf_error *err)
+{
+    const struct sf_replica_settings *settings = &replica->settings;
+    struct sf_budget_options options = settings->budget;
+    char *program = sf_solo_fleet_name(replica->manager);
+    char *lease = sf_solo_lease_name(replica->manager, settings->selector, settings->namespaces);
+    options.fleet = settings->ring ? settings->ring : program;
+    options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
+    sf_status status = sf_budget_new(replica->runtime.loop, &options, &replica->budget, err);
+    free(program);
+    free(lease);
+    return status;
+}
+
+static void take_seat(struct replica *replica)
+{
+    const struct sf_replica_settings *settings = &replica->settings;
+    struct sf_member_options options = {
+        .manager = replica->manager,
+        .kube = replica->kube,
+        .budget = replica->budget,
+        .ring = settings->ring,
+        .selector = settings->selector,
+        .dedicated = settings->dedicated,
+        .namespaces = settings->namespaces.items,
+        .namespace_count = settings->namespaces.count,
+        .joined = on_joined,
+        .failed = stop,
+        .user = replica,
+    };
+    if (settings->ring)
+        replica->member = sf_member_start(&options);
+    else
+        replica->solo = sf_solo_start(&options, settings, replica->runtime.lease_namespace);
+}
+
+/* Returns the exit status. */
+static int run(struct replica *replica)
+{
+    const struct sf_replica_settings *settings = &replica->settings;
+    struct sf_runtime *runtime = &replica->runtime;
+    const char *name = replica->manager->name;
+    if (sf_runtime_open(runtime, name, &settings->cluster, &settings->runtime, &replica->failure))
+        return runtime->cluster && replica->failure.code == SF_EINVAL ? SF_EXIT_USAGE
+                                                                      : SF_EXIT_FAILURE;
+    if (open_budget(replica, &replica->failure) != SF_OK)
+        return SF_EXIT_USAGE;
+
+    runtime->why_unready = why_unready;
+    runtime->user = replica;
+    replica->kube = sf_kube_new(runtime->loop, runtime->cluster, name, replica->budget);
+    sf_loop_on_termination(runtime->loop, on_signal, replica);
+    take_seat(replica);
+    if (!replica->stopped)
+        sf_loop_run(runtime->loop);
+    return replica->failure.code == SF_OK ? EXIT_SUCCESS : SF_EXIT_FAILURE;
+}
+
+static sf_status set_defaults(const sf_manager *manager, const struct sf_flag_group *groups,
+                              struct sf_error *err)
+{
+    sf_flags_reset(groups);
+    for (size_t i = 0; i < manager->preset_count; i++) {
+        if (sf_flags_set(groups, manager->presets[i].flag, manager->presets[i].value, err) != SF_OK)
+            return sf_wrap(err, "sf_manager_set");
+    }
+    return SF_OK;
+}
+
+static sf_status configure(struct replica *replica, const struct sf_replica_program *program)
+{
+    struct sf_replica_settings *settings = &replica->settings;
+    sf_log_configure(settings->runtime.log_level, settings->runtime.log_format);
+    sf_status status = sf_replica_settings_settle(settings, &replica->failure);
+    if (status == SF_OK && program->configure)
+        status = program->configure(replica->manager, program->user, &replica->failure);
+    return status ? status
+                  : sf_manager_tune(replica->manager, &settings->tuning, &replica->failure);
+}
+
+static void free_replica(struct replica *replica)
+{
+    sf_member_free(replica->member);
+    sf_solo_free(replica->solo);
+    sf_manager_free(replica->manager);
+    sf_kube_free(replica->kube);
+    if (replica->budget)
+        sf_budget_free(replica->budget);
+    sf_runtime_close(&replica->runtime);
+    sf_selector_free(replica->settings.selector);
+}
+
+int sf_replica_main(sf_manager *manager, const struct sf_replica_program *program, int argc,
+                    char **argv)
+{
+    struct replica replica = {.manager = manager};
+    const struct sf_flag_group all_groups[] = {
+        program->flags,
+        {sf_replica_flags, &replica.settings},
+        {sf_cluster_flags, &replica.settings.cluster},
+        {sf_runtime_flags, &replica.settings.runtime},
+        {0},
+    };
+    const struct sf_flag_group *groups = program->flags.flags ? all_groups : all_groups + 1;
+
+    int exit_status = SF_EXIT_USAGE;
+    const struct sf_usage usage = {program->command, program->summary};
+    if (set_defaults(manager, groups, &replica.failure) == SF_OK &&
+        sf_usage_parse(&usage, groups, argc, argv, NULL, &exit_status) &&
+        configure(&replica, program) == SF_OK)
+        exit_status = run(&replica);
+    if (exit_status != EXIT_SUCCESS && replica.failure.code != SF_OK)
+        sf_print_error(program->command, &replica.failure);
+    free_replica(&replica);
+    sf_flags_free(groups);
+    return exit_status;
+}
+
+int sf_main(sf_manager *manager, int argc, char **argv)
+{
+    struct sf_replica_program program = {.command = manager->name,
+                                         .summary = "Runs one replica of one shard."};
+    return sf_replica_main(manager, &program, argc, argv);
+}

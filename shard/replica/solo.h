@@ -1,0 +1,26 @@
+/* A shard with no ring, whose objects are labelled by hand. In place of a ring's member, this
+ * names its Lease and its tenants, and counts the shards that share a fleet budget. */
+#ifndef SF_SHARD_REPLICA_SOLO_H
+#define SF_SHARD_REPLICA_SOLO_H
+
+#include "shard/replica/member.h"
+#include "shard/replica/replica_flags.h"
+
+struct sf_solo;
+
+/* Names the program: the same for every shard that runs these controllers. The caller frees it. */
+char *sf_solo_fleet_name(const sf_manager *manager);
+/* Names one shard's Lease. Replicas of different releases must agree on it, so how it is made
+ * never changes. The caller frees it. */
+char *sf_solo_lease_name(const sf_manager *manager, const struct sf_selector *selector,
+                         struct sf_strings namespaces);
+
+/* Calls back as a member does, but may do so before it returns. `lease_namespace` and `settings`
+ * outlive it. */
+struct sf_solo *sf_solo_start(const struct sf_member_options *options,
+                              const struct sf_replica_settings *settings,
+                              const char *lease_namespace);
+/* Accepts NULL. */
+void sf_solo_free(struct sf_solo *solo);
+
+#endif

@@ -1,0 +1,69 @@
+/* Where an object belongs: weighted rendezvous hashing over the shards that its tenant may use.
+ * Pure, in integers only, and frozen by test vectors: a change would move every fleet's objects. */
+#ifndef SF_SHARD_RING_PLACEMENT_H
+#define SF_SHARD_RING_PLACEMENT_H
+
+#include "shard/ring/ring.h"
+
+enum sf_shard_state {
+    SF_SHARD_LIVE,         /* one of its replicas holds its Lease */
+    SF_SHARD_WAITING,      /* has no leader, and keeps its objects until failoverAfter has passed */
+    SF_SHARD_FAILING_OVER, /* a rebalancer holds its Lease */
+    SF_SHARD_DOWN,         /* has had no leader for failoverAfter, or has no Lease */
+};
+
+/* "Live", "Waiting", "FailingOver" or "Down". */
+const char *sf_shard_state_name(enum sf_shard_state state);
+
+/* What a shard's Lease says of it. The ring says the rest. */
+struct sf_shard {
+    const char *name;
+    enum sf_shard_state state;
+    bool dedicated;         /* runs with --dedicated */
+    const char *leader;     /* NULL unless it is live */
+    const char *namespaces; /* its --namespace flags, separated by commas; NULL or "": all */
+};
+
+/* A ring and its shards at one moment. It borrows both, so anybody can make one up. */
+struct sf_roster {
+    const struct sf_ring *ring;
+    const struct sf_shard *shards;
+    size_t count;
+};
+
+/* The shard of that name, or one that is down if the roster has none. */
+struct sf_shard sf_roster_find(const struct sf_roster *roster, const char *name);
+size_t sf_roster_count(const struct sf_roster *roster, enum sf_shard_state state);
+
+/* The weight that placement uses: 1 for a shard that is not listed, 0 while it is draining. */
+int64_t sf_shard_weight(const struct sf_ring *ring, const char *name);
+/* By its flag, or because the ring gives it tenants. */
+bool sf_shard_is_dedicated(const struct sf_ring *ring, const struct sf_shard *shard);
+
+/* What placement needs to know of an object. Its strings are borrowed or inside it. */
+struct sf_subject {
+    const char *group;
+    const char *plural;
+    const char *namespace_name; /* "" if cluster-scoped */
+    const char *name;
+    char tenant[SF_SHARD_NAME_CAPACITY];
+    bool selected; /* namespaceSelector allows its first placement */
+};
+
+/* Fills in `tenant` and `selected`. `labels` are those of the object's Namespace, or its own if it
+ * is cluster-scoped. Without the ring's tenantLabel among them, the namespace is the tenant. */
+void sf_subject_classify(struct sf_subject *subject, const struct sf_ring *ring, sf_value labels);
+
+/* False if the object is on the wrong side of a dedication, or outside the shard's namespaces.
+ * This beats a pin, and does not depend on the shard's state or weight. */
+bool sf_shard_accepts(const struct sf_ring *ring, const struct sf_shard *shard,
+                      const struct sf_subject *subject);
+bool sf_shard_watches(const struct sf_shard *shard, const char *namespace_name);
+
+/* The live shard that the object belongs on, or NULL if its tenant has none. */
+const struct sf_shard *sf_place(const struct sf_roster *roster, const struct sf_subject *subject);
+/* The same, were every waiting shard back. */
+const struct sf_shard *sf_place_hopefully(const struct sf_roster *roster,
+                                          const struct sf_subject *subject);
+
+#endif

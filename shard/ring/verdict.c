@@ -1,0 +1,156 @@
+#include "shard/ring/verdict.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    const char *text;
+} reasons[] = {
+    [SF_REASON_IN_PLACE] = {"in-place", "it is where it belongs"},
+    [SF_REASON_NOT_SELECTED] = {"not-selected", "the ring's namespaceSelector leaves it out"},
+    [SF_REASON_PINNED] = {"pinned", "a person pinned it to its shard"},
+    [SF_REASON_HANDING_OFF] = {"handing-off", "its shard is handing it over"},
+    [SF_REASON_AWAITING_LEADER] = {"awaiting-leader",
+                                   "a shard has no leader, and has until failoverAfter to return"},
+    [SF_REASON_AWAITING_OWNER] = {"awaiting-owner", "it follows its owner, which must move first"},
+    [SF_REASON_NO_SHARD] = {"no-shard", "no live shard may take its tenant's objects"},
+    [SF_REASON_CANNOT_ACKNOWLEDGE] = {"cannot-acknowledge",
+                                      "its shard cannot hand it over, and must be stopped first"},
+    [SF_REASON_LEASES_UNKNOWN] = {"leases-unknown",
+                                  "spec.shards does not list the Leases of its shard"},
+    [SF_REASON_UNASSIGNED] = {"unassigned", "it has no shard"},
+    [SF_REASON_REBALANCE] = {"rebalance", "it now belongs on another shard"},
+    [SF_REASON_DRAIN] = {"drain", "its shard is being emptied"},
+    [SF_REASON_FAILOVER] = {"failover", "its shard is down"},
+    [SF_REASON_DEDICATION] = {"dedication", "its shard may not serve its tenant"},
+    [SF_REASON_NAMESPACE] = {"namespace", "its shard does not watch its namespace"},
+    [SF_REASON_OWNER] = {"owner", "it follows its owner"},
+};
+
+const char *sf_reason_name(enum sf_reason reason)
+{
+    return reasons[reason].name;
+}
+
+const char *sf_reason_text(enum sf_reason reason)
+{
+    return reasons[reason].text;
+}
+
+/* An object that has a shard. */
+struct matter {
+    const struct sf_roster *roster;
+    const struct sf_subject *subject;
+    const struct sf_marks *marks;
+    struct sf_shard home;
+    bool accepted;
+    bool abandoned; /* its shard is down */
+};
+
+static struct sf_verdict stay(enum sf_reason reason)
+{
+    return (struct sf_verdict){.reason = reason};
+}
+
+static struct sf_verdict go(enum sf_action action, enum sf_reason reason, const char *target)
+{
+    struct sf_verdict verdict = {.action = action, .reason = reason};
+    snprintf(verdict.target, sizeof verdict.target, "%s", target);
+    return verdict;
+}
+
+/* The object should leave for `target`. Who may take it there depends on the state of its shard. */
+static struct sf_verdict leave(const struct matter *matter, enum sf_reason reason,
+                               const char *target)
+{
+    const struct sf_ring *ring = matter->roster->ring;
+    bool mute = ring->protocol == SF_PROTOCOL_LEADER_ELECTION;
+    if (matter->abandoned) {
+        if (mute && !sf_ring_shard(ring, matter->home.name))
+            return stay(SF_REASON_LEASES_UNKNOWN);
+        return go(SF_ACTION_FAIL_OVER, SF_REASON_FAILOVER, target);
+    }
+    if (matter->home.state == SF_SHARD_WAITING)
+        return stay(SF_REASON_AWAITING_LEADER);
+    if (mute)
+        return stay(SF_REASON_CANNOT_ACKNOWLEDGE);
+    if (!sf_shard_watches(&matter->home, matter->subject->namespace_name))
+        return go(SF_ACTION_RECOVER, SF_REASON_NAMESPACE, target);
+    if (matter->marks->drain[0])
+        return stay(SF_REASON_HANDING_OFF);
+    return go(SF_ACTION_HAND_OFF, reason, target);
+}
+
+static struct sf_verdict follow(const struct matter *matter, const struct sf_marks *owner)
+{
+    const char *target = sf_marks_destination(owner);
+    if (sf_same(target, matter->home.name))
+        return stay(matter->abandoned ? SF_REASON_AWAITING_OWNER : SF_REASON_IN_PLACE);
+    /* The owner's handoff takes it along, once the owner's last reconcile is over. */
+    if (!owner->shard[0] || (owner->drain[0] && !matter->abandoned))
+        return stay(SF_REASON_AWAITING_OWNER);
+    return leave(matter, SF_REASON_OWNER, target);
+}
+
+static struct sf_verdict rehash(const struct matter *matter)
+{
+    if (matter->accepted && sf_marks_pinned(matter->marks))
+        return stay(SF_REASON_PINNED);
+    if (matter->home.state == SF_SHARD_WAITING)
+        return stay(SF_REASON_AWAITING_LEADER);
+    const struct sf_shard *target = sf_place(matter->roster, matter->subject);
+    if (!target)
+        return stay(SF_REASON_NO_SHARD);
+    if (sf_same(target->name, matter->home.name))
+        return stay(SF_REASON_IN_PLACE);
+
+    if (!matter->accepted)
+        return leave(matter, SF_REASON_DEDICATION, target->name);
+    if (sf_shard_weight(matter->roster->ring, matter->home.name) == 0)
+        return leave(matter, SF_REASON_DRAIN, target->name);
+    /* One shard's absence can change a tenant's choice among the others. A restart moves nothing,
+     * so a move that is in no hurry must be right whether or not that shard comes back. */
+    if (!matter->abandoned && sf_place_hopefully(matter->roster, matter->subject) != target)
+        return stay(SF_REASON_AWAITING_LEADER);
+    return leave(matter, SF_REASON_REBALANCE, target->name);
+}
+
+static struct sf_verdict judge_unlabelled(const struct sf_roster *roster,
+                                          const struct sf_subject *subject,
+                                          const struct sf_marks *owner)
+{
+    if (owner && owner->shard[0])
+        return go(SF_ACTION_PLACE, SF_REASON_UNASSIGNED, sf_marks_destination(owner));
+    if (!subject->selected)
+        return stay(SF_REASON_NOT_SELECTED);
+    if (owner)
+        return stay(SF_REASON_AWAITING_OWNER);
+    const struct sf_shard *target = sf_place(roster, subject);
+    return target ? go(SF_ACTION_PLACE, SF_REASON_UNASSIGNED, target->name)
+                  : stay(SF_REASON_NO_SHARD);
+}
+
+struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subject *subject,
+                           const struct sf_marks *marks, const struct sf_marks *owner)
+{
+    struct sf_verdict verdict;
+    if (!marks->shard[0]) {
+        verdict = judge_unlabelled(roster, subject, owner);
+        verdict.stray = verdict.reason != SF_REASON_NOT_SELECTED;
+        return verdict;
+    }
+
+    struct matter matter = {roster, subject, marks, sf_roster_find(roster, marks->shard)};
+    matter.accepted =
+        (owner && !subject->tenant[0]) || sf_shard_accepts(roster->ring, &matter.home, subject);
+    matter.abandoned =
+        matter.home.state == SF_SHARD_DOWN || matter.home.state == SF_SHARD_FAILING_OVER;
+    if (marks->drain[0]) /* a handoff is finished, never cancelled */
+        verdict = leave(&matter, SF_REASON_HANDING_OFF, marks->drain);
+    else
+        verdict = owner ? follow(&matter, owner) : rehash(&matter);
+    verdict.stray = matter.abandoned || !matter.accepted;
+    return verdict;
+}
