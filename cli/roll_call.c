@@ -99,7 +99,7 @@ static sf_status look(struct call *call, struct sf_error *err)
     const struct sf_ring *ring = call->ring;
     call->membership = sf_arena_keep(call->arena, sf_membership_new(0, 0), release_membership);
     call->doubt_ms = 0;
-    if (ring->protocol != SF_PROTOCOL_LEADER_ELECTION)
+    if (!ring->protocol->lists_leases)
         return see_leases(call, ring->lease_namespace, NULL, err);
     for (size_t i = 0; i < ring->shard_count; i++) {
         for (size_t j = 0; j < ring->shards[i].lease_count; j++) {

@@ -24,10 +24,6 @@ static const struct sf_flag flags[] = {
     {0},
 };
 
-static const char *const protocols[] = {[SF_PROTOCOL_NATIVE] = "Native",
-                                        [SF_PROTOCOL_LEADER_ELECTION] = "LeaderElection",
-                                        [SF_PROTOCOL_CONTROLLER_RING] = "ControllerRing"};
-
 /* What one shard holds. */
 struct load {
     size_t objects;
@@ -147,8 +143,8 @@ static void show(struct sf_page *page, const struct report *report)
 {
     const struct sf_roster *roster = &report->survey.roster;
     sf_page_add(page, SF_BOLD, "Ring %s", roster->ring->name);
-    if (roster->ring->protocol != SF_PROTOCOL_NATIVE)
-        sf_page_add(page, SF_PLAIN, " (%s)", protocols[roster->ring->protocol]);
+    if (!roster->ring->protocol->joinable)
+        sf_page_add(page, SF_PLAIN, " (%s)", roster->ring->protocol->name);
     sf_page_line(
         page, SF_PLAIN, ": %s, %zu of %s live", sf_page_count(page, report->survey.count, "object"),
         sf_roster_count(roster, SF_SHARD_LIVE), sf_page_count(page, roster->count, "shard"));
@@ -202,7 +198,7 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
     const struct sf_roster *roster = &report->survey.roster;
     sf_doc *doc = sf_json_doc(arena);
     sf_set_string(doc, "/name", roster->ring->name);
-    sf_set_string(doc, "/protocol", protocols[roster->ring->protocol]);
+    sf_set_string(doc, "/protocol", roster->ring->protocol->name);
     sf_set_string(doc, "/problem", report->survey.problem);
     sf_set_int(doc, "/objects", (int64_t)report->survey.count);
     sf_set_int(doc, "/waitingToMove", (int64_t)report->waiting_to_move);

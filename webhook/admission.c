@@ -54,7 +54,7 @@ static struct sf_admission admit_during_handoff(const struct sf_ring *ring,
     const struct sf_marks *before = &write->before;
     const struct sf_marks *asked = &write->asked;
     /* The annotation tells a shard's acknowledgement from a manifest that lacks all three keys. */
-    if (ring->protocol == SF_PROTOCOL_CONTROLLER_RING && !asked->shard[0] && !asked->drain[0] &&
+    if (ring->protocol->acknowledges && !asked->shard[0] && !asked->drain[0] &&
         sf_same(asked->assigned, before->assigned))
         return store(before->drain, NULL, before->assigned);
     return keep(before, sf_marks_equal(asked, before) ? SF_WARN_NONE : SF_WARN_HANDOFF);
@@ -73,7 +73,7 @@ static struct sf_admission admit_relabel(const struct sf_roster *roster,
         return keep(before, SF_WARN_OWNED);
     if (!may_pin(roster, write, wanted))
         return keep(before, SF_WARN_DEDICATION);
-    if (roster->ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+    if (!roster->ring->protocol->hands_over)
         return store(wanted, NULL, SF_ASSIGNED_BY_HAND); /* its shards cannot hand over */
     return store(before->shard, wanted, SF_ASSIGNED_BY_HAND);
 }
@@ -98,7 +98,7 @@ static struct sf_admission admit_placed(const struct sf_roster *roster,
 /* A native shard labels what it creates with its own name, which is the owner's shard. */
 static bool is_stamped(const struct sf_ring *ring, const struct sf_marks *asked)
 {
-    return ring->protocol == SF_PROTOCOL_NATIVE && asked->shard[0] && !asked->assigned[0];
+    return ring->protocol->labels_children && asked->shard[0] && !asked->assigned[0];
 }
 
 bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_write *write)

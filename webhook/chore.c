@@ -228,7 +228,7 @@ static void act(struct sf_chore *chore)
     const struct sf_verdict *verdict = &chore->verdict;
     const char *destination = sf_marks_destination(&chore->from);
     /* A native shard moves its own children, and only once its work on the owner has ended. */
-    bool is_shards_job = chore->from.drain[0] && ring_of(chore)->protocol == SF_PROTOCOL_NATIVE;
+    bool is_shards_job = chore->from.drain[0] && ring_of(chore)->protocol->labels_children;
 
     /* Its owner's move may pass it by, and only a dead shard's objects are looked at again anyway.
      */

@@ -108,12 +108,10 @@ static sf_value lease_labels(const struct ward *ward, struct sf_arena *arena)
 {
     const struct sf_ring *ring = ring_of(ward);
     sf_doc *labels = sf_json_doc(arena);
-    if (ring->protocol == SF_PROTOCOL_NATIVE) {
-        sf_set_entry(labels, "", SF_LEASE_RING_LABEL, ring->name);
-        sf_set_entry(labels, "", SF_LEASE_SHARD_LABEL, ward->shard);
-    } else if (ring->protocol == SF_PROTOCOL_CONTROLLER_RING) {
-        sf_set_entry(labels, "", SF_LEASE_CONTROLLER_RING_LABEL, ring->name);
-    }
+    if (ring->protocol->lease_ring_label)
+        sf_set_entry(labels, "", ring->protocol->lease_ring_label, ring->name);
+    if (ring->protocol->lease_shard_label)
+        sf_set_entry(labels, "", ring->protocol->lease_shard_label, ward->shard);
     return sf_doc_value(labels);
 }
 
@@ -228,7 +226,7 @@ static bool is_redefined(const struct ward *ward)
 {
     const struct sf_ring *ring = ring_of(ward);
     const struct sf_ring_shard *listed = sf_ring_shard(ring, ward->shard);
-    return ring->protocol == SF_PROTOCOL_LEADER_ELECTION &&
+    return ring->protocol->lists_leases &&
            (!listed || (ward->state != WARD_DUE && listed->lease_count != ward->elector_count));
 }
 

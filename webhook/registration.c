@@ -158,7 +158,7 @@ static const char *cel_has_owner_in_ring(struct builder *builder)
 static sf_value children_webhook(struct builder *builder)
 {
     const struct sf_ring *ring = builder->ring;
-    if (ring->protocol == SF_PROTOCOL_NATIVE)
+    if (ring->protocol->labels_children)
         return (sf_value){0};
     sf_doc *webhook = webhook_new(builder, "children");
     for (size_t i = 0; i < ring->resource_count; i++) {
@@ -201,7 +201,7 @@ static void add_validation(struct builder *builder, sf_doc *spec, const char *al
     /* A shard of this protocol ends a handoff itself, by removing both labels. */
     static const char acknowledges[] = " || (variables.oldDrain != '' && variables.drain == '' && "
                                        "variables.shard in ['', variables.oldDrain])";
-    bool foreign = builder->ring->protocol == SF_PROTOCOL_CONTROLLER_RING;
+    bool foreign = builder->ring->protocol->acknowledges;
     sf_doc *validation = sf_json_doc(&builder->arena);
     sf_set_string(validation, "/expression",
                   sf_arena_format(&builder->arena, "%s%s", allowed, foreign ? acknowledges : ""));
@@ -232,7 +232,7 @@ static sf_value policy_spec(struct builder *builder)
     add_variable(builder, spec, "drain", builder->after.drain);
 
     const char *keeps_shard = "variables.oldShard in ['', variables.shard]";
-    if (ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+    if (!ring->protocol->hands_over)
         keeps_shard = "variables.oldShard in ['', variables.shard] || "
                       "(variables.shard != '' && variables.oldDrain == '')";
     add_validation(builder, spec, keeps_shard, ring->label_key,

@@ -95,7 +95,7 @@ static bool is_unused(void *user, const char *shard)
     /* Under LeaderElection the Leases are the controller's own. */
     const struct sf_view *view = strays->options->view;
     return !strays->scan_failed && !sf_view_problem(view) &&
-           sf_view_ring(view)->protocol != SF_PROTOCOL_LEADER_ELECTION;
+           !sf_view_ring(view)->protocol->lists_leases;
 }
 
 static bool has_lease(const struct sf_view *view, const char *shard)

@@ -65,8 +65,7 @@ static void trail_shards(struct sf_trails **trails, const struct sf_finder_optio
     const struct sf_roster *roster = sf_view_roster(options->view);
     for (size_t i = 0; i < roster->count; i++) {
         /* Under LeaderElection a person may also relabel the objects of a shard that is down. */
-        if (roster->shards[i].state == SF_SHARD_LIVE ||
-            roster->ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+        if (roster->shards[i].state == SF_SHARD_LIVE || !roster->ring->protocol->hands_over)
             add_trail(trails, options, resource,
                       sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name),
                       on_shard_event);
@@ -98,7 +97,7 @@ struct sf_trails *sf_trails_start(const struct sf_finder_options *options)
     struct sf_trails *trails = NULL;
     for (size_t i = 0; i < ring->resource_count; i++) {
         const struct sf_resource *resource = sf_view_resource(options->view, &ring->resources[i]);
-        if (resource && ring->protocol != SF_PROTOCOL_NATIVE && ring->resources[i].owns_count)
+        if (resource && !ring->protocol->labels_children && ring->resources[i].owns_count)
             trail_shards(&trails, options, resource);
         if (resource && !resource->namespaced && ring->tenant_label)
             trail_dedicated_tenants(&trails, options, resource);

@@ -45,7 +45,7 @@ static void be_patient(struct sf_member *member)
 static sf_status check_ring(struct sf_member *member, const struct sf_ring *ring,
                             struct sf_error *err)
 {
-    if (ring->protocol != SF_PROTOCOL_NATIVE)
+    if (!ring->protocol->joinable)
         return sf_fail(err, SF_EINVAL,
                        "it is for controllers of another protocol; join one of protocol Native");
     const char *shard = member->self.name;

@@ -39,24 +39,22 @@ struct sf_sighting sf_sighting_of(const sf_object *lease, struct sf_arena *arena
 
 const char *sf_ring_lease_selector(const struct sf_ring *ring, struct sf_arena *arena)
 {
-    if (ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+    if (ring->protocol->lists_leases)
         return NULL;
-    bool native = ring->protocol == SF_PROTOCOL_NATIVE;
-    return sf_arena_format(
-        arena, "%s=%s", native ? SF_LEASE_RING_LABEL : SF_LEASE_CONTROLLER_RING_LABEL, ring->name);
+    return sf_arena_format(arena, "%s=%s", ring->protocol->lease_ring_label, ring->name);
 }
 
 size_t sf_ring_leases_of(const struct sf_ring *ring, const char *shard, struct sf_arena *arena,
                          const struct sf_lease_name **leases)
 {
-    if (ring->protocol == SF_PROTOCOL_LEADER_ELECTION) {
+    if (ring->protocol->lists_leases) {
         const struct sf_ring_shard *listed = sf_ring_shard(ring, shard);
         *leases = listed ? listed->leases : NULL;
         return listed ? listed->lease_count : 0;
     }
     struct sf_lease_name *lease = sf_arena_alloc(arena, 1, sizeof *lease);
     lease->namespace_name = ring->lease_namespace;
-    lease->name = ring->protocol == SF_PROTOCOL_NATIVE
+    lease->name = ring->protocol->lease_named_after_ring
                       ? sf_arena_format(arena, "%s.%s", ring->name, shard)
                       : sf_arena_strdup(arena, shard);
     *leases = lease;
@@ -67,9 +65,9 @@ size_t sf_ring_leases_of(const struct sf_ring *ring, const char *shard, struct s
 static const char *shard_named_by(const struct sf_ring *ring, const struct lease *lease)
 {
     const char *shard = lease->name;
-    if (ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+    if (ring->protocol->lists_leases)
         return NULL;
-    if (ring->protocol == SF_PROTOCOL_NATIVE) {
+    if (ring->protocol->lease_named_after_ring) {
         size_t size = strlen(ring->name);
         if (!sf_has_prefix(shard, ring->name) || shard[size] != '.')
             return NULL;
@@ -238,8 +236,7 @@ static enum sf_shard_state state_of(struct census *census, const struct lease *l
         if (names_rebalancer(lease))
             return SF_SHARD_FAILING_OVER;
         bool by_its_pod = sf_same(lease->observer.record.holder, lease->name);
-        if (census->ring->protocol == SF_PROTOCOL_CONTROLLER_RING ? by_its_pod
-                                                                  : names_replica(lease))
+        if (census->ring->protocol->holder_is_shard ? by_its_pod : names_replica(lease))
             return SF_SHARD_LIVE;
     }
     bool waiting = !lease->failed_over && is_before(census, failover_ms(lease, census->ring));

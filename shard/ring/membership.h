@@ -7,13 +7,9 @@
 #include "kube/lease_observer.h"
 #include "shard/ring/placement.h"
 
-/* On the Lease of a native shard. The annotations repeat its --dedicated and --namespace flags. */
-#define SF_LEASE_RING_LABEL "shardfleet.io/ring"
-#define SF_LEASE_SHARD_LABEL "shardfleet.io/shard"
+/* On the Lease of a native shard. They repeat its --dedicated and --namespace flags. */
 #define SF_LEASE_DEDICATED_ANNOTATION "shardfleet.io/dedicated"
 #define SF_LEASE_NAMESPACES_ANNOTATION "shardfleet.io/namespaces"
-/* On the Lease of a shard of protocol ControllerRing. */
-#define SF_LEASE_CONTROLLER_RING_LABEL "alpha.sharding.timebertt.dev/controllerring"
 /* Starts the holderIdentity of a rebalancer, whose hold does not make a shard live. */
 #define SF_REBALANCER_HOLDER_PREFIX "shardfleet-rebalancer_"
 

@@ -110,18 +110,13 @@ static void parse_draining(struct sf_ring *ring)
 static sf_status parse_protocol(struct sf_ring *ring, sf_value spec, struct sf_error *err)
 {
     const char *protocol = text_or(ring, spec, "protocol", "Native");
-    if (sf_same(protocol, "LeaderElection"))
-        ring->protocol = SF_PROTOCOL_LEADER_ELECTION;
-    else if (sf_same(protocol, "ControllerRing"))
-        ring->protocol = SF_PROTOCOL_CONTROLLER_RING;
-    else if (!sf_same(protocol, "Native"))
+    ring->protocol = sf_protocol_named(protocol);
+    if (!ring->protocol)
         return sf_fail(err, SF_EINVAL,
                        "spec.protocol: \"%s\" is not Native, LeaderElection or ControllerRing",
                        protocol);
 
-    const char *domain = ring->protocol == SF_PROTOCOL_CONTROLLER_RING
-                             ? "alpha.sharding.timebertt.dev"
-                             : "shardfleet.io";
+    const char *domain = ring->protocol->key_domain;
     const char *usual_key = sf_arena_format(&ring->arena, "shard.%s/%s", domain, ring->name);
     ring->label_key = text_or(ring, spec, "labelKey", usual_key);
     ring->drain_key = sf_arena_format(&ring->arena, "drain.%s/%s", domain, ring->name);

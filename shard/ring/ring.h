@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "kube/resource.h"
 #include "kube/selector.h"
+#include "shard/ring/protocol.h"
 
 #include <shardfleet/object.h>
 
@@ -23,12 +24,6 @@ enum {
 };
 
 extern const struct sf_resource sf_shardrings;
-
-enum sf_protocol {
-    SF_PROTOCOL_NATIVE,
-    SF_PROTOCOL_LEADER_ELECTION,
-    SF_PROTOCOL_CONTROLLER_RING,
-};
 
 struct sf_ring_resource {
     const char *group;
@@ -56,7 +51,7 @@ struct sf_ring_shard {
 struct sf_ring {
     const sf_object *object; /* what it was parsed from */
     const char *name;
-    enum sf_protocol protocol;
+    const struct sf_protocol *protocol;
     const char *lease_namespace;
 
     const char *label_key;    /* label: the object's shard */

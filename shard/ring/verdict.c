@@ -66,7 +66,7 @@ static struct sf_verdict leave(const struct matter *matter, enum sf_reason reaso
                                const char *target)
 {
     const struct sf_ring *ring = matter->roster->ring;
-    bool mute = ring->protocol == SF_PROTOCOL_LEADER_ELECTION;
+    bool mute = !ring->protocol->hands_over;
     if (matter->abandoned) {
         if (mute && !sf_ring_shard(ring, matter->home.name))
             return stay(SF_REASON_LEASES_UNKNOWN);

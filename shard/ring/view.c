@@ -119,8 +119,7 @@ static void watch_leases(struct sf_view *view)
     const struct sf_ring *ring = view->ring;
     const char **namespaces = NULL;
     size_t count = 0;
-    for (size_t i = 0; ring->protocol == SF_PROTOCOL_LEADER_ELECTION && i < ring->shard_count;
-         i++) {
+    for (size_t i = 0; ring->protocol->lists_leases && i < ring->shard_count; i++) {
         for (size_t j = 0; j < ring->shards[i].lease_count; j++)
             add_once(&namespaces, &count, ring->shards[i].leases[j].namespace_name);
     }
@@ -286,7 +285,7 @@ void sf_view_update(struct sf_view *view, struct sf_ring *ring)
     sf_ring_free(old);
     if (same)
         return;
-    if (recreated || ring->protocol == SF_PROTOCOL_LEADER_ELECTION)
+    if (recreated || ring->protocol->lists_leases)
         watch_leases(view);
     watch_namespaces(view);
     discover(view);

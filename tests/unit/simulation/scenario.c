@@ -168,8 +168,11 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
     *sim = (struct sim){.random = seed, .flaw = flaw, .trace = trace, .stormy = true};
     for (int i = 0; i < SHARDS; i++)
         sim->listed[i] = (struct sf_ring_shard){.name = shard_names[i], .weight = 1};
-    sim->ring = (struct sf_ring){
-        .name = "sim", .lease_namespace = "system", .shards = sim->listed, .shard_count = SHARDS};
+    sim->ring = (struct sf_ring){.name = "sim",
+                                 .protocol = &sf_protocol_native,
+                                 .lease_namespace = "system",
+                                 .shards = sim->listed,
+                                 .shard_count = SHARDS};
     sim->ring.shards_per_tenant = (size_t)between(sim, 0, 2);
     sim->ring.failover_after_ms = between(sim, 0, 2000);
 
