@@ -7,6 +7,7 @@
 /* String equality in which NULL equals only NULL. */
 bool sf_same(const char *a, const char *b);
 bool sf_has_prefix(const char *text, const char *prefix);
+bool sf_has_suffix(const char *text, const char *suffix);
 /* True for NULL and "". */
 bool sf_is_empty(const char *text);
 

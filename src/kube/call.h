@@ -10,6 +10,8 @@ struct sf_kube_call {
     struct sf_kube *kube;
     void (*drop)(struct sf_kube_call *call); /* frees it, and cancels what it started */
     bool in_flight;
+    bool is_write;
+    bool maybe_applied; /* by a try that has ended */
     struct sf_kube_call *prev, *next;
 };
 

@@ -43,7 +43,6 @@ struct request {
     unsigned identity_serial;
     bool reauthenticated;
     bool new_connection;
-    bool maybe_applied;
     bool streamed;
     bool in_before_send;
     bool dropped; /* by that callback */
@@ -101,6 +100,11 @@ void sf_kube_cancel(struct sf_kube_call *call)
 bool sf_kube_call_in_flight(const struct sf_kube_call *call)
 {
     return call && call->in_flight;
+}
+
+bool sf_kube_call_maybe_applied(const struct sf_kube_call *call)
+{
+    return call && call->is_write && (call->in_flight || call->maybe_applied);
 }
 
 struct sf_kube_request sf_request_copy(struct sf_arena *arena,
@@ -182,7 +186,7 @@ static void drop_request(struct sf_kube_call *call)
 
 static void finish(struct request *request, struct sf_kube_reply reply)
 {
-    reply.maybe_applied = reply.status != SF_OK && request->maybe_applied;
+    reply.maybe_applied = reply.status != SF_OK && sf_kube_call_maybe_applied(&request->call);
     sf_call_end(&request->call);
     request->spec.done(request->spec.user, &reply);
     free_request(request);
@@ -225,7 +229,7 @@ static void on_result(void *user, const struct sf_http_result *result)
         sf_kube_doubt(request->call.kube, request->spec.resource);
     if (reply.status != SF_OK) {
         reply.message = err.message;
-        request->maybe_applied |= sf_rest_maybe_applied(request->spec.verb, result);
+        request->call.maybe_applied |= sf_rest_maybe_applied(request->spec.verb, result);
         int64_t delay_ms = retry_delay_ms(request, reply.status, result);
         if (delay_ms >= 0) {
             SF_DEBUG("trying a request again", "error", err.message);
@@ -436,6 +440,7 @@ struct sf_kube_call *sf_kube_send(struct sf_kube *kube, const struct sf_kube_req
 {
     struct request *queued = SF_NEW(struct request);
     sf_call_begin(kube, &queued->call, drop_request);
+    queued->call.is_write = request->verb != SF_GET && !request->dry_run;
     queued->spec = sf_request_copy(&queued->arena, request);
     if (!request->field_manager)
         queued->spec.field_manager = kube->program;

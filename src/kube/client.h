@@ -31,7 +31,7 @@ struct sf_kube_reply {
     int http_status;        /* 0 if there was no response */
     const char *message;    /* on failure, one line: the request, the cause and the remedy */
     sf_value body;          /* validated JSON, or missing */
-    bool maybe_applied;     /* a write failed in a way that leaves open whether it landed */
+    bool maybe_applied;     /* a write failed, yet it may have landed, or may still land */
     int64_t retry_after_ms; /* how long the server asked us to wait, or 0 */
 };
 
@@ -83,6 +83,8 @@ struct sf_kube_call *sf_kube_send(struct sf_kube *kube, const struct sf_kube_req
 void sf_kube_cancel(struct sf_kube_call *call);
 /* True while a try is on the wire, where cancelling would not stop a write from landing. */
 bool sf_kube_call_in_flight(const struct sf_kube_call *call);
+/* What the reply's `maybe_applied` would be if the call were cancelled now. Accepts NULL. */
+bool sf_kube_call_maybe_applied(const struct sf_kube_call *call);
 
 /* A consistent list of every page: `each` gets each item, lent for the callback, and `done` the
  * outcome, with the last page, emptied of its items, as the body. `request` is an SF_GET with no

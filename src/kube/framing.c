@@ -1,5 +1,8 @@
 #include "kube/framing.h"
 
+#include "base/text.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 static const char *take(struct sf_input *input, size_t size)
@@ -150,7 +153,11 @@ sf_value sf_list_framer_envelope(const struct sf_list_framer *framer)
     sf_value list = sf_parse(sf_buf_text(&framer->envelope), framer->envelope.size);
     /* Anything else that answered with an object would pass for an empty list. */
     sf_value items = sf_member(list, "items");
-    bool is_list = sf_type_of(items) == SF_NULL || (sf_is_array(items) && !sf_count(items));
+    char *kind = sf_to_string(sf_member(list, "kind"), NULL);
+    /* Some kinds leave out `items` when there are none. */
+    bool is_list = items.json ? !sf_is_set(items) || (sf_is_array(items) && !sf_count(items))
+                              : kind && sf_has_suffix(kind, "List");
+    free(kind);
     return is_list ? list : (sf_value){0};
 }
 

@@ -254,6 +254,18 @@ bool sf_informer_is_watching(const struct sf_informer *informer)
     return true;
 }
 
+struct sf_cache_health sf_informer_health(const struct sf_informer *informer)
+{
+    struct sf_cache_health worst = {SF_CACHE_CURRENT};
+    for (size_t i = 0; i < informer->part_count; i++) {
+        struct sf_cache_health health = sf_stream_health(informer->parts[i].stream);
+        if (health.state > worst.state ||
+            (health.state == worst.state && health.since_ms < worst.since_ms))
+            worst = health;
+    }
+    return worst;
+}
+
 size_t sf_informer_count(const struct sf_informer *informer)
 {
     size_t count = 0;

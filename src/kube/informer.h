@@ -3,6 +3,7 @@
 #ifndef SF_KUBE_INFORMER_H
 #define SF_KUBE_INFORMER_H
 
+#include "kube/cache_health.h"
 #include "kube/change.h"
 #include "kube/client.h"
 
@@ -39,6 +40,8 @@ void sf_informer_free(struct sf_informer *informer);
 bool sf_informer_has_synced(const struct sf_informer *informer);
 /* True while every stream has an open watch, so that silence means that nothing changed. */
 bool sf_informer_is_watching(const struct sf_informer *informer);
+/* That of its worst stream. Cheap enough to poll. */
+struct sf_cache_health sf_informer_health(const struct sf_informer *informer);
 size_t sf_informer_count(const struct sf_informer *informer);
 
 /* Returns a new reference, or NULL if the key is not cached. Safe on any thread. */

@@ -27,6 +27,11 @@ struct sf_watch_timeouts sf_recovery_watch_timeouts(uint64_t random)
     return (struct sf_watch_timeouts){server_s, (server_s + WATCH_GRACE_S) * 1000LL};
 }
 
+bool sf_recovery_watch_held_up(const struct sf_step_outcome *outcome)
+{
+    return outcome->progressed || outcome->lasted_ms >= SHORTEST_EMPTY_WATCH_MS;
+}
+
 int64_t sf_recovery_next(struct sf_recovery *recovery, const struct sf_step_outcome *outcome,
                          uint64_t random)
 {
@@ -36,8 +41,7 @@ int64_t sf_recovery_next(struct sf_recovery *recovery, const struct sf_step_outc
     if (watched && outcome->lasted_ms >= HEALTHY_WATCH_MS)
         recovery->failures = 0;
 
-    bool cut_short =
-        watched && !outcome->progressed && outcome->lasted_ms < SHORTEST_EMPTY_WATCH_MS;
+    bool cut_short = watched && !sf_recovery_watch_held_up(outcome);
     if (outcome->status == SF_OK && !cut_short) {
         recovery->step = SF_STEP_WATCH;
         recovery->unpaged = false;

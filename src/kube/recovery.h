@@ -27,6 +27,9 @@ struct sf_step_outcome {
     bool progressed; /* a watch delivered something new */
 };
 
+/* False for a watch that ended, or is still open, with too little to show that watching works. */
+bool sf_recovery_watch_held_up(const struct sf_step_outcome *outcome);
+
 /* Moves to the next step, and returns how long to wait before it. */
 int64_t sf_recovery_next(struct sf_recovery *recovery, const struct sf_step_outcome *outcome,
                          uint64_t random);

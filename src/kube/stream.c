@@ -35,6 +35,9 @@ struct sf_stream {
     uint64_t started_at; /* the cache's position then */
     struct sf_watch_framer framer;
     bool watching;
+    int64_t opened_ms;       /* when the watch under way was answered; 0 until then */
+    int64_t current_ms;      /* when the cache was last known to be kept current */
+    struct sf_error failure; /* the latest since then, if any */
 
     enum confirmation confirmation;
     struct sf_timer audit_timer;
@@ -87,10 +90,46 @@ static uint64_t list_version(const struct sf_stream *stream, const struct sf_kub
     return version;
 }
 
+static sf_status watch_failure(const struct sf_stream *stream, sf_status code, const char *why,
+                               struct sf_error *err)
+{
+    struct sf_kube_request request = watch_request(stream);
+    sf_fail(err, code, "%s; check any proxy in front of the API server", why);
+    return sf_rest_wrap(&request, err);
+}
+
+static bool has_progressed(const struct sf_stream *stream)
+{
+    return sf_cache_position(stream->cache) != stream->started_at;
+}
+
+/* A server may accept a watch and fail it with its first event, so being open is not enough. */
+static bool watch_has_held_up(const struct sf_stream *stream)
+{
+    struct sf_step_outcome so_far = {.lasted_ms = sf_now_ms() - stream->opened_ms,
+                                     .progressed = has_progressed(stream)};
+    return stream->opened_ms && sf_recovery_watch_held_up(&so_far);
+}
+
+static void close_step(struct sf_stream *stream)
+{
+    if (watch_has_held_up(stream)) {
+        stream->current_ms = sf_now_ms();
+        stream->failure.code = SF_OK;
+    }
+    stream->opened_ms = 0;
+    cancel(&stream->call);
+}
+
 /* An expired version is routine, and so is the 429 that greets the first watch of a new CRD. */
+static bool is_routine(const struct sf_error *err, bool is_first)
+{
+    return err->code == SF_EGONE || (err->code == SF_ETHROTTLED && is_first);
+}
+
 static void report(struct sf_stream *stream, const struct sf_error *err, bool is_first)
 {
-    if (err->code == SF_EGONE || (err->code == SF_ETHROTTLED && is_first))
+    if (is_routine(err, is_first))
         SF_DEBUG("a list or watch starts again", "error", err->message);
     else if (err->code != SF_OK)
         stream->options.failed(stream->options.user, err);
@@ -100,18 +139,23 @@ static void end_step(struct sf_stream *stream, const struct sf_error *err, int64
 {
     if (stream->stopped)
         return;
-    cancel(&stream->call);
+    close_step(stream);
     struct sf_step_outcome outcome = {
         .status = err->code,
         .retry_after_ms = retry_after_ms,
         .lasted_ms = sf_now_ms() - stream->started_ms,
-        .progressed = sf_cache_position(stream->cache) != stream->started_at,
+        .progressed = has_progressed(stream),
     };
     int64_t delay_ms = sf_recovery_next(&stream->recovery, &outcome, sf_random());
     /* Renewing a healthy watch misses nothing, so that is no gap. */
     stream->watching &= err->code == SF_OK && !delay_ms;
     sf_timer_after(&stream->step_timer, delay_ms);
-    report(stream, err, stream->recovery.failures == 1);
+    bool is_first = stream->recovery.failures == 1;
+    if (err->code == SF_OK && delay_ms)
+        watch_failure(stream, SF_ESERVER, "it ended at once", &stream->failure);
+    else if (err->code != SF_OK && !(is_first && is_routine(err, is_first)))
+        stream->failure = *err;
+    report(stream, err, is_first);
 }
 
 /* ---- Confirming. ---- */
@@ -240,7 +284,7 @@ static void start_list(struct sf_stream *stream)
 {
     sf_timer_stop(&stream->step_timer);
     sf_timer_stop(&stream->audit_timer);
-    cancel(&stream->call);
+    close_step(stream);
     cancel(&stream->audit);
     stream->watching = false;
     if (stream->confirmation != NOT_WANTED)
@@ -284,14 +328,6 @@ static void start_check(struct sf_stream *stream)
 
 /* ---- Watching. ---- */
 
-static sf_status watch_failure(const struct sf_stream *stream, sf_status code, const char *why,
-                               struct sf_error *err)
-{
-    struct sf_kube_request request = watch_request(stream);
-    sf_fail(err, code, "%s; check any proxy in front of the API server", why);
-    return sf_rest_wrap(&request, err);
-}
-
 static sf_status apply_event(struct sf_stream *stream, sf_value event, int64_t *retry_after_ms,
                              struct sf_error *err)
 {
@@ -325,6 +361,8 @@ static void on_events(void *user, const char *bytes, size_t size)
 {
     struct sf_stream *stream = user;
     stream->watching = true;
+    if (!stream->opened_ms)
+        stream->opened_ms = sf_now_ms();
     struct sf_input input = {bytes, size};
     struct sf_error err;
     int64_t retry_after_ms = 0;
@@ -396,6 +434,7 @@ struct sf_stream *sf_stream_start(const struct sf_stream_options *options)
     struct sf_stream *stream = SF_NEW(struct sf_stream);
     stream->options = *options;
     stream->cache = options->cache;
+    stream->current_ms = sf_now_ms();
     sf_timer_init(&stream->step_timer, sf_kube_loop(options->kube), start_step, stream);
     sf_timer_init(&stream->audit_timer, sf_kube_loop(options->kube), on_audit_timer, stream);
     sf_timer_after(&stream->step_timer, 0);
@@ -425,4 +464,13 @@ bool sf_stream_is_listing(const struct sf_stream *stream)
 bool sf_stream_is_watching(const struct sf_stream *stream)
 {
     return stream->watching;
+}
+
+struct sf_cache_health sf_stream_health(const struct sf_stream *stream)
+{
+    if (stream->failure.code != SF_OK && !watch_has_held_up(stream))
+        return (struct sf_cache_health){SF_CACHE_FAILING, stream->current_ms, &stream->failure};
+    if (!stream->watching)
+        return (struct sf_cache_health){SF_CACHE_LOADING, stream->current_ms};
+    return (struct sf_cache_health){SF_CACHE_CURRENT};
 }

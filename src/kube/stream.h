@@ -4,6 +4,7 @@
 #define SF_KUBE_STREAM_H
 
 #include "kube/cache.h"
+#include "kube/cache_health.h"
 #include "kube/client.h"
 
 struct sf_stream;
@@ -30,6 +31,7 @@ void sf_stream_free(struct sf_stream *stream);
 /* True from the start of a list until one has succeeded. */
 bool sf_stream_is_listing(const struct sf_stream *stream);
 bool sf_stream_is_watching(const struct sf_stream *stream);
+struct sf_cache_health sf_stream_health(const struct sf_stream *stream);
 
 /* Leads to one call of `confirmed`, later. Ask again only after that. */
 void sf_stream_confirm(struct sf_stream *stream);

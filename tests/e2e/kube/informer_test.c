@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "base/alloc.h"
 #include "base/metrics.h"
 #include "base/text.h"
 
@@ -331,6 +332,39 @@ Test(informer, resumes_a_closed_watch_without_a_list)
     create("a", "0");
     await_changes(observer, "+a ");
     REQUIRE(fault_proxy_requests(observer->proxy, LISTS) == 1);
+}
+
+static struct sf_cache_health health(const struct observer *observer)
+{
+    return sf_informer_health(observer->informer);
+}
+
+Test(informer, says_why_and_since_when_it_is_not_kept_current)
+{
+    const struct {
+        struct fault fault;
+        const char *why;
+    } cases[] = {
+        {{FAULT_ANSWER, WATCHES, .status = 403}, "forbidden"},
+        {{FAULT_ANSWER, WATCHES, .status = 200, .body = ""}, "ended at once"},
+        {{FAULT_ANSWER, WATCHES, .status = 200,
+          .body = jsonf("{'type': 'ERROR', 'object': {'code': 500, 'message': 'no etcd'}}\n")},
+         "no etcd"},
+    };
+    for (size_t i = 0; i < SF_COUNT_OF(cases); i++) {
+        struct observer *observer = observe((struct sf_informer_options){0});
+        RUN_UNTIL(observer->session, health(observer).state == SF_CACHE_CURRENT);
+        fault_proxy_inject(observer->proxy, (struct fault){FAULT_RESET, WATCHES, .times = 1});
+        fault_proxy_inject(observer->proxy, cases[i].fault);
+        RUN_UNTIL(observer->session, health(observer).state == SF_CACHE_FAILING);
+        int64_t since_ms = health(observer).since_ms;
+        RUN_UNTIL(observer->session,
+                  health(observer).since_ms != since_ms ||
+                      text_contains(health(observer).why->message, cases[i].why));
+        REQUIRE(health(observer).since_ms == since_ms);
+        fault_proxy_heal(observer->proxy);
+        RUN_UNTIL(observer->session, health(observer).state == SF_CACHE_CURRENT);
+    }
 }
 
 static void free_on_change(void *user, const struct sf_change *change)

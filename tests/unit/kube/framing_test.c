@@ -62,6 +62,7 @@ Test(framing, cuts_a_list_into_items_whatever_their_strings_hold)
                           "{\"long\":\"0123456789abcdef{0123456789\\\\\\\"abcdef]0123456789\","
                           "\"b\":[[],{}]}|{\"items\":[]}");
     expect_at_every_split("{\"items\":null}", true, "{\"items\":null}");
+    expect_at_every_split("{\"kind\":\"PolicyList\"}", true, "{\"kind\":\"PolicyList\"}");
 }
 
 Test(framing, takes_nothing_else_for_a_list)
