@@ -15,8 +15,8 @@ static enum sf_move_step after_children(const struct sf_move *move)
 struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bool has_children,
                              bool children_only)
 {
-    /* An object leaves a shard only by its drain label, and only for where that says. */
-    assert(children_only || !from->shard[0] || sf_same(from->drain, target));
+    /* An object with a drain label leaves only for where that says. */
+    assert(children_only || !from->shard[0] || !from->drain[0] || sf_same(from->drain, target));
     struct sf_move move = {.from = *from, .children_only = children_only};
     snprintf(move.target, sizeof move.target, "%s", target);
     move.step = has_children ? SF_MOVE_READ_CHILDREN : after_children(&move);
@@ -35,6 +35,7 @@ enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks
         return SF_CHILD_LEAVE;
 
     move->has_duties = true;
+    move->in_doubt = move->in_doubt || !move->exclusive || !sf_same(child->shard, move->from.shard);
     if (!is_main)
         return SF_CHILD_RELABEL;
     return child->shard[0] ? SF_CHILD_HAND_OFF : SF_CHILD_PLACE;
@@ -56,7 +57,7 @@ void sf_move_advance(struct sf_move *move)
     if (move->step == SF_MOVE_WRITE_OBJECT)
         move->step = SF_MOVE_DONE;
     else if (move->step == SF_MOVE_READ_CHILDREN && move->has_duties)
-        move->step = SF_MOVE_VERIFY;
+        move->step = move->in_doubt ? SF_MOVE_VERIFY : SF_MOVE_WRITE_CHILDREN;
     else
         move->step = after_children(move);
 }
@@ -64,7 +65,7 @@ void sf_move_advance(struct sf_move *move)
 struct sf_marks sf_move_result(const struct sf_move *move)
 {
     /* Whoever set the drain label has already said who chose. */
-    bool handed_off = move->from.shard[0];
+    bool handed_off = move->from.shard[0] && move->from.drain[0];
     return sf_marks_make(move->target, NULL, handed_off ? move->from.assigned : move->target);
 }
 

@@ -30,10 +30,16 @@ struct sf_move {
     struct sf_marks from;
     char target[SF_SHARD_NAME_CAPACITY];
     bool children_only; /* somebody else relabels the object, or already has */
+    /* Optional, after sf_move_begin(). The mover holds the Lease of the object's shard, and knows
+     * that nobody has ended this move. Children on that shard then need no SF_MOVE_VERIFY. */
+    bool exclusive;
     bool has_duties;
+    bool in_doubt; /* one of the duties needs SF_MOVE_VERIFY */
     bool blocked;
 };
 
+/* An object that has a shard and no drain label is moved directly. That leaves nothing to stop its
+ * shard should the last write land late, so it is not for a protocol whose shards are fenced. */
 struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bool has_children,
                              bool children_only);
 /* Returns what SF_MOVE_WRITE_CHILDREN must do for this child. */

@@ -30,6 +30,7 @@ struct sf_transfer {
     struct sf_transfer_request request;
     struct sf_move move;
     char uid[SF_UID_CAPACITY];
+    char tenant[SF_SHARD_NAME_CAPACITY];
     struct child *children; /* those with a duty */
     size_t child_count;
     size_t children_done;
@@ -156,6 +157,7 @@ static void send_request(struct sf_transfer *transfer, struct sf_kube_request re
 {
     request.done = on_reply;
     request.user = transfer;
+    request.tenant = transfer->tenant;
     transfer->call = sf_kube_send(transfer->mover->options.kube, &request);
 }
 
@@ -353,6 +355,25 @@ static struct survey *next_survey(const struct sf_mover *mover)
     return NULL;
 }
 
+/* The oldest waiting transfer among those whose tenant has the fewest slots. */
+static struct sf_transfer *next_writer(const struct sf_mover *mover)
+{
+    struct sf_transfer *best = NULL;
+    size_t fewest = SIZE_MAX;
+    for (struct sf_transfer *each = mover->waiting; each && fewest; each = each->next) {
+        if (best && sf_same(each->tenant, best->tenant))
+            continue;
+        size_t slots = 0;
+        for (const struct sf_transfer *writer = mover->writing; writer; writer = writer->next)
+            slots += sf_same(writer->tenant, each->tenant);
+        if (slots < fewest) {
+            best = each;
+            fewest = slots;
+        }
+    }
+    return best;
+}
+
 static void pump(void *user)
 {
     struct sf_mover *mover = user;
@@ -363,7 +384,7 @@ static void pump(void *user)
     size_t writers;
     DL_COUNT(mover->writing, transfer, writers);
     for (; mover->waiting && writers < MAX_WRITERS; writers++) {
-        transfer = mover->waiting;
+        transfer = next_writer(mover);
         requeue(transfer, &mover->writing);
         proceed(transfer);
     }
@@ -378,10 +399,14 @@ struct sf_transfer *sf_transfer_start(struct sf_mover *mover,
     transfer->mover = mover;
     transfer->request = *request;
     sf_object_ref(request->object);
+    struct sf_subject subject;
+    sf_view_subject(mover->options.view, request->resource, request->object, &subject);
+    snprintf(transfer->tenant, sizeof transfer->tenant, "%s", subject.tenant);
 
     struct sf_marks marks = sf_object_marks(ring_of(mover), request->object);
     bool has_children = mover->options.owned(mover->options.user, request->resource, 0);
     transfer->move = sf_move_begin(&marks, request->target, has_children, request->children_only);
+    transfer->move.exclusive = request->exclusive;
     transfer->request.target = transfer->move.target;
     if (has_children)
         join_survey(transfer);

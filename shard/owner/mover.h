@@ -41,6 +41,8 @@ struct sf_transfer_request {
     bool (*permitted)(void *user);
     void (*done)(void *user, const struct sf_transfer_outcome *outcome);
     void *user;
+
+    bool exclusive; /* as in struct sf_move */
 };
 
 /* Calls `done` once, later, unless cancelled first. The handle is dead once `done` starts. */

@@ -41,3 +41,24 @@ Test(move, places_in_one_write_what_has_no_children)
     struct sf_marks result = sf_move_result(&move);
     cr_assert(sf_marks_equal(&result, marks("b,,b")));
 }
+
+Test(move, that_nobody_else_can_have_ended_needs_no_read_of_the_object)
+{
+    struct sf_move move = sf_move_begin(marks("a,b,b"), "b", true, false);
+    move.exclusive = true;
+    struct sf_move scattered = move;
+    sf_move_see_child(&move, marks("a,,"), false);
+    sf_move_advance(&move);
+    cr_assert_eq(move.step, SF_MOVE_WRITE_CHILDREN);
+
+    sf_move_see_child(&scattered, marks("c,,"), false);
+    sf_move_advance(&scattered);
+    cr_assert_eq(scattered.step, SF_MOVE_VERIFY, "our Lease says nothing of another shard's child");
+}
+
+Test(move, made_directly_is_the_fleets_choice)
+{
+    struct sf_move move = sf_move_begin(marks("a,,a"), "b", false, false);
+    struct sf_marks result = sf_move_result(&move);
+    cr_assert(sf_marks_equal(&result, marks("b,,b")));
+}
