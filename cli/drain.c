@@ -32,7 +32,7 @@ struct drain {
     struct sf_page progress; /* on stderr */
     char *shown;
 
-    struct sf_survey survey;
+    struct sf_snapshot snapshot;
     struct sf_listing remaining;
     size_t leaving; /* of the remaining, those that will in time */
     const char *obstacle;
@@ -52,16 +52,16 @@ static void count_remaining(struct drain *drain)
     size_t before = drain->remaining.count;
     drain->remaining = (struct sf_listing){0};
     drain->leaving = 0;
-    for (size_t i = 0; i < drain->survey.count; i++) {
-        const struct sf_entry *entry = &drain->survey.entries[i];
+    for (size_t i = 0; i < drain->snapshot.count; i++) {
+        const struct sf_entry *entry = &drain->snapshot.entries[i];
         if (!sf_same(entry->marks.shard, drain->shard) &&
             !sf_same(entry->marks.drain, drain->shard))
             continue;
-        struct sf_destiny destiny = sf_entry_destiny(entry, &drain->survey.roster);
-        bool stuck = sf_same(destiny.marks.shard, drain->shard) && is_stuck(destiny.reason);
+        struct sf_forecast forecast = sf_entry_forecast(entry, &drain->snapshot.roster);
+        bool stuck = sf_same(forecast.marks.shard, drain->shard) && is_stuck(forecast.reason);
         SF_PUSH(drain->remaining.items, drain->remaining.count,
                 (struct sf_listed){entry, entry->marks.drain,
-                                   stuck ? destiny.reason : entry->verdict.reason});
+                                   stuck ? forecast.reason : entry->verdict.reason});
         if (!stuck && drain->leaving++ == 0)
             drain->obstacle = entry->verdict.action == SF_ACTION_NONE
                                   ? sf_reason_text(entry->verdict.reason)
@@ -78,8 +78,8 @@ static sf_status look(struct drain *drain, bool patient)
 {
     struct sf_task *task = drain->task;
     sf_arena_clear(&task->arena);
-    sf_status status = sf_survey_named(task->console, drain->ring, patient, &task->arena,
-                                       &drain->survey, &task->err);
+    sf_status status = sf_snapshot_named(task->console, drain->ring, patient, &task->arena,
+                                         &drain->snapshot, &task->err);
     if (status == SF_OK)
         count_remaining(drain);
     return status;
@@ -116,7 +116,7 @@ static sf_status follow(struct drain *drain, int64_t timeout_ms)
     drain->moved_ms = sf_now_ms();
     bool marked = false; /* our own write takes a moment to reach the cache */
     for (;;) {
-        if (sf_ring_is_draining(drain->survey.roster.ring, drain->shard)) {
+        if (sf_ring_is_draining(drain->snapshot.roster.ring, drain->shard)) {
             marked = true;
             show_progress(drain);
             if (drain->leaving == 0)
@@ -170,7 +170,7 @@ static void report(const struct drain *drain, bool waited)
         sf_listing_show(&drain->remaining, drain->leaving > 0 ? 10 : SIZE_MAX, page);
         if (has_pins(&drain->remaining))
             sf_page_line(page, SF_PLAIN, "To unpin one: kubectl label -n NAMESPACE OBJECT %s-",
-                         drain->survey.roster.ring->label_key);
+                         drain->snapshot.roster.ring->label_key);
     }
 }
 
@@ -181,7 +181,7 @@ static int act(struct sf_task *task)
                           sf_page_for(stderr)};
     bool changed;
     if (look(&drain, true) != SF_OK ||
-        sf_survey_require_shard(&drain.survey, drain.shard, &task->err) != SF_OK ||
+        sf_snapshot_require_shard(&drain.snapshot, drain.shard, &task->err) != SF_OK ||
         sf_set_draining(task->console, drain.ring, drain.shard, true, &changed, &task->err) !=
             SF_OK)
         return SF_EXIT_FAILURE;

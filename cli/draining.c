@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 
 enum {
     MAX_TRIES = 20
@@ -38,7 +38,7 @@ sf_status sf_set_draining(struct sf_console *console, const char *ring, const ch
         const struct sf_ring *current = NULL;
         status = sf_console_call(console, &request, &arena, &object, err);
         if (status == SF_OK)
-            status = sf_survey_parse(object, &arena, &current, err);
+            status = sf_snapshot_parse(object, &arena, &current, err);
         *changed = status == SF_OK && sf_ring_is_draining(current, shard) != draining;
         if (*changed) {
             request.verb = SF_MERGE_PATCH;

@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/listing.h"
+#include "cli/liveness.h"
 #include "cli/operator.h"
-#include "cli/roll_call.h"
 
 #include <string.h>
 
@@ -143,7 +143,7 @@ static sf_status investigate(const struct question *question, const struct sf_ri
     finding->is_main = sf_ring_main(ring, resource->group, resource->plural) != NULL;
     if (find_owner(task, home, finding) != SF_OK ||
         (is_covered(finding) &&
-         sf_roll_call(task->console, ring, true, &task->arena, &finding->roster, &task->err)))
+         sf_liveness_check(task->console, ring, true, &task->arena, &finding->roster, &task->err)))
         return task->err.code;
     if (!finding->is_main && finding->entry.owner)
         memcpy(finding->entry.subject.tenant, finding->owner.subject.tenant,
@@ -300,7 +300,7 @@ static sf_status answer(struct question *question, sf_objects rings)
     for (size_t i = 0; i < rings.count; i++) {
         const struct sf_ring *ring = NULL;
         const struct sf_resource *resource = NULL;
-        if (sf_survey_parse(rings.items[i], &task->arena, &ring, &task->err) != SF_OK ||
+        if (sf_snapshot_parse(rings.items[i], &task->arena, &ring, &task->err) != SF_OK ||
             find_resource(question, ring, &resource) != SF_OK ||
             (resource && investigate(question, ring, resource, &findings[count++]) != SF_OK))
             return task->err.code;
@@ -331,7 +331,7 @@ static int act(struct sf_task *task)
 
     sf_objects rings;
     sf_status status =
-        sf_survey_rings(task->console, settings->ring, &task->arena, &rings, &task->err);
+        sf_snapshot_rings(task->console, settings->ring, &task->arena, &rings, &task->err);
     if (status == SF_OK)
         status = answer(&question, rings);
     sf_buf_free(&question.known);

@@ -2,7 +2,7 @@
 #ifndef SF_CLI_LISTING_H
 #define SF_CLI_LISTING_H
 
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 #include "cli/terminal.h"
 
 #include <shardfleet/doc.h>

@@ -30,7 +30,7 @@ struct tally {
 };
 
 struct plan {
-    struct sf_survey survey;
+    struct sf_snapshot snapshot;
     struct sf_shard *shards; /* as supposed */
     struct tally *tallies;   /* one for each */
     size_t count;
@@ -67,7 +67,7 @@ static sf_status check_names(const struct settings *settings, struct sf_error *e
 static sf_status suppose(struct plan *plan, const struct settings *settings, struct sf_arena *arena,
                          struct sf_error *err)
 {
-    const struct sf_roster *roster = &plan->survey.roster;
+    const struct sf_roster *roster = &plan->snapshot.roster;
     size_t room = roster->count + settings->added.count + 1; /* the last is for "no shard" */
     plan->shards = sf_arena_alloc(arena, room, sizeof *plan->shards);
     plan->tallies = sf_arena_alloc(arena, room, sizeof *plan->tallies);
@@ -75,7 +75,7 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
         plan->shards[plan->count] = roster->shards[plan->count];
 
     for (size_t i = 0; i < settings->removed.count; i++) {
-        if (sf_survey_require_shard(&plan->survey, settings->removed.items[i], err) != SF_OK)
+        if (sf_snapshot_require_shard(&plan->snapshot, settings->removed.items[i], err) != SF_OK)
             return sf_wrap(err, "--remove");
         plan->shards[index_of(plan, settings->removed.items[i])].state = SF_SHARD_DOWN;
     }
@@ -93,24 +93,24 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
 
 static void foresee(struct plan *plan, struct sf_arena *arena)
 {
-    struct sf_roster roster = {plan->survey.roster.ring, plan->shards, plan->count};
-    for (size_t i = 0; i < plan->survey.count; i++) {
-        struct sf_entry *entry = &plan->survey.entries[i];
-        struct sf_destiny destiny = sf_entry_destiny(entry, &roster);
+    struct sf_roster roster = {plan->snapshot.roster.ring, plan->shards, plan->count};
+    for (size_t i = 0; i < plan->snapshot.count; i++) {
+        struct sf_entry *entry = &plan->snapshot.entries[i];
+        struct sf_forecast forecast = sf_entry_forecast(entry, &roster);
         struct tally *from = &plan->tallies[index_of(plan, entry->marks.shard)];
-        struct sf_listed listed = {entry, NULL, destiny.reason};
+        struct sf_listed listed = {entry, NULL, forecast.reason};
         from->now++;
-        if (!destiny.served)
+        if (!forecast.served)
             SF_PUSH(plan->unserved.items, plan->unserved.count, listed);
-        else if (destiny.reason == SF_REASON_CANNOT_ACKNOWLEDGE)
+        else if (forecast.reason == SF_REASON_CANNOT_ACKNOWLEDGE)
             SF_PUSH(plan->held.items, plan->held.count, listed);
-        if (sf_same(destiny.marks.shard, entry->marks.shard))
+        if (sf_same(forecast.marks.shard, entry->marks.shard))
             continue;
 
         from->leaving++;
-        plan->tallies[index_of(plan, destiny.marks.shard)].arriving++;
+        plan->tallies[index_of(plan, forecast.marks.shard)].arriving++;
         sf_entry_judge(entry, &roster);
-        listed.target = sf_arena_strdup(arena, destiny.marks.shard);
+        listed.target = sf_arena_strdup(arena, forecast.marks.shard);
         listed.reason = entry->owner ? SF_REASON_OWNER : entry->verdict.reason;
         SF_PUSH(plan->moves.items, plan->moves.count, listed);
     }
@@ -159,11 +159,11 @@ static void show_listing(struct sf_page *page, const struct sf_listing *listing,
 
 static void show(struct sf_page *page, const struct plan *plan)
 {
-    sf_page_add(page, SF_BOLD, "Ring %s", plan->survey.roster.ring->name);
+    sf_page_add(page, SF_BOLD, "Ring %s", plan->snapshot.roster.ring->name);
     sf_page_line(page, SF_PLAIN, ": %zu of %s would move. Nothing has been changed.",
-                 plan->moves.count, sf_page_count(page, plan->survey.count, "object"));
-    if (plan->survey.problem)
-        sf_page_line(page, SF_BAD, "Not ready: %s", plan->survey.problem);
+                 plan->moves.count, sf_page_count(page, plan->snapshot.count, "object"));
+    if (plan->snapshot.problem)
+        sf_page_line(page, SF_BAD, "Not ready: %s", plan->snapshot.problem);
     sf_page_end_line(page);
     show_shards(page, plan);
     show_listing(page, &plan->moves, SF_PLAIN, "move");
@@ -174,8 +174,8 @@ static void show(struct sf_page *page, const struct plan *plan)
 static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
 {
     sf_doc *doc = sf_json_doc(arena);
-    sf_set_string(doc, "/ring", plan->survey.roster.ring->name);
-    sf_set_int(doc, "/objects", (int64_t)plan->survey.count);
+    sf_set_string(doc, "/ring", plan->snapshot.roster.ring->name);
+    sf_set_int(doc, "/objects", (int64_t)plan->snapshot.count);
     sf_set_value(doc, "/shards", SF_JSON("[]"));
     for (size_t i = 0; i < plan->count; i++) {
         sf_doc *shard = sf_json_doc(arena);
@@ -196,8 +196,8 @@ static int act(struct sf_task *task)
     struct plan plan = {0};
     if (check_names(task->settings, &task->err) != SF_OK)
         return SF_EXIT_USAGE;
-    if (sf_survey_named(task->console, task->arguments.items[0], true, &task->arena, &plan.survey,
-                        &task->err) != SF_OK ||
+    if (sf_snapshot_named(task->console, task->arguments.items[0], true, &task->arena,
+                          &plan.snapshot, &task->err) != SF_OK ||
         suppose(&plan, task->settings, &task->arena, &task->err) != SF_OK)
         return SF_EXIT_FAILURE;
     foresee(&plan, &task->arena);

@@ -33,7 +33,7 @@ struct load {
 };
 
 struct report {
-    struct sf_survey survey;
+    struct sf_snapshot snapshot;
     struct load *loads; /* one for each shard of the roster */
     size_t busiest;
     struct sf_listing handoffs;
@@ -46,12 +46,12 @@ static int by_string(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static struct load load_of(const struct sf_survey *survey, const char *shard,
+static struct load load_of(const struct sf_snapshot *snapshot, const char *shard,
                            struct sf_arena *arena)
 {
     struct load load = {0};
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct sf_entry *entry = &survey->entries[i];
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct sf_entry *entry = &snapshot->entries[i];
         if (sf_same(entry->marks.shard, shard)) {
             SF_PUSH(load.tenants, load.objects, entry->subject.tenant);
             load.pinned += !entry->owner && sf_marks_pinned(&entry->marks);
@@ -71,16 +71,16 @@ static struct load load_of(const struct sf_survey *survey, const char *shard,
 
 static void sum_up(struct report *report, struct sf_arena *arena)
 {
-    const struct sf_survey *survey = &report->survey;
-    const struct sf_roster *roster = &survey->roster;
+    const struct sf_snapshot *snapshot = &report->snapshot;
+    const struct sf_roster *roster = &snapshot->roster;
     report->loads = sf_arena_alloc(arena, roster->count + 1, sizeof *report->loads);
     for (size_t i = 0; i < roster->count; i++) {
-        report->loads[i] = load_of(survey, roster->shards[i].name, arena);
+        report->loads[i] = load_of(snapshot, roster->shards[i].name, arena);
         if (report->loads[i].objects > report->busiest)
             report->busiest = report->loads[i].objects;
     }
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct sf_entry *entry = &survey->entries[i];
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct sf_entry *entry = &snapshot->entries[i];
         const struct sf_verdict *verdict = &entry->verdict;
         bool unserved = sf_entry_is_unserved(entry, roster);
         if (entry->marks.drain[0])
@@ -117,7 +117,7 @@ static void show_tenants(struct sf_page *page, const struct sf_ring *ring,
 
 static void show_shards(struct sf_page *page, const struct report *report)
 {
-    const struct sf_roster *roster = &report->survey.roster;
+    const struct sf_roster *roster = &report->snapshot.roster;
     sf_page_headings(page, (const char *const[]){"SHARD", "STATE", "LEADER", "WEIGHT", "TENANTS",
                                                  "OBJECTS", NULL});
     for (size_t i = 0; i < roster->count; i++) {
@@ -141,15 +141,16 @@ static void show_shards(struct sf_page *page, const struct report *report)
 
 static void show(struct sf_page *page, const struct report *report)
 {
-    const struct sf_roster *roster = &report->survey.roster;
+    const struct sf_roster *roster = &report->snapshot.roster;
     sf_page_add(page, SF_BOLD, "Ring %s", roster->ring->name);
     if (!roster->ring->protocol->joinable)
         sf_page_add(page, SF_PLAIN, " (%s)", roster->ring->protocol->name);
-    sf_page_line(
-        page, SF_PLAIN, ": %s, %zu of %s live", sf_page_count(page, report->survey.count, "object"),
-        sf_roster_count(roster, SF_SHARD_LIVE), sf_page_count(page, roster->count, "shard"));
-    if (report->survey.problem)
-        sf_page_line(page, SF_BAD, "Not ready: %s", report->survey.problem);
+    sf_page_line(page, SF_PLAIN, ": %s, %zu of %s live",
+                 sf_page_count(page, report->snapshot.count, "object"),
+                 sf_roster_count(roster, SF_SHARD_LIVE),
+                 sf_page_count(page, roster->count, "shard"));
+    if (report->snapshot.problem)
+        sf_page_line(page, SF_BAD, "Not ready: %s", report->snapshot.problem);
     if (roster->count > 0) {
         sf_page_end_line(page);
         show_shards(page, report);
@@ -195,12 +196,12 @@ static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *sh
 
 static sf_value ring_json(const struct report *report, struct sf_arena *arena)
 {
-    const struct sf_roster *roster = &report->survey.roster;
+    const struct sf_roster *roster = &report->snapshot.roster;
     sf_doc *doc = sf_json_doc(arena);
     sf_set_string(doc, "/name", roster->ring->name);
     sf_set_string(doc, "/protocol", roster->ring->protocol->name);
-    sf_set_string(doc, "/problem", report->survey.problem);
-    sf_set_int(doc, "/objects", (int64_t)report->survey.count);
+    sf_set_string(doc, "/problem", report->snapshot.problem);
+    sf_set_int(doc, "/objects", (int64_t)report->snapshot.count);
     sf_set_int(doc, "/waitingToMove", (int64_t)report->waiting_to_move);
     sf_set_value(doc, "/shards", SF_JSON("[]"));
     for (size_t i = 0; i < roster->count; i++)
@@ -219,7 +220,7 @@ static int look(struct sf_task *task, bool patient)
     struct sf_arena *arena = &task->arena;
     const char *name = task->arguments.count > 0 ? task->arguments.items[0] : NULL;
     sf_objects rings;
-    if (sf_survey_rings(task->console, name, arena, &rings, &task->err) != SF_OK)
+    if (sf_snapshot_rings(task->console, name, arena, &rings, &task->err) != SF_OK)
         return SF_EXIT_FAILURE;
 
     sf_doc *doc = sf_json_doc(arena);
@@ -227,8 +228,8 @@ static int look(struct sf_task *task, bool patient)
     int status = 0;
     for (size_t i = 0; i < rings.count; i++) {
         struct report report = {0};
-        if (sf_survey_take(task->console, rings.items[i], patient, arena, &report.survey,
-                           &task->err) != SF_OK)
+        if (sf_snapshot_take(task->console, rings.items[i], patient, arena, &report.snapshot,
+                             &task->err) != SF_OK)
             return SF_EXIT_FAILURE;
         sum_up(&report, arena);
         if (report.unserved.count > 0)

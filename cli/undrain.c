@@ -2,15 +2,15 @@
 #include "base/json.h"
 #include "cli/draining.h"
 #include "cli/operator.h"
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 
 /* Having nothing to do is fine, unless that is because the name is mistyped. */
 static sf_status check_shard(struct sf_task *task, const sf_object *ring, const char *shard)
 {
-    struct sf_survey survey;
-    if (sf_survey_take(task->console, ring, false, &task->arena, &survey, &task->err) != SF_OK)
+    struct sf_snapshot snapshot;
+    if (sf_snapshot_take(task->console, ring, false, &task->arena, &snapshot, &task->err) != SF_OK)
         return task->err.code;
-    return sf_survey_require_shard(&survey, shard, &task->err);
+    return sf_snapshot_require_shard(&snapshot, shard, &task->err);
 }
 
 static int act(struct sf_task *task)
@@ -19,7 +19,7 @@ static int act(struct sf_task *task)
     const char *shard = task->arguments.items[1];
     sf_objects rings;
     bool changed;
-    if (sf_survey_rings(task->console, ring, &task->arena, &rings, &task->err) != SF_OK ||
+    if (sf_snapshot_rings(task->console, ring, &task->arena, &rings, &task->err) != SF_OK ||
         sf_set_draining(task->console, ring, shard, false, &changed, &task->err) != SF_OK ||
         (!changed && check_shard(task, rings.items[0], shard) != SF_OK))
         return SF_EXIT_FAILURE;

@@ -20,7 +20,8 @@ static bool is_copy(const struct sf_marks *marks)
 }
 
 /* With the tenant unknown a pin stands for now: the shard itself refuses what is not its own. */
-static bool may_pin(const struct sf_roster *roster, const struct sf_write *write, const char *name)
+static bool may_pin(const struct sf_roster *roster, const struct sf_admission_request *write,
+                    const char *name)
 {
     struct sf_shard shard = sf_roster_find(roster, name);
     return !write->subject || sf_shard_accepts(roster->ring, &shard, write->subject);
@@ -28,7 +29,8 @@ static bool may_pin(const struct sf_roster *roster, const struct sf_write *write
 
 /* What cannot be placed now is left unlabelled, for the rebalancer. So is an object that already
  * exists, since its children have to be labelled first. */
-static struct sf_admission place(const struct sf_roster *roster, const struct sf_write *write)
+static struct sf_admission place(const struct sf_roster *roster,
+                                 const struct sf_admission_request *write)
 {
     bool placeable = write->create && write->subject && write->subject->name[0];
     const struct sf_shard *shard = placeable ? sf_place(roster, write->subject) : NULL;
@@ -36,7 +38,7 @@ static struct sf_admission place(const struct sf_roster *roster, const struct sf
 }
 
 static struct sf_admission admit_unplaced(const struct sf_roster *roster,
-                                          const struct sf_write *write)
+                                          const struct sf_admission_request *write)
 {
     const struct sf_marks *asked = &write->asked;
     if (!asked->shard[0] || is_copy(asked))
@@ -49,7 +51,7 @@ static struct sf_admission admit_unplaced(const struct sf_roster *roster,
 }
 
 static struct sf_admission admit_during_handoff(const struct sf_ring *ring,
-                                                const struct sf_write *write)
+                                                const struct sf_admission_request *write)
 {
     const struct sf_marks *before = &write->before;
     const struct sf_marks *asked = &write->asked;
@@ -61,7 +63,7 @@ static struct sf_admission admit_during_handoff(const struct sf_ring *ring,
 }
 
 static struct sf_admission admit_relabel(const struct sf_roster *roster,
-                                         const struct sf_write *write)
+                                         const struct sf_admission_request *write)
 {
     const struct sf_marks *before = &write->before;
     const struct sf_marks *asked = &write->asked;
@@ -69,7 +71,7 @@ static struct sf_admission admit_relabel(const struct sf_roster *roster,
     bool stale_copy = is_copy(asked) && !sf_same(asked->assigned, before->assigned);
     if (stale_copy || sf_same(wanted, before->shard))
         return keep(before, SF_WARN_NONE);
-    if (write->kinship == SF_OWNED)
+    if (write->relation == SF_OWNED)
         return keep(before, SF_WARN_OWNED);
     if (!may_pin(roster, write, wanted))
         return keep(before, SF_WARN_DEDICATION);
@@ -79,7 +81,7 @@ static struct sf_admission admit_relabel(const struct sf_roster *roster,
 }
 
 static struct sf_admission admit_placed(const struct sf_roster *roster,
-                                        const struct sf_write *write)
+                                        const struct sf_admission_request *write)
 {
     const struct sf_marks *before = &write->before;
     const struct sf_marks *asked = &write->asked;
@@ -101,14 +103,15 @@ static bool is_stamped(const struct sf_ring *ring, const struct sf_marks *asked)
     return ring->protocol->labels_children && asked->shard[0] && !asked->assigned[0];
 }
 
-bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_write *write)
+bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_admission_request *write)
 {
-    if (write->kinship == SF_CHILD)
+    if (write->relation == SF_CHILD)
         return write->create || !write->asked.shard[0];
-    return write->kinship == SF_OWNED && write->create && !is_stamped(ring, &write->asked);
+    return write->relation == SF_OWNED && write->create && !is_stamped(ring, &write->asked);
 }
 
-static struct sf_admission admit_child(const struct sf_ring *ring, const struct sf_write *write)
+static struct sf_admission admit_child(const struct sf_ring *ring,
+                                       const struct sf_admission_request *write)
 {
     if (!sf_admission_needs_owner(ring, write))
         return keep(&write->asked, SF_WARN_NONE);
@@ -117,7 +120,8 @@ static struct sf_admission admit_child(const struct sf_ring *ring, const struct 
     return keep(write->create ? &write->asked : &write->before, SF_WARN_NONE);
 }
 
-static struct sf_admission admit_owned(const struct sf_ring *ring, const struct sf_write *write)
+static struct sf_admission admit_owned(const struct sf_ring *ring,
+                                       const struct sf_admission_request *write)
 {
     const char *shard = NULL;
     if (is_stamped(ring, &write->asked))
@@ -127,13 +131,14 @@ static struct sf_admission admit_owned(const struct sf_ring *ring, const struct 
     return store(shard, NULL, shard);
 }
 
-struct sf_admission sf_admit(const struct sf_roster *roster, const struct sf_write *write)
+struct sf_admission sf_admit(const struct sf_roster *roster,
+                             const struct sf_admission_request *write)
 {
-    if (write->kinship == SF_CHILD)
+    if (write->relation == SF_CHILD)
         return admit_child(roster->ring, write);
     if (write->before.shard[0])
         return admit_placed(roster, write);
-    if (write->kinship == SF_OWNED)
+    if (write->relation == SF_OWNED)
         return admit_owned(roster->ring, write);
     return admit_unplaced(roster, write);
 }

@@ -7,17 +7,17 @@
 
 #include "shard/ring/placement.h"
 
-enum sf_kinship {
+enum sf_relation {
     SF_INDEPENDENT, /* a main resource with no controller owner in the ring */
     SF_OWNED,       /* a main resource with one */
     SF_CHILD,       /* any other resource with one */
 };
 
-struct sf_write {
+struct sf_admission_request {
     bool create;
     struct sf_marks before; /* empty for a create */
     struct sf_marks asked;
-    enum sf_kinship kinship;
+    enum sf_relation relation;
     /* NULL if its tenant is not known. The name is "" under generateName. */
     const struct sf_subject *subject;
     /* If sf_admission_needs_owner(). NULL if the owner could not be read. */
@@ -37,7 +37,8 @@ struct sf_admission {
     enum sf_admission_warning warning;
 };
 
-bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_write *write);
-struct sf_admission sf_admit(const struct sf_roster *roster, const struct sf_write *write);
+bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_admission_request *write);
+struct sf_admission sf_admit(const struct sf_roster *roster,
+                             const struct sf_admission_request *write);
 
 #endif

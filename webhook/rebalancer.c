@@ -1,15 +1,15 @@
-/* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and trails.c. chores.c
- * paces it and chore.c does it, holding Leases through custody.c. None of them keeps an object for
- * longer than its chore, so memory does not grow with the ring. */
+/* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and relabel_watches.c.
+ * move_queue.c paces it and planned_move.c does it, holding Leases through held_leases.c. None of
+ * them keeps an object for longer than its planned move, so memory does not grow with the ring. */
 #include "webhook/rebalancer.h"
 
 #include "base/alloc.h"
 #include "base/loop.h"
 #include "base/metrics.h"
 #include "base/text.h"
+#include "webhook/relabel_watches.h"
 #include "webhook/ring_status.h"
 #include "webhook/sweep.h"
-#include "webhook/trails.h"
 
 enum {
     REPORT_DELAY_MS = 100,   /* a burst of changes shares one write */
@@ -36,8 +36,8 @@ struct sf_rebalancer {
     struct sf_view_listener listener;
     struct sf_strays *strays;
     struct sf_sweep *sweep;
-    struct sf_trails *trails;
-    char *lineup; /* NULL until the view is ready */
+    struct sf_relabel_watches *relabel_watches;
+    char *summary; /* NULL until the view is ready */
 
     struct sf_ring_status *status;
     struct sf_timer report;
@@ -78,7 +78,7 @@ static void report_soon(void *user)
         sf_timer_at(&rebalancer->report, due_ms);
 }
 
-static void on_custody_changed(void *user)
+static void on_leases_changed(void *user)
 {
     const struct sf_rebalancer *rebalancer = user;
     sf_strays_look(rebalancer->strays);
@@ -91,66 +91,67 @@ static void on_progress(void *user)
     sf_sweep_resume(rebalancer->sweep);
 }
 
-static void on_left_undone(void *user, enum sf_chore_lane lane)
+static void on_left_undone(void *user, enum sf_finder lane)
 {
     const struct sf_rebalancer *rebalancer = user;
-    if (lane == SF_CHORE_SWEEP)
+    if (lane == SF_FOUND_BY_SWEEP)
         sf_sweep_retry(rebalancer->sweep);
     else
         sf_strays_retry(rebalancer->strays);
 }
 
 /* All of the roster that can change a verdict, which a new leader or our own failover does not. */
-static char *lineup_of(const struct sf_roster *roster)
+static char *summarise(const struct sf_roster *roster)
 {
-    struct sf_buf lineup = {0};
+    struct sf_buf summary = {0};
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
         if (shard->state == SF_SHARD_LIVE || shard->state == SF_SHARD_WAITING)
-            sf_buf_printf(&lineup, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
+            sf_buf_printf(&summary, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
                           shard->namespaces ? shard->namespaces : "");
     }
-    return sf_buf_take(&lineup);
+    return sf_buf_take(&summary);
 }
 
 static void on_view_changed(void *user, enum sf_view_change change)
 {
     struct sf_rebalancer *rebalancer = user;
     const struct sf_view *view = rebalancer->options.view;
-    sf_custody_review(rebalancer->finder.custody);
+    sf_held_leases_review(rebalancer->finder.held_leases);
     if (change == SF_VIEW_NAMESPACE) {
         sf_strays_namespace_seen(rebalancer->strays);
         return;
     }
     if (!sf_view_is_ready(view)) {
-        free(rebalancer->lineup); /* so that everything is looked at once it is */
-        rebalancer->lineup = NULL;
+        free(rebalancer->summary); /* so that everything is looked at once it is */
+        rebalancer->summary = NULL;
         return;
     }
     report_soon(rebalancer);
 
-    char *lineup = lineup_of(sf_view_roster(view));
-    bool unchanged = change == SF_VIEW_SHARDS && sf_same(lineup, rebalancer->lineup);
-    free(rebalancer->lineup);
-    rebalancer->lineup = lineup;
+    char *summary = summarise(sf_view_roster(view));
+    bool unchanged = change == SF_VIEW_SHARDS && sf_same(summary, rebalancer->summary);
+    free(rebalancer->summary);
+    rebalancer->summary = summary;
     if (unchanged)
         return;
     sf_strays_rewatch(rebalancer->strays);
     sf_sweep_look(rebalancer->sweep);
-    sf_trails_free(rebalancer->trails);
-    rebalancer->trails = sf_trails_start(&rebalancer->finder);
+    sf_relabel_watches_free(rebalancer->relabel_watches);
+    rebalancer->relabel_watches = sf_relabel_watches_start(&rebalancer->finder);
 }
 
 struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options)
 {
     struct sf_rebalancer *rebalancer = SF_NEW(struct sf_rebalancer);
     rebalancer->options = *options;
-    struct sf_custody *custody =
-        sf_custody_new(&rebalancer->options, on_custody_changed, rebalancer);
-    struct sf_chores_options chores = {&rebalancer->options, custody, on_progress, on_left_undone,
-                                       rebalancer};
-    rebalancer->finder = (struct sf_finder_options){
-        options->kube, options->view, custody, sf_chores_new(&chores), report_soon, rebalancer};
+    struct sf_held_leases *held_leases =
+        sf_held_leases_new(&rebalancer->options, on_leases_changed, rebalancer);
+    struct sf_move_queue_options queue = {&rebalancer->options, held_leases, on_progress,
+                                          on_left_undone, rebalancer};
+    rebalancer->finder = (struct sf_finder_options){options->kube, options->view,
+                                                    held_leases,   sf_move_queue_new(&queue),
+                                                    report_soon,   rebalancer};
     rebalancer->strays = sf_strays_new(&rebalancer->finder);
     rebalancer->sweep = sf_sweep_new(&rebalancer->finder);
     rebalancer->status = sf_ring_status_new(options->kube);
@@ -174,16 +175,16 @@ void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
     if (!rebalancer)
         return;
     sf_view_unlisten(rebalancer->options.view, &rebalancer->listener);
-    sf_trails_free(rebalancer->trails);
+    sf_relabel_watches_free(rebalancer->relabel_watches);
     sf_sweep_free(rebalancer->sweep);
     sf_strays_free(rebalancer->strays);
-    sf_chores_free(rebalancer->finder.chores);
-    sf_custody_free(rebalancer->finder.custody);
+    sf_move_queue_free(rebalancer->finder.queue);
+    sf_held_leases_free(rebalancer->finder.held_leases);
     sf_ring_status_free(rebalancer->status);
     sf_timer_stop(&rebalancer->report);
     sf_series_remove(rebalancer->stray_gauge);
     for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
         sf_series_remove(rebalancer->shard_gauges[state]);
-    free(rebalancer->lineup);
+    free(rebalancer->summary);
     free(rebalancer);
 }

@@ -45,7 +45,7 @@ struct review {
     sf_value owner_reference;
     const struct sf_resource *owner_resource;
 
-    struct sf_write write;
+    struct sf_admission_request write;
     struct sf_subject subject;
     struct sf_marks owner_marks;
 };
@@ -95,11 +95,11 @@ static bool read_write(struct review *review, const struct sf_review_context *co
     if (review->owner_reference.json && context->owner_resource)
         review->owner_resource = context->owner_resource(context->user, review->owner_reference);
 
-    struct sf_write *write = &review->write;
+    struct sf_admission_request *write = &review->write;
     if (sf_ring_main(ring, review->group, review->plural))
-        write->kinship = review->owner_resource ? SF_OWNED : SF_INDEPENDENT;
+        write->relation = review->owner_resource ? SF_OWNED : SF_INDEPENDENT;
     else if (review->owner_resource)
-        write->kinship = SF_CHILD;
+        write->relation = SF_CHILD;
     else
         return false;
     write->create = sf_string_is(review->request[OPERATION], "CREATE");
@@ -203,7 +203,7 @@ static void add_patch(struct sf_buf *out, const struct review *review, const str
 static char *warning_text(const struct review *review, const struct sf_ring *ring,
                           enum sf_admission_warning warning)
 {
-    const struct sf_write *write = &review->write;
+    const struct sf_admission_request *write = &review->write;
     switch (warning) {
     case SF_WARN_HANDOFF:
         return sf_format("%s was not changed: the object is being handed from shard %s to %s; "
@@ -246,7 +246,7 @@ enum sf_review_outcome sf_review(const char *body, size_t size,
         return SF_REVIEW_MALFORMED;
 
     bool ours = read_write(&review, context);
-    if (ours && review.write.kinship == SF_INDEPENDENT && !find_tenant(&review, context) &&
+    if (ours && review.write.relation == SF_INDEPENDENT && !find_tenant(&review, context) &&
         context->wanted_owner)
         return SF_REVIEW_NEEDS_TENANT;
     if (ours && sf_admission_needs_owner(context->roster->ring, &review.write) &&

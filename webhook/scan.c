@@ -5,19 +5,19 @@
 
 void sf_scan_add(struct sf_scan *scan, const struct sf_resource *resource, const char *selector)
 {
-    SF_PUSH(scan->legs, scan->leg_count,
-            (struct sf_scan_leg){resource, sf_arena_strdup(&scan->arena, selector)});
+    SF_PUSH(scan->lists, scan->list_count,
+            (struct sf_scan_list){resource, sf_arena_strdup(&scan->arena, selector)});
 }
 
 bool sf_scan_is_running(const struct sf_scan *scan)
 {
-    return scan->leg_count > 0;
+    return scan->list_count > 0;
 }
 
 void sf_scan_stop(struct sf_scan *scan)
 {
     sf_kube_cancel(scan->call);
-    free(scan->legs);
+    free(scan->lists);
     free(scan->error);
     sf_pager_reset(&scan->pager);
     sf_arena_clear(&scan->arena);
@@ -26,9 +26,9 @@ void sf_scan_stop(struct sf_scan *scan)
 
 static struct sf_kube_request current_list(const struct sf_scan *scan)
 {
-    const struct sf_scan_leg *leg = &scan->legs[scan->leg];
+    const struct sf_scan_list *list = &scan->lists[scan->current];
     return (struct sf_kube_request){
-        .resource = leg->resource, .label_selector = leg->selector, .metadata_only = true};
+        .resource = list->resource, .label_selector = list->selector, .metadata_only = true};
 }
 
 /* One list that fails does not keep the others from being read. */
@@ -37,7 +37,7 @@ static void end_list(struct sf_scan *scan, const char *error)
     if (error && !scan->error)
         scan->error = sf_strdup(error);
     sf_pager_reset(&scan->pager);
-    scan->leg++;
+    scan->current++;
 }
 
 static void take_page(struct sf_scan *scan, sf_value body)
@@ -45,7 +45,7 @@ static void take_page(struct sf_scan *scan, sf_value body)
     SF_EACH (item, sf_member(body, "items")) {
         const sf_object *object = sf_object_new(item.value, NULL, NULL);
         if (object && sf_pager_keeps(&scan->pager, sf_object_labels(object)))
-            scan->each(scan->user, scan->legs[scan->leg].resource, object);
+            scan->each(scan->user, scan->lists[scan->current].resource, object);
         sf_object_unref(object);
     }
     enum sf_page_outcome page = sf_pager_turn(&scan->pager, body);
@@ -62,7 +62,7 @@ static void on_page(void *user, const struct sf_kube_reply *reply)
     else if (!sf_pager_falls_back(&scan->pager, &list, reply))
         end_list(scan, reply->message);
     scan->call = NULL; /* only now, so that `each` cannot resume the scan in mid-page */
-    if (scan->leg < scan->leg_count) {
+    if (scan->current < scan->list_count) {
         sf_scan_resume(scan);
         return;
     }

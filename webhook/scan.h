@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "kube/pager.h"
 
-struct sf_scan_leg {
+struct sf_scan_list {
     const struct sf_resource *resource;
     const char *selector;
 };
@@ -21,9 +21,9 @@ struct sf_scan {
     void (*done)(void *user, const char *error);
     void *user;
 
-    struct sf_scan_leg *legs;
-    size_t leg_count;
-    size_t leg;
+    struct sf_scan_list *lists;
+    size_t list_count;
+    size_t current;
     struct sf_pager pager;
     char *error; /* the first */
     struct sf_kube_call *call;

@@ -1,8 +1,9 @@
 /* One watch for each main resource shows the objects whose label names no running shard. A new
- * unlabelled one gets a chore at once. Any other event only calls for a census: a paged list with
- * the same selector, which waits for the chores' pace and so needs no memory for a dead shard's
- * objects. A shard that waits for its leader counts as running, so a restart costs no list. One
- * that is being emptied does not, so that whatever lands on it or is unpinned there leaves at once.
+ * unlabelled one gets a planned move at once. Any other event only calls for a search: a paged list
+ * with the same selector, which waits for the planned moves' pace and so needs no memory for a dead
+ * shard's objects. A shard that waits for its leader counts as running, so a restart costs no list.
+ * One that is being emptied does not, so that whatever lands on it or is unpinned there leaves at
+ * once.
  */
 #include "webhook/strays.h"
 
@@ -33,7 +34,7 @@ struct sf_strays {
     bool awaits_namespace;
     int64_t count;
 
-    /* The census. */
+    /* The search. */
     struct sf_rounds rounds;
     struct sf_timer timer;
     struct sf_scan scan;
@@ -61,25 +62,25 @@ static bool keeps_objects(const struct sf_ring *ring, const struct sf_shard *sha
     return is_running(shard->state) && sf_shard_weight(ring, shard->name) > 0;
 }
 
-/* Gives the object a chore if one can do anything for it. Returns the verdict so far. */
-static struct sf_verdict consider(struct sf_strays *strays, enum sf_chore_lane lane,
+/* Gives the object a planned move if one can do anything for it. Returns the verdict so far. */
+static struct sf_verdict consider(struct sf_strays *strays, enum sf_finder lane,
                                   const struct sf_resource *resource, const sf_object *object)
 {
     const struct sf_finder_options *options = strays->options;
     struct sf_marks marks = sf_object_marks(sf_view_ring(options->view), object);
     struct sf_verdict verdict = {0};
-    if (!sf_chores_judge(options->chores, resource, object, &marks, &verdict)) {
+    if (!sf_move_queue_judge(options->queue, resource, object, &marks, &verdict)) {
         strays->awaits_namespace = true;
         return verdict;
     }
-    bool has_owner = sf_chores_owner_of(options->chores, object); /* judged only after a read */
+    bool has_owner = sf_move_queue_owner_of(options->queue, object); /* judged only after a read */
     if (!has_owner && verdict.action == SF_ACTION_FAIL_OVER &&
-        !sf_custody_take(options->custody, marks.shard))
-        /* Winning the Lease starts a census anyway. Counting this one as unfinished keeps a
+        !sf_held_leases_take(options->held_leases, marks.shard))
+        /* Winning the Lease starts a search anyway. Counting this one as unfinished keeps a
          * failover that always fails from resetting its backoff. */
         sf_strays_retry(strays);
     else if (has_owner || verdict.action != SF_ACTION_NONE)
-        sf_chores_add(options->chores, lane, resource, object);
+        sf_move_queue_add(options->queue, lane, resource, object);
     return verdict;
 }
 
@@ -113,25 +114,26 @@ static void note_name(struct sf_strays *strays, const char *shard)
 {
     const struct sf_finder_options *options = strays->options;
     if (shard[0] && is_unused(strays, shard) &&
-        (sf_custody_involves(options->custody, shard) || has_lease(options->view, shard)))
+        (sf_held_leases_involves(options->held_leases, shard) || has_lease(options->view, shard)))
         SF_PUSH(strays->named, strays->named_count, sf_arena_strdup(&strays->arena, shard));
 }
 
-/* A Lease is deleted only by its holder, after a census that began while it was held. */
+/* A Lease is deleted only by its holder, after a search that began while it was held. */
 static void tidy_leases(struct sf_strays *strays)
 {
     const struct sf_finder_options *options = strays->options;
     const struct sf_roster *roster = sf_view_roster(options->view);
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        if (!is_running(shard->state) && !sf_custody_involves(options->custody, shard->name) &&
+        if (!is_running(shard->state) &&
+            !sf_held_leases_involves(options->held_leases, shard->name) &&
             is_unused(strays, shard->name) && has_lease(options->view, shard->name))
-            sf_custody_take(options->custody, shard->name);
+            sf_held_leases_take(options->held_leases, shard->name);
     }
-    sf_custody_settle(options->custody, is_unused, strays);
+    sf_held_leases_settle(options->held_leases, is_unused, strays);
 }
 
-/* The census */
+/* The search */
 
 static void publish(struct sf_strays *strays)
 {
@@ -149,10 +151,10 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     note_name(strays, marks.shard);
     note_name(strays, marks.drain);
     struct sf_shard home = sf_roster_find(sf_view_roster(view), marks.shard);
-    if (!sf_same(strays->scan.legs[strays->scan.leg].selector, strays->selector) ||
+    if (!sf_same(strays->scan.lists[strays->scan.current].selector, strays->selector) ||
         keeps_objects(sf_view_ring(view), &home))
         return;
-    struct sf_verdict verdict = consider(strays, SF_CHORE_STRAY, resource, object);
+    struct sf_verdict verdict = consider(strays, SF_FOUND_AS_STRAY, resource, object);
     if (is_running(home.state))
         return;
     strays->found += verdict.stray;
@@ -164,7 +166,7 @@ static bool has_room(void *user)
     struct sf_strays *strays = user;
     if (strays->found > sf_max(strays->count, 0)) /* a long failover shows as it goes */
         publish(strays);
-    return sf_chores_have_room(strays->options->chores, SF_CHORE_STRAY);
+    return sf_move_queue_have_room(strays->options->queue, SF_FOUND_AS_STRAY);
 }
 
 static void on_scanned(void *user, const char *error)
@@ -192,12 +194,12 @@ static void forget_names(struct sf_strays *strays)
     sf_arena_clear(&strays->arena);
 }
 
-static void begin_census(void *user)
+static void begin_search(void *user)
 {
     struct sf_strays *strays = user;
     const struct sf_roster *roster = sf_view_roster(strays->options->view);
     sf_rounds_begin(&strays->rounds);
-    sf_custody_checkpoint(strays->options->custody);
+    sf_held_leases_checkpoint(strays->options->held_leases);
     forget_names(strays);
     strays->found = strays->pinned = 0;
     strays->scan_failed = false;
@@ -217,7 +219,7 @@ void sf_strays_resume(struct sf_strays *strays)
 {
     sf_scan_resume(&strays->scan);
     if (!strays->rounds.running || sf_scan_is_running(&strays->scan) ||
-        sf_chores_backlog(strays->options->chores, SF_CHORE_STRAY))
+        sf_move_queue_backlog(strays->options->queue, SF_FOUND_AS_STRAY))
         return;
     tidy_leases(strays);
     sf_rounds_end(&strays->rounds, sf_now_ms());
@@ -249,19 +251,19 @@ int64_t sf_strays_count(const struct sf_strays *strays)
 
 /* The watches */
 
-static bool needs_census(struct sf_strays *strays, const struct sf_resource *resource,
+static bool needs_search(struct sf_strays *strays, const struct sf_resource *resource,
                          const sf_object *object)
 {
     const struct sf_finder_options *options = strays->options;
     struct sf_marks marks = sf_object_marks(sf_view_ring(options->view), object);
     struct sf_verdict verdict;
     if (!marks.shard[0]) {
-        verdict = consider(strays, SF_CHORE_FRESH, resource, object);
+        verdict = consider(strays, SF_FOUND_BY_WATCH, resource, object);
         return verdict.stray && verdict.action == SF_ACTION_NONE;
     }
-    sf_chores_refresh(options->chores, object);
-    return !sf_chores_judge(options->chores, resource, object, &marks, &verdict) || verdict.stray ||
-           verdict.action != SF_ACTION_NONE;
+    sf_move_queue_refresh(options->queue, object);
+    return !sf_move_queue_judge(options->queue, resource, object, &marks, &verdict) ||
+           verdict.stray || verdict.action != SF_ACTION_NONE;
 }
 
 static void on_event(void *user, const struct sf_change *change)
@@ -270,7 +272,7 @@ static void on_event(void *user, const struct sf_change *change)
     struct sf_strays *strays = watch->strays;
     if (change->initial)
         return;
-    if (change->after ? needs_census(strays, watch->resource, change->after)
+    if (change->after ? needs_search(strays, watch->resource, change->after)
                       : strays->count > 0 || strays->found > 0)
         look_within(strays, QUIET_MS);
 }
@@ -374,7 +376,7 @@ struct sf_strays *sf_strays_new(const struct sf_finder_options *options)
         .rounds = SF_ROUNDS_INIT,
         .scan = {options->kube, on_listed, has_room, on_scanned, strays},
     };
-    sf_timer_init(&strays->timer, sf_kube_loop(options->kube), begin_census, strays);
+    sf_timer_init(&strays->timer, sf_kube_loop(options->kube), begin_search, strays);
     return strays;
 }
 

@@ -3,7 +3,7 @@
 #ifndef SF_WEBHOOK_STRAYS_H
 #define SF_WEBHOOK_STRAYS_H
 
-#include "webhook/chores.h"
+#include "webhook/move_queue.h"
 
 struct sf_strays;
 
@@ -11,8 +11,8 @@ struct sf_strays;
 struct sf_finder_options {
     struct sf_kube *kube;
     struct sf_view *view;
-    struct sf_custody *custody;
-    struct sf_chores *chores;
+    struct sf_held_leases *held_leases;
+    struct sf_move_queue *queue;
     void (*counted)(void *user); /* its count has changed */
     void *user;
 };
@@ -26,7 +26,7 @@ void sf_strays_rewatch(struct sf_strays *strays);
 void sf_strays_look(struct sf_strays *strays);
 void sf_strays_retry(struct sf_strays *strays);
 void sf_strays_namespace_seen(struct sf_strays *strays);
-/* Call when a chore has ended. */
+/* Call when a planned move has ended. */
 void sf_strays_resume(struct sf_strays *strays);
 
 /* -1 until they have been counted. */

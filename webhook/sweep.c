@@ -1,8 +1,8 @@
 /* A sweep lists the main resources, and then everything that follows an owner. To check a child
  * without a request and without remembering every owner, the first pass puts each (uid, shard) in
- * a Bloom filter of fixed size. Only a child whose pair is not in it gets a chore. A false match
- * hides a misplaced child until the next sweep, which hashes differently: about 1 in 200,000 at
- * 100,000 owners, and 1 in 50 at a million. */
+ * a Bloom filter of fixed size. Only a child whose pair is not in it gets a planned move. A false
+ * match hides a misplaced child until the next sweep, which hashes differently: about 1 in 200,000
+ * at 100,000 owners, and 1 in 50 at a million. */
 #include "webhook/sweep.h"
 
 #include "base/hash.h"
@@ -63,24 +63,24 @@ static bool is_going_astray(const struct sf_sweep *sweep, const struct sf_resour
     struct sf_marks arrived = sf_marks_make(marks->drain, NULL, marks->assigned);
     struct sf_verdict verdict;
     return marks->drain[0] &&
-           sf_chores_judge(sweep->options->chores, resource, object, &arrived, &verdict) &&
+           sf_move_queue_judge(sweep->options->queue, resource, object, &arrived, &verdict) &&
            verdict.action != SF_ACTION_NONE;
 }
 
 static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resource,
                         const sf_object *object, const struct sf_marks *marks)
 {
-    struct sf_chores *chores = sweep->options->chores;
+    struct sf_move_queue *queue = sweep->options->queue;
     struct sf_verdict verdict = {0};
-    sweep->mains_follow = sweep->mains_follow || sf_chores_owner_of(chores, object);
-    if (!sf_chores_judge(chores, resource, object, marks, &verdict) ||
+    sweep->mains_follow = sweep->mains_follow || sf_move_queue_owner_of(queue, object);
+    if (!sf_move_queue_judge(queue, resource, object, marks, &verdict) ||
         is_going_astray(sweep, resource, object, marks))
         sf_sweep_retry(sweep);
 
     /* Placements and failovers are the strays' business. */
     bool moves = verdict.action == SF_ACTION_HAND_OFF || verdict.action == SF_ACTION_RECOVER;
     if (moves)
-        sf_chores_add(chores, SF_CHORE_SWEEP, resource, object);
+        sf_move_queue_add(queue, SF_FOUND_BY_SWEEP, resource, object);
     probe(sweep, sf_uid(object), moves ? verdict.target : sf_marks_destination(marks), true);
 
     const struct sf_roster *roster = sf_view_roster(sweep->options->view);
@@ -92,7 +92,7 @@ static void visit_follower(struct sf_sweep *sweep, const struct sf_resource *res
                            const sf_object *object, const struct sf_marks *marks)
 {
     const struct sf_roster *roster = sf_view_roster(sweep->options->view);
-    const struct sf_resource *owner = sf_chores_owner_of(sweep->options->chores, object);
+    const struct sf_resource *owner = sf_move_queue_owner_of(sweep->options->queue, object);
     char uid[SF_UID_CAPACITY];
     if (!owner ||
         !sf_json_copy_string(sf_member(sf_controller_owner(object), "uid"), uid, sizeof uid))
@@ -105,7 +105,7 @@ static void visit_follower(struct sf_sweep *sweep, const struct sf_resource *res
         ours = sf_ring_owned(sf_ring_main(roster->ring, owner->group, owner->plural),
                              resource->group, resource->plural);
     if (ours && !probe(sweep, uid, sf_marks_destination(marks), false))
-        sf_chores_add(sweep->options->chores, SF_CHORE_SWEEP, resource, object);
+        sf_move_queue_add(sweep->options->queue, SF_FOUND_BY_SWEEP, resource, object);
 }
 
 static void on_listed(void *user, const struct sf_resource *resource, const sf_object *object)
@@ -115,11 +115,11 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     (sweep->pass == PASS_OWNERS ? visit_owner : visit_follower)(sweep, resource, object, &marks);
 }
 
-static void add_leg(struct sf_sweep *sweep, const struct sf_ring_resource *name)
+static void add_list(struct sf_sweep *sweep, const struct sf_ring_resource *name)
 {
     const struct sf_resource *resource = sf_view_resource(sweep->options->view, name);
-    for (size_t i = 0; i < sweep->scan.leg_count; i++) {
-        if (sweep->scan.legs[i].resource == resource)
+    for (size_t i = 0; i < sweep->scan.list_count; i++) {
+        if (sweep->scan.lists[i].resource == resource)
             return;
     }
     if (resource)
@@ -133,9 +133,9 @@ static void begin_pass(struct sf_sweep *sweep, enum pass pass)
     for (size_t i = 0; i < ring->resource_count; i++) {
         const struct sf_ring_resource *main = &ring->resources[i];
         if (pass == PASS_OWNERS || sweep->mains_follow)
-            add_leg(sweep, main);
+            add_list(sweep, main);
         for (size_t j = 0; pass == PASS_FOLLOWERS && j < main->owns_count; j++)
-            add_leg(sweep, &main->owns[j]);
+            add_list(sweep, &main->owns[j]);
     }
     sf_sweep_resume(sweep);
 }
@@ -179,14 +179,14 @@ static void on_scanned(void *user, const char *error)
 static bool has_room(void *user)
 {
     const struct sf_sweep *sweep = user;
-    return sf_chores_have_room(sweep->options->chores, SF_CHORE_SWEEP);
+    return sf_move_queue_have_room(sweep->options->queue, SF_FOUND_BY_SWEEP);
 }
 
 void sf_sweep_resume(struct sf_sweep *sweep)
 {
     sf_scan_resume(&sweep->scan);
     if (!sweep->rounds.running || sf_scan_is_running(&sweep->scan) ||
-        sf_chores_backlog(sweep->options->chores, SF_CHORE_SWEEP))
+        sf_move_queue_backlog(sweep->options->queue, SF_FOUND_BY_SWEEP))
         return;
     if (sweep->pass == PASS_OWNERS)
         begin_pass(sweep, PASS_FOLLOWERS);

@@ -14,7 +14,7 @@ void sf_sweep_free(struct sf_sweep *sweep);
 /* Has it sweep soon; or later, because something was left undone. */
 void sf_sweep_look(struct sf_sweep *sweep);
 void sf_sweep_retry(struct sf_sweep *sweep);
-/* Call when a chore has ended. */
+/* Call when a planned move has ended. */
 void sf_sweep_resume(struct sf_sweep *sweep);
 
 /* The objects last found on a running shard that refuses them, and with nowhere to go. */

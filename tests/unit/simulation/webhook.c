@@ -38,7 +38,8 @@ void submit(struct sim *sim, int index, struct sf_marks asked)
 {
     struct thing object = sim->server.things[STREAM_OBJECTS][index];
     struct sf_subject subject = subject_of(index);
-    struct sf_write write = {!object.version, marks_of(object), asked, SF_INDEPENDENT, &subject};
+    struct sf_admission_request write = {!object.version, marks_of(object), asked, SF_INDEPENDENT,
+                                         &subject};
     struct process *webhook = &sim->processes[between(sim, REPLICAS, PROCESSES - 1)];
     if (webhook->incarnation && sim->now_ms >= webhook->frozen_until_ms) {
         struct sf_arena arena = {0};

@@ -31,7 +31,8 @@ static const struct sf_subject shared = {"g.io", "widgets", "ns", "w", "ns", tru
 static const struct sf_subject of_acme = {"g.io", "widgets", "acme", "w", "acme", true};
 static const struct sf_subject nameless = {"g.io", "widgets", "ns", "", "ns", true};
 
-static void check(const struct sf_roster *roster, struct sf_write write, const struct row *row)
+static void check(const struct sf_roster *roster, struct sf_admission_request write,
+                  const struct row *row)
 {
     for (; row->asked; row++) {
         struct sf_marks owner = marks(row->owner);
@@ -53,7 +54,7 @@ static void check(const struct sf_roster *roster, struct sf_write write, const s
 static void check_ring(const char *spec, const struct sf_subject *subject, const struct row *rows)
 {
     struct sf_roster roster = roster_with(spec);
-    check(&roster, (struct sf_write){.subject = subject}, rows);
+    check(&roster, (struct sf_admission_request){.subject = subject}, rows);
 }
 
 Test(admission, places_a_new_object_and_a_restored_copy)
@@ -78,7 +79,7 @@ Test(admission, leaves_what_it_cannot_place_to_the_rebalancer)
     check_ring("", NULL, unplaced);
     struct sf_roster nobody_live = roster_with("");
     nobody_live.count = 0;
-    check(&nobody_live, (struct sf_write){.subject = &shared}, unplaced);
+    check(&nobody_live, (struct sf_admission_request){.subject = &shared}, unplaced);
     check_ring("", &shared, ROWS({",,", "b,,b", ",,"}));
 }
 
@@ -135,7 +136,7 @@ Test(admission, puts_dedication_before_a_pin)
 Test(admission, never_hashes_an_object_with_an_owner_in_the_ring)
 {
     struct sf_roster roster = roster_with("");
-    check(&roster, (struct sf_write){.kinship = SF_OWNED},
+    check(&roster, (struct sf_admission_request){.relation = SF_OWNED},
           ROWS({NULL, ",,", "b,,b", .owner = "b,,-"}, {NULL, "a,,a", "b,,b", .owner = "b,,b"},
                {NULL, ",,", "c,,c", .owner = "b,c,c"}, {NULL, "b,,", "b,,b"}, {NULL, ",,", ",,"},
                {NULL, ",,", ",,", .owner = ",,"}, {"b,,b", "a,,b", "b,,b", SF_WARN_OWNED}));
@@ -144,7 +145,7 @@ Test(admission, never_hashes_an_object_with_an_owner_in_the_ring)
 Test(admission, labels_the_children_of_foreign_controllers)
 {
     struct sf_roster roster = roster_with(",'protocol':'ControllerRing'");
-    check(&roster, (struct sf_write){.kinship = SF_CHILD},
+    check(&roster, (struct sf_admission_request){.relation = SF_CHILD},
           ROWS({NULL, ",,", "b,,", .owner = "b,,-"}, {NULL, "b,c,c", "c,,", .owner = "b,c,c"},
                {"b,,", ",,", "b,,", .owner = "b,,b"}, {"b,,", ",,", "b,,"}, {NULL, ",,", ",,"}));
 }
@@ -174,7 +175,7 @@ Test(admission, no_update_changes_a_shard_or_a_handoff_under_way)
     struct sf_roster roster = roster_with("");
     const size_t all = 4 * 4 * 5;
     for (size_t i = 0; i < all * all; i++) {
-        struct sf_write write = {
+        struct sf_admission_request write = {
             .before = nth_marks(i / all), .asked = nth_marks(i % all), .subject = &shared};
         if (!write.before.shard[0])
             continue;

@@ -1,4 +1,4 @@
-#include "cli/roll_call.h"
+#include "cli/liveness.h"
 
 #include "base/json.h"
 #include "base/text.h"
@@ -10,7 +10,7 @@ enum {
     TOLERATED_SKEW_MS = 2000,
 };
 
-struct call {
+struct check {
     struct sf_console *console;
     const struct sf_ring *ring;
     struct sf_arena *arena;
@@ -28,16 +28,16 @@ static bool is_reported(const struct sf_ring *ring, const char *shard, enum sf_s
     return false;
 }
 
-static bool is_reported_leaderless(const struct call *call, struct sf_lease_name lease)
+static bool is_reported_leaderless(const struct check *check, struct sf_lease_name lease)
 {
-    SF_EACH (entry, sf_get(call->ring->object, "/status/shards")) {
-        const char *shard = sf_json_string(call->arena, sf_member(entry.value, "name"));
+    SF_EACH (entry, sf_get(check->ring->object, "/status/shards")) {
+        const char *shard = sf_json_string(check->arena, sf_member(entry.value, "name"));
         const struct sf_lease_name *names = NULL;
-        size_t count = shard ? sf_ring_leases_of(call->ring, shard, call->arena, &names) : 0;
+        size_t count = shard ? sf_ring_leases_of(check->ring, shard, check->arena, &names) : 0;
         for (size_t i = 0; i < count; i++) {
             if (sf_same(names[i].name, lease.name) &&
                 sf_same(names[i].namespace_name, lease.namespace_name))
-                return !is_reported(call->ring, shard, SF_SHARD_LIVE);
+                return !is_reported(check->ring, shard, SF_SHARD_LIVE);
         }
     }
     return false;
@@ -53,38 +53,39 @@ static int64_t age_ms(const sf_object *lease, struct sf_arena *arena)
 }
 
 /* When a Lease that we have only listed was probably last written. */
-static int64_t guess_change_ms(struct call *call, const sf_object *lease,
+static int64_t guess_change_ms(struct check *check, const sf_object *lease,
                                const struct sf_sighting *seen)
 {
-    int64_t age = age_ms(lease, call->arena);
-    bool leaderless = is_reported_leaderless(call, seen->lease);
+    int64_t age = age_ms(lease, check->arena);
+    bool leaderless = is_reported_leaderless(check, seen->lease);
     bool doubtful = age >= seen->record.duration_ms && !leaderless;
     if (age < -TOLERATED_SKEW_MS && leaderless) { /* a time in the future proves nothing */
         age = seen->record.duration_ms;
         doubtful = true;
     }
     if (doubtful && seen->record.holder[0])
-        call->doubt_ms = sf_max(call->doubt_ms, sf_min(seen->record.duration_ms, LONGEST_WATCH_MS));
+        check->doubt_ms =
+            sf_max(check->doubt_ms, sf_min(seen->record.duration_ms, LONGEST_WATCH_MS));
     return sf_now_ms() - sf_max(age, 0);
 }
 
 /* `only`, if not NULL, names the one Lease of the namespace that matters. */
-static sf_status see_leases(struct call *call, const char *namespace_name, const char *only,
+static sf_status see_leases(struct check *check, const char *namespace_name, const char *only,
                             struct sf_error *err)
 {
     struct sf_query query = {&sf_leases, namespace_name,
-                             sf_ring_lease_selector(call->ring, call->arena)};
+                             sf_ring_lease_selector(check->ring, check->arena)};
     sf_objects leases;
-    if (sf_console_list(call->console, &query, call->arena, &leases, err) != SF_OK)
+    if (sf_console_list(check->console, &query, check->arena, &leases, err) != SF_OK)
         return err->code;
     for (size_t i = 0; i < leases.count; i++) {
         const sf_object *lease = leases.items[i];
         if (only && !sf_same(sf_name(lease), only))
             continue;
-        struct sf_sighting seen = sf_sighting_of(lease, call->arena);
-        int64_t changed_ms = sf_console_lease_changed_ms(call->console, lease);
-        sf_membership_see(call->membership, &seen,
-                          changed_ms ? changed_ms : guess_change_ms(call, lease, &seen));
+        struct sf_sighting seen = sf_sighting_of(lease, check->arena);
+        int64_t changed_ms = sf_console_lease_changed_ms(check->console, lease);
+        sf_membership_see(check->membership, &seen,
+                          changed_ms ? changed_ms : guess_change_ms(check, lease, &seen));
     }
     return SF_OK;
 }
@@ -94,38 +95,38 @@ static void release_membership(void *membership)
     sf_membership_free(membership);
 }
 
-static sf_status look(struct call *call, struct sf_error *err)
+static sf_status look(struct check *check, struct sf_error *err)
 {
-    const struct sf_ring *ring = call->ring;
-    call->membership = sf_arena_keep(call->arena, sf_membership_new(0, 0), release_membership);
-    call->doubt_ms = 0;
+    const struct sf_ring *ring = check->ring;
+    check->membership = sf_arena_keep(check->arena, sf_membership_new(0, 0), release_membership);
+    check->doubt_ms = 0;
     if (!ring->protocol->lists_leases)
-        return see_leases(call, ring->lease_namespace, NULL, err);
+        return see_leases(check, ring->lease_namespace, NULL, err);
     for (size_t i = 0; i < ring->shard_count; i++) {
         for (size_t j = 0; j < ring->shards[i].lease_count; j++) {
             const struct sf_lease_name *lease = &ring->shards[i].leases[j];
-            if (see_leases(call, lease->namespace_name, lease->name, err) != SF_OK)
+            if (see_leases(check, lease->namespace_name, lease->name, err) != SF_OK)
                 return err->code;
         }
     }
     return SF_OK;
 }
 
-sf_status sf_roll_call(struct sf_console *console, const struct sf_ring *ring, bool patient,
-                       struct sf_arena *arena, struct sf_roster *roster, struct sf_error *err)
+sf_status sf_liveness_check(struct sf_console *console, const struct sf_ring *ring, bool patient,
+                            struct sf_arena *arena, struct sf_roster *roster, struct sf_error *err)
 {
-    struct call call = {console, ring, arena};
-    sf_status status = look(&call, err);
+    struct check check = {console, ring, arena};
+    sf_status status = look(&check, err);
     int64_t start_ms = sf_now_ms();
-    while (status == SF_OK && patient && sf_now_ms() < start_ms + call.doubt_ms) {
+    while (status == SF_OK && patient && sf_now_ms() < start_ms + check.doubt_ms) {
         status = sf_console_pause(console, LOOK_PERIOD_MS, err);
         if (status == SF_OK)
-            status = look(&call, err);
+            status = look(&check, err);
     }
     if (status != SF_OK)
         return status;
 
-    struct sf_roster seen = sf_membership_roster(call.membership, ring, sf_now_ms(), arena, NULL);
+    struct sf_roster seen = sf_membership_roster(check.membership, ring, sf_now_ms(), arena, NULL);
     struct sf_shard *shards = sf_arena_alloc(arena, seen.count + 1, sizeof *shards);
     for (size_t i = 0; i < seen.count; i++) {
         shards[i] = seen.shards[i];

@@ -1,4 +1,4 @@
-#include "webhook/trails.h"
+#include "webhook/relabel_watches.h"
 
 #include "base/alloc.h"
 #include "kube/informer.h"
@@ -7,72 +7,73 @@
 
 /* A list of watches. With no cache, leaving a selector is the only way to tell a changed label from
  * any other change, so each shard has its own. */
-struct sf_trails {
+struct sf_relabel_watches {
     const struct sf_finder_options *options;
     const struct sf_resource *resource;
     struct sf_informer *informer;
-    struct sf_trails *next;
+    struct sf_relabel_watches *next;
 };
 
 static void on_shard_event(void *user, const struct sf_change *change)
 {
-    const struct sf_trails *trail = user;
+    const struct sf_relabel_watches *watch = user;
     const sf_object *object = change->after ? change->after : change->before;
-    if (!change->after || sf_object_marks(sf_view_ring(trail->options->view), object).drain[0])
-        sf_chores_gather(trail->options->chores, trail->resource, object);
+    if (!change->after || sf_object_marks(sf_view_ring(watch->options->view), object).drain[0])
+        sf_move_queue_gather(watch->options->queue, watch->resource, object);
 }
 
-/* One that has left shows its old labels, so only the chore's own read can judge it. */
+/* One that has left shows its old labels, so only the planned move's own read can judge it. */
 static void on_tenant_event(void *user, const struct sf_change *change)
 {
-    const struct sf_trails *trail = user;
-    struct sf_chores *chores = trail->options->chores;
+    const struct sf_relabel_watches *watch = user;
+    struct sf_move_queue *queue = watch->options->queue;
     if (!change->after) {
-        sf_chores_gather(chores, trail->resource, change->before);
+        sf_move_queue_gather(queue, watch->resource, change->before);
         return;
     }
-    struct sf_marks marks = sf_object_marks(sf_view_ring(trail->options->view), change->after);
+    struct sf_marks marks = sf_object_marks(sf_view_ring(watch->options->view), change->after);
     struct sf_verdict verdict;
     if (!change->initial &&
-        sf_chores_judge(chores, trail->resource, change->after, &marks, &verdict) &&
+        sf_move_queue_judge(queue, watch->resource, change->after, &marks, &verdict) &&
         verdict.reason == SF_REASON_DEDICATION)
-        sf_chores_add(chores, SF_CHORE_SWEEP, trail->resource, change->after);
+        sf_move_queue_add(queue, SF_FOUND_BY_SWEEP, watch->resource, change->after);
 }
 
 /* Takes over `selector`. */
-static void add_trail(struct sf_trails **trails, const struct sf_finder_options *options,
+static void add_watch(struct sf_relabel_watches **watches, const struct sf_finder_options *options,
                       const struct sf_resource *resource, char *selector,
                       void (*changed)(void *user, const struct sf_change *change))
 {
-    struct sf_trails *trail = SF_NEW(struct sf_trails);
-    struct sf_informer_options watch = {
+    struct sf_relabel_watches *watch = SF_NEW(struct sf_relabel_watches);
+    struct sf_informer_options informer = {
         .resource = resource,
         .label_selector = selector,
         .metadata_only = true,
         .uncached = true,
         .changed = changed,
-        .user = trail,
+        .user = watch,
     };
-    *trail =
-        (struct sf_trails){options, resource, sf_informer_start(options->kube, &watch), *trails};
-    *trails = trail;
+    *watch = (struct sf_relabel_watches){options, resource,
+                                         sf_informer_start(options->kube, &informer), *watches};
+    *watches = watch;
     free(selector);
 }
 
-static void trail_shards(struct sf_trails **trails, const struct sf_finder_options *options,
+static void watch_shards(struct sf_relabel_watches **watches,
+                         const struct sf_finder_options *options,
                          const struct sf_resource *resource)
 {
     const struct sf_roster *roster = sf_view_roster(options->view);
     for (size_t i = 0; i < roster->count; i++) {
         /* Under LeaderElection a person may also relabel the objects of a shard that is down. */
         if (roster->shards[i].state == SF_SHARD_LIVE || !roster->ring->protocol->hands_over)
-            add_trail(trails, options, resource,
+            add_watch(watches, options, resource,
                       sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name),
                       on_shard_event);
     }
 }
 
-static void trail_dedicated_tenants(struct sf_trails **trails,
+static void watch_dedicated_tenants(struct sf_relabel_watches **watches,
                                     const struct sf_finder_options *options,
                                     const struct sf_resource *resource)
 {
@@ -86,31 +87,31 @@ static void trail_dedicated_tenants(struct sf_trails **trails,
         }
     }
     if (tenants.size)
-        add_trail(trails, options, resource,
+        add_watch(watches, options, resource,
                   sf_format("%s in (%s)", ring->tenant_label, tenants.data), on_tenant_event);
     sf_buf_free(&tenants);
 }
 
-struct sf_trails *sf_trails_start(const struct sf_finder_options *options)
+struct sf_relabel_watches *sf_relabel_watches_start(const struct sf_finder_options *options)
 {
     const struct sf_ring *ring = sf_view_ring(options->view);
-    struct sf_trails *trails = NULL;
+    struct sf_relabel_watches *watches = NULL;
     for (size_t i = 0; i < ring->resource_count; i++) {
         const struct sf_resource *resource = sf_view_resource(options->view, &ring->resources[i]);
         if (resource && !ring->protocol->labels_children && ring->resources[i].owns_count)
-            trail_shards(&trails, options, resource);
+            watch_shards(&watches, options, resource);
         if (resource && !resource->namespaced && ring->tenant_label)
-            trail_dedicated_tenants(&trails, options, resource);
+            watch_dedicated_tenants(&watches, options, resource);
     }
-    return trails;
+    return watches;
 }
 
-void sf_trails_free(struct sf_trails *trails)
+void sf_relabel_watches_free(struct sf_relabel_watches *watches)
 {
-    while (trails) {
-        struct sf_trails *next = trails->next;
-        sf_informer_free(trails->informer);
-        free(trails);
-        trails = next;
+    while (watches) {
+        struct sf_relabel_watches *next = watches->next;
+        sf_informer_free(watches->informer);
+        free(watches);
+        watches = next;
     }
 }

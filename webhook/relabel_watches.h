@@ -6,16 +6,16 @@
  *   takes it across a dedication.
  *
  * For the main loop only. */
-#ifndef SF_WEBHOOK_TRAILS_H
-#define SF_WEBHOOK_TRAILS_H
+#ifndef SF_WEBHOOK_RELABEL_WATCHES_H
+#define SF_WEBHOOK_RELABEL_WATCHES_H
 
 #include "webhook/strays.h"
 
-struct sf_trails;
+struct sf_relabel_watches;
 
 /* For the ring and the running shards of this moment. NULL if it needs no such watch. */
-struct sf_trails *sf_trails_start(const struct sf_finder_options *options);
+struct sf_relabel_watches *sf_relabel_watches_start(const struct sf_finder_options *options);
 /* Accepts NULL. */
-void sf_trails_free(struct sf_trails *trails);
+void sf_relabel_watches_free(struct sf_relabel_watches *watches);
 
 #endif

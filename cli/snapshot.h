@@ -1,6 +1,6 @@
 /* A ring at one moment: its shards, its objects, and what the rebalancer would say of each. */
-#ifndef SF_CLI_SURVEY_H
-#define SF_CLI_SURVEY_H
+#ifndef SF_CLI_SNAPSHOT_H
+#define SF_CLI_SNAPSHOT_H
 
 #include "cli/console.h"
 #include "shard/ring/verdict.h"
@@ -15,7 +15,7 @@ struct sf_entry {
 };
 
 /* Everything in it belongs to the arena that it was taken with. */
-struct sf_survey {
+struct sf_snapshot {
     struct sf_roster roster;
     struct sf_entry
         *entries; /* of the main resources; none for an object that the ring leaves out */
@@ -24,20 +24,22 @@ struct sf_survey {
 };
 
 /* Every ShardRing, or with a `name` just that one. */
-sf_status sf_survey_rings(struct sf_console *console, const char *name, struct sf_arena *arena,
-                          sf_objects *rings, struct sf_error *err);
-sf_status sf_survey_parse(const sf_object *object, struct sf_arena *arena,
-                          const struct sf_ring **ring, struct sf_error *err);
+sf_status sf_snapshot_rings(struct sf_console *console, const char *name, struct sf_arena *arena,
+                            sf_objects *rings, struct sf_error *err);
+sf_status sf_snapshot_parse(const sf_object *object, struct sf_arena *arena,
+                            const struct sf_ring **ring, struct sf_error *err);
 
-/* `patient` is as for sf_roll_call(). The roster also has a shard that only objects name. */
-sf_status sf_survey_take(struct sf_console *console, const sf_object *ring, bool patient,
-                         struct sf_arena *arena, struct sf_survey *survey, struct sf_error *err);
+/* `patient` is as for sf_liveness_check(). The roster also has a shard that only objects name. */
+sf_status sf_snapshot_take(struct sf_console *console, const sf_object *ring, bool patient,
+                           struct sf_arena *arena, struct sf_snapshot *snapshot,
+                           struct sf_error *err);
 /* The same, by the ring's name. */
-sf_status sf_survey_named(struct sf_console *console, const char *name, bool patient,
-                          struct sf_arena *arena, struct sf_survey *survey, struct sf_error *err);
+sf_status sf_snapshot_named(struct sf_console *console, const char *name, bool patient,
+                            struct sf_arena *arena, struct sf_snapshot *snapshot,
+                            struct sf_error *err);
 /* Fails, with the valid choices, unless the roster has that shard. */
-sf_status sf_survey_require_shard(const struct sf_survey *survey, const char *shard,
-                                  struct sf_error *err);
+sf_status sf_snapshot_require_shard(const struct sf_snapshot *snapshot, const char *shard,
+                                    struct sf_error *err);
 
 /* Fills in all but `owner` and `verdict`. `home` is the object's Namespace, and may be NULL. */
 struct sf_entry sf_entry_of(const struct sf_ring *ring, const struct sf_resource *resource,
@@ -47,11 +49,11 @@ void sf_entry_judge(struct sf_entry *entry, const struct sf_roster *roster);
 bool sf_entry_is_unserved(const struct sf_entry *entry, const struct sf_roster *roster);
 
 /* Where an object comes to rest, once its owner has and every move that can be made is made. */
-struct sf_destiny {
+struct sf_forecast {
     struct sf_marks marks;
     enum sf_reason reason; /* why it stays there; for one that follows its owner, why that does */
     bool served;
 };
-struct sf_destiny sf_entry_destiny(const struct sf_entry *entry, const struct sf_roster *roster);
+struct sf_forecast sf_entry_forecast(const struct sf_entry *entry, const struct sf_roster *roster);
 
 #endif

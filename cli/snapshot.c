@@ -1,9 +1,9 @@
-#include "cli/survey.h"
+#include "cli/snapshot.h"
 
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/roll_call.h"
+#include "cli/liveness.h"
 #include "kube/object.h"
 
 #include <string.h>
@@ -27,8 +27,8 @@ static const sf_object *const *find_named(sf_objects objects, const char *name)
     return bsearch(name, (const void *)objects.items, objects.count, sizeof(sf_object *), by_name);
 }
 
-sf_status sf_survey_rings(struct sf_console *console, const char *name, struct sf_arena *arena,
-                          sf_objects *rings, struct sf_error *err)
+sf_status sf_snapshot_rings(struct sf_console *console, const char *name, struct sf_arena *arena,
+                            sf_objects *rings, struct sf_error *err)
 {
     sf_status status =
         sf_console_list(console, &(struct sf_query){&sf_shardrings}, arena, rings, err);
@@ -55,8 +55,8 @@ static void release_ring(void *ring)
     sf_ring_free(ring);
 }
 
-sf_status sf_survey_parse(const sf_object *object, struct sf_arena *arena,
-                          const struct sf_ring **ring, struct sf_error *err)
+sf_status sf_snapshot_parse(const sf_object *object, struct sf_arena *arena,
+                            const struct sf_ring **ring, struct sf_error *err)
 {
     struct sf_ring *parsed;
     if (sf_ring_parse(object, &parsed, err) != SF_OK) {
@@ -96,12 +96,12 @@ bool sf_entry_is_unserved(const struct sf_entry *entry, const struct sf_roster *
            (shard[0] && sf_roster_find(roster, shard).state != SF_SHARD_LIVE);
 }
 
-static struct sf_destiny destiny_of(const struct sf_entry *entry, const struct sf_roster *roster,
-                                    int depth)
+static struct sf_forecast forecast_of(const struct sf_entry *entry, const struct sf_roster *roster,
+                                      int depth)
 {
     bool follows = entry->owner && depth < MAX_OWNERS;
-    struct sf_destiny owner =
-        follows ? destiny_of(entry->owner, roster, depth + 1) : (struct sf_destiny){0};
+    struct sf_forecast owner =
+        follows ? forecast_of(entry->owner, roster, depth + 1) : (struct sf_forecast){0};
     struct sf_entry moved = *entry;
     /* At most: the handoff under way ends, a move follows, and the third look finds it at rest. */
     for (int look = 0; look < 3; look++) {
@@ -116,16 +116,16 @@ static struct sf_destiny destiny_of(const struct sf_entry *entry, const struct s
             break;
     }
     bool with_owner = follows && sf_same(moved.marks.shard, owner.marks.shard);
-    return (struct sf_destiny){moved.marks, with_owner ? owner.reason : moved.verdict.reason,
-                               !sf_entry_is_unserved(&moved, roster)};
+    return (struct sf_forecast){moved.marks, with_owner ? owner.reason : moved.verdict.reason,
+                                !sf_entry_is_unserved(&moved, roster)};
 }
 
-struct sf_destiny sf_entry_destiny(const struct sf_entry *entry, const struct sf_roster *roster)
+struct sf_forecast sf_entry_forecast(const struct sf_entry *entry, const struct sf_roster *roster)
 {
-    return destiny_of(entry, roster, 0);
+    return forecast_of(entry, roster, 0);
 }
 
-/* Surveys */
+/* Snapshots */
 
 static sf_status list_namespaces(struct sf_console *console, const struct sf_ring *ring,
                                  struct sf_arena *arena, sf_objects *namespaces,
@@ -139,14 +139,15 @@ static sf_status list_namespaces(struct sf_console *console, const struct sf_rin
 }
 
 static sf_status add_entries(struct sf_console *console, const struct sf_ring_resource *name,
-                             struct sf_arena *arena, struct sf_survey *survey, struct sf_error *err)
+                             struct sf_arena *arena, struct sf_snapshot *snapshot,
+                             struct sf_error *err)
 {
-    const struct sf_ring *ring = survey->roster.ring;
+    const struct sf_ring *ring = snapshot->roster.ring;
     struct sf_query query = {.metadata_only = true};
     if (sf_console_discover(console, name->group, name->plural, &query.resource, err) != SF_OK) {
         if (err->code != SF_ENOTINSTALLED)
             return err->code;
-        survey->problem = sf_arena_strdup(arena, err->message);
+        snapshot->problem = sf_arena_strdup(arena, err->message);
         return err->code = SF_OK;
     }
     sf_objects objects;
@@ -160,7 +161,7 @@ static sf_status add_entries(struct sf_console *console, const struct sf_ring_re
         struct sf_entry entry =
             sf_entry_of(ring, query.resource, objects.items[i], home ? *home : NULL);
         if (entry.subject.selected || entry.marks.shard[0])
-            SF_PUSH(survey->entries, survey->count, entry);
+            SF_PUSH(snapshot->entries, snapshot->count, entry);
     }
     return SF_OK;
 }
@@ -176,21 +177,21 @@ static int has_uid(const void *uid, const void *entry)
     return strcmp(uid, sf_uid((*(const struct sf_entry *const *)entry)->object));
 }
 
-static void link_owners(struct sf_survey *survey)
+static void link_owners(struct sf_snapshot *snapshot)
 {
-    const struct sf_entry **index = sf_calloc(survey->count + 1, sizeof(struct sf_entry *));
-    for (size_t i = 0; i < survey->count; i++)
-        index[i] = &survey->entries[i];
-    qsort((void *)index, survey->count, sizeof(struct sf_entry *), by_uid);
+    const struct sf_entry **index = sf_calloc(snapshot->count + 1, sizeof(struct sf_entry *));
+    for (size_t i = 0; i < snapshot->count; i++)
+        index[i] = &snapshot->entries[i];
+    qsort((void *)index, snapshot->count, sizeof(struct sf_entry *), by_uid);
 
-    for (size_t i = 0; i < survey->count; i++) {
+    for (size_t i = 0; i < snapshot->count; i++) {
         char uid[64];
-        sf_value owner = sf_controller_owner(survey->entries[i].object);
+        sf_value owner = sf_controller_owner(snapshot->entries[i].object);
         if (!sf_json_copy_string(sf_member(owner, "uid"), uid, sizeof uid))
             continue;
         const struct sf_entry **found =
-            bsearch(uid, (void *)index, survey->count, sizeof(struct sf_entry *), has_uid);
-        survey->entries[i].owner = found ? *found : NULL;
+            bsearch(uid, (void *)index, snapshot->count, sizeof(struct sf_entry *), has_uid);
+        snapshot->entries[i].owner = found ? *found : NULL;
     }
     free((void *)index);
 }
@@ -204,17 +205,17 @@ static bool has_shard(const struct sf_shard *shards, size_t count, const char *n
     return false;
 }
 
-static void add_missing_shards(struct sf_survey *survey, struct sf_arena *arena)
+static void add_missing_shards(struct sf_snapshot *snapshot, struct sf_arena *arena)
 {
-    struct sf_roster *roster = &survey->roster;
+    struct sf_roster *roster = &snapshot->roster;
     const struct sf_ring *ring = roster->ring;
     struct sf_shard *shards = NULL;
     size_t count = 0;
     for (size_t i = 0; i < roster->count; i++)
         SF_PUSH(shards, count, roster->shards[i]);
-    for (size_t i = 0; i < survey->count + ring->draining_count; i++) {
-        const char *name =
-            i < survey->count ? survey->entries[i].marks.shard : ring->draining[i - survey->count];
+    for (size_t i = 0; i < snapshot->count + ring->draining_count; i++) {
+        const char *name = i < snapshot->count ? snapshot->entries[i].marks.shard
+                                               : ring->draining[i - snapshot->count];
         if (name[0] && !has_shard(shards, count, name))
             SF_PUSH(shards, count, sf_roster_find(roster, name));
     }
@@ -232,43 +233,45 @@ static const char *why_not_ready(const sf_object *ring, struct sf_arena *arena)
     return NULL;
 }
 
-sf_status sf_survey_take(struct sf_console *console, const sf_object *ring, bool patient,
-                         struct sf_arena *arena, struct sf_survey *survey, struct sf_error *err)
+sf_status sf_snapshot_take(struct sf_console *console, const sf_object *ring, bool patient,
+                           struct sf_arena *arena, struct sf_snapshot *snapshot,
+                           struct sf_error *err)
 {
-    *survey = (struct sf_survey){.problem = why_not_ready(ring, arena)};
+    *snapshot = (struct sf_snapshot){.problem = why_not_ready(ring, arena)};
     const struct sf_ring *parsed = NULL;
-    if (sf_survey_parse(ring, arena, &parsed, err) != SF_OK ||
-        sf_roll_call(console, parsed, patient, arena, &survey->roster, err) != SF_OK)
+    if (sf_snapshot_parse(ring, arena, &parsed, err) != SF_OK ||
+        sf_liveness_check(console, parsed, patient, arena, &snapshot->roster, err) != SF_OK)
         return err->code;
 
     sf_status status = SF_OK;
     for (size_t i = 0; status == SF_OK && i < parsed->resource_count; i++)
-        status = add_entries(console, &parsed->resources[i], arena, survey, err);
-    sf_arena_keep(arena, survey->entries, free);
+        status = add_entries(console, &parsed->resources[i], arena, snapshot, err);
+    sf_arena_keep(arena, snapshot->entries, free);
     if (status != SF_OK)
         return status;
 
-    link_owners(survey);
-    for (size_t i = 0; i < survey->count; i++)
-        sf_entry_judge(&survey->entries[i], &survey->roster);
-    add_missing_shards(survey, arena);
+    link_owners(snapshot);
+    for (size_t i = 0; i < snapshot->count; i++)
+        sf_entry_judge(&snapshot->entries[i], &snapshot->roster);
+    add_missing_shards(snapshot, arena);
     return SF_OK;
 }
 
-sf_status sf_survey_named(struct sf_console *console, const char *name, bool patient,
-                          struct sf_arena *arena, struct sf_survey *survey, struct sf_error *err)
+sf_status sf_snapshot_named(struct sf_console *console, const char *name, bool patient,
+                            struct sf_arena *arena, struct sf_snapshot *snapshot,
+                            struct sf_error *err)
 {
     sf_objects rings;
-    sf_status status = sf_survey_rings(console, name, arena, &rings, err);
+    sf_status status = sf_snapshot_rings(console, name, arena, &rings, err);
     if (status != SF_OK)
         return status;
-    return sf_survey_take(console, rings.items[0], patient, arena, survey, err);
+    return sf_snapshot_take(console, rings.items[0], patient, arena, snapshot, err);
 }
 
-sf_status sf_survey_require_shard(const struct sf_survey *survey, const char *shard,
-                                  struct sf_error *err)
+sf_status sf_snapshot_require_shard(const struct sf_snapshot *snapshot, const char *shard,
+                                    struct sf_error *err)
 {
-    const struct sf_roster *roster = &survey->roster;
+    const struct sf_roster *roster = &snapshot->roster;
     if (has_shard(roster->shards, roster->count, shard))
         return SF_OK;
     sf_fail(err, SF_ENOTFOUND, "ring %s has no shard \"%s\"; it has", roster->ring->name, shard);

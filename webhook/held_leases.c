@@ -1,0 +1,260 @@
+#include "webhook/held_leases.h"
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+
+enum hold_state {
+    HOLD_DUE, /* waits until its Leases may be taken */
+    HOLD_TAKING,
+    HOLD_HELD,
+    HOLD_CHECKPOINTED, /* held since before the last checkpoint */
+    HOLD_RELEASING,
+};
+
+/* One shard. */
+struct hold {
+    struct sf_held_leases *held_leases;
+    char *shard;
+    enum hold_state state;
+    struct sf_elector **electors;
+    size_t elector_count;
+    size_t outstanding; /* electors yet to win, or to release */
+    bool wanted_again;
+    struct sf_timer timer;
+    struct hold *next;
+};
+
+struct sf_held_leases {
+    const struct sf_rebalancer_options *options;
+    void (*changed)(void *user);
+    void *user;
+    struct hold *holds;
+};
+
+static const struct sf_ring *ring_of(const struct hold *hold)
+{
+    return sf_view_ring(hold->held_leases->options->view);
+}
+
+static struct hold *find_hold(const struct sf_held_leases *held_leases, const char *shard)
+{
+    struct hold *hold = held_leases->holds;
+    while (hold && !sf_same(hold->shard, shard))
+        hold = hold->next;
+    return hold;
+}
+
+static void free_hold(struct hold *hold)
+{
+    LL_DELETE(hold->held_leases->holds, hold);
+    for (size_t i = 0; i < hold->elector_count; i++)
+        sf_elector_free(hold->electors[i]);
+    sf_timer_stop(&hold->timer);
+    free((void *)hold->electors);
+    free(hold->shard);
+    free(hold);
+}
+
+/* Letting go */
+
+static void on_released(void *user)
+{
+    struct hold *hold = user;
+    if (--hold->outstanding == 0)
+        sf_timer_after(&hold->timer, 0);
+}
+
+static void release(struct hold *hold, bool and_delete)
+{
+    hold->state = HOLD_RELEASING;
+    hold->outstanding = hold->elector_count;
+    sf_timer_at(&hold->timer, hold->outstanding ? SF_NEVER : sf_now_ms());
+    for (size_t i = 0; i < hold->elector_count; i++)
+        (and_delete ? sf_elector_release_and_delete : sf_elector_release)(hold->electors[i],
+                                                                          on_released, hold);
+}
+
+static void on_lost(void *user, const char *why)
+{
+    struct hold *hold = user;
+    SF_WARN("lost the Lease of a shard that is down", "ring", ring_of(hold)->name, "shard",
+            hold->shard, "why", why);
+    hold->wanted_again = true;
+    release(hold, false);
+}
+
+/* Taking */
+
+static void begin_holding(struct hold *hold)
+{
+    hold->state = HOLD_HELD;
+    SF_INFO("took the Lease of a shard that is down", "ring", ring_of(hold)->name, "shard",
+            hold->shard);
+    hold->held_leases->changed(hold->held_leases->user);
+}
+
+static void on_won(void *user)
+{
+    struct hold *hold = user;
+    if (--hold->outstanding == 0)
+        begin_holding(hold);
+}
+
+/* What makes a Lease that we create one of the ring's. */
+static sf_value lease_labels(const struct hold *hold, struct sf_arena *arena)
+{
+    const struct sf_ring *ring = ring_of(hold);
+    sf_doc *labels = sf_json_doc(arena);
+    if (ring->protocol->lease_ring_label)
+        sf_set_entry(labels, "", ring->protocol->lease_ring_label, ring->name);
+    if (ring->protocol->lease_shard_label)
+        sf_set_entry(labels, "", ring->protocol->lease_shard_label, hold->shard);
+    return sf_doc_value(labels);
+}
+
+static void contend(struct hold *hold, const struct sf_lease_name *leases, size_t count,
+                    struct sf_arena *arena)
+{
+    const struct sf_rebalancer_options *options = hold->held_leases->options;
+    hold->state = HOLD_TAKING;
+    hold->outstanding = count;
+    for (size_t i = 0; i < count; i++) {
+        struct sf_elector_options elector = {
+            .namespace_name = leases[i].namespace_name,
+            .name = leases[i].name,
+            .holder_prefix = SF_REBALANCER_HOLDER_PREFIX,
+            .timing = options->timing,
+            .labels = lease_labels(hold, arena),
+            .seen = sf_membership_lease(sf_view_membership(options->view), leases[i]),
+            .won = on_won,
+            .lost = on_lost,
+            .user = hold,
+        };
+        SF_PUSH(hold->electors, hold->elector_count,
+                sf_elector_start(options->elections, &elector));
+    }
+    if (!count) /* its name can have no Lease, so no replica can be running */
+        begin_holding(hold);
+}
+
+static void contend_when_due(struct hold *hold)
+{
+    const struct sf_membership *membership = sf_view_membership(hold->held_leases->options->view);
+    struct sf_arena arena = {0};
+    const struct sf_lease_name *leases;
+    size_t count = sf_ring_leases_of(ring_of(hold), hold->shard, &arena, &leases);
+    int64_t due_ms = 0;
+    for (size_t i = 0; i < count; i++)
+        due_ms = sf_max(due_ms, sf_membership_failover_ms(membership, ring_of(hold), leases[i]));
+    if (sf_now_ms() < due_ms)
+        sf_timer_at(&hold->timer, due_ms);
+    else
+        contend(hold, leases, count, &arena);
+    sf_arena_clear(&arena);
+}
+
+static void on_timer(void *user)
+{
+    struct hold *hold = user;
+    if (hold->state == HOLD_DUE) {
+        contend_when_due(hold);
+        return;
+    }
+    struct sf_held_leases *held_leases = hold->held_leases;
+    bool wanted_again = hold->wanted_again;
+    free_hold(hold);
+    if (wanted_again)
+        held_leases->changed(held_leases->user);
+}
+
+bool sf_held_leases_holds(const struct sf_held_leases *held_leases, const char *shard)
+{
+    const struct hold *hold = find_hold(held_leases, shard);
+    bool held = hold && (hold->state == HOLD_HELD || hold->state == HOLD_CHECKPOINTED);
+    for (size_t i = 0; held && i < hold->elector_count; i++)
+        held = sf_elector_in_term(hold->electors[i]);
+    return held;
+}
+
+bool sf_held_leases_take(struct sf_held_leases *held_leases, const char *shard)
+{
+    struct hold *hold = find_hold(held_leases, shard);
+    if (!hold) {
+        hold = SF_NEW(struct hold);
+        *hold = (struct hold){held_leases, sf_strdup(shard), HOLD_DUE};
+        sf_timer_init(&hold->timer, sf_kube_loop(held_leases->options->kube), on_timer, hold);
+        sf_timer_after(&hold->timer, 0);
+        LL_PREPEND(held_leases->holds, hold);
+    }
+    if (hold->state == HOLD_RELEASING)
+        hold->wanted_again = true;
+    return sf_held_leases_holds(held_leases, shard);
+}
+
+bool sf_held_leases_involves(const struct sf_held_leases *held_leases, const char *shard)
+{
+    return find_hold(held_leases, shard) != NULL;
+}
+
+void sf_held_leases_checkpoint(struct sf_held_leases *held_leases)
+{
+    for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
+        if (hold->state == HOLD_HELD)
+            hold->state = HOLD_CHECKPOINTED;
+    }
+}
+
+void sf_held_leases_settle(struct sf_held_leases *held_leases,
+                           bool (*is_unused)(void *user, const char *shard), void *user)
+{
+    for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
+        if (hold->state != HOLD_CHECKPOINTED)
+            continue;
+        bool unused = is_unused(user, hold->shard);
+        if (unused)
+            SF_INFO("deleting the Lease of a shard that is gone", "ring", ring_of(hold)->name,
+                    "shard", hold->shard);
+        release(hold, unused);
+    }
+}
+
+/* True if the ring no longer says that the shard has these Leases. */
+static bool is_redefined(const struct hold *hold)
+{
+    const struct sf_ring *ring = ring_of(hold);
+    const struct sf_ring_shard *listed = sf_ring_shard(ring, hold->shard);
+    return ring->protocol->lists_leases &&
+           (!listed || (hold->state != HOLD_DUE && listed->lease_count != hold->elector_count));
+}
+
+void sf_held_leases_review(struct sf_held_leases *held_leases)
+{
+    const struct sf_roster *roster = sf_view_roster(held_leases->options->view);
+    for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
+        enum sf_shard_state state = sf_roster_find(roster, hold->shard).state;
+        bool is_back = state == SF_SHARD_LIVE || state == SF_SHARD_WAITING;
+        if (hold->state != HOLD_RELEASING && (is_back || is_redefined(hold)))
+            release(hold, false);
+        else if (hold->state == HOLD_DUE)
+            sf_timer_after(&hold->timer, 0); /* another rebalancer may have let go */
+    }
+}
+
+struct sf_held_leases *sf_held_leases_new(const struct sf_rebalancer_options *options,
+                                          void (*changed)(void *user), void *user)
+{
+    struct sf_held_leases *held_leases = SF_NEW(struct sf_held_leases);
+    *held_leases = (struct sf_held_leases){options, changed, user};
+    return held_leases;
+}
+
+void sf_held_leases_free(struct sf_held_leases *held_leases)
+{
+    struct hold *hold, *next;
+    LL_FOREACH_SAFE (held_leases->holds, hold, next)
+        free_hold(hold);
+    free(held_leases);
+}
