@@ -235,7 +235,7 @@ void sf_held_leases_review(struct sf_held_leases *held_leases)
     const struct sf_roster *roster = sf_view_roster(held_leases->options->view);
     for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
         enum sf_shard_state state = sf_roster_find(roster, hold->shard).state;
-        bool is_back = state == SF_SHARD_LIVE || state == SF_SHARD_WAITING;
+        bool is_back = state == SF_SHARD_LIVE || sf_shard_awaits_leader(state);
         if (hold->state != HOLD_RELEASING && (is_back || is_redefined(hold)))
             release(hold, false);
         else if (hold->state == HOLD_DUE)

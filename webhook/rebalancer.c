@@ -106,7 +106,7 @@ static char *summarise(const struct sf_roster *roster)
     struct sf_buf summary = {0};
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        if (shard->state == SF_SHARD_LIVE || shard->state == SF_SHARD_WAITING)
+        if (shard->state == SF_SHARD_LIVE || sf_shard_awaits_leader(shard->state))
             sf_buf_printf(&summary, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
                           shard->namespaces ? shard->namespaces : "");
     }

@@ -54,7 +54,7 @@ static void look_within(struct sf_strays *strays, int64_t delay_ms)
 
 static bool is_running(enum sf_shard_state state)
 {
-    return state == SF_SHARD_LIVE || state == SF_SHARD_WAITING;
+    return state == SF_SHARD_LIVE || sf_shard_awaits_leader(state);
 }
 
 static bool keeps_objects(const struct sf_ring *ring, const struct sf_shard *shard)

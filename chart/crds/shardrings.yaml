@@ -244,7 +244,7 @@ spec:
                   required: [name, state]
                   properties:
                     name: {type: string}
-                    state: {type: string, enum: [Live, Waiting, FailingOver, Down]}
+                    state: {type: string, enum: [Live, Stopping, Waiting, FailingOver, Down]}
                     leader: {type: string, description: The holder of its Lease.}
                     weight: {type: integer}
                     dedicated: {type: boolean}

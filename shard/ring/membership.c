@@ -237,7 +237,9 @@ static enum sf_shard_state state_of(struct census *census, const struct lease *l
             return SF_SHARD_FAILING_OVER;
         bool by_its_pod = sf_same(lease->observer.record.holder, lease->name);
         if (census->ring->protocol->holder_is_shard ? by_its_pod : names_replica(lease))
-            return SF_SHARD_LIVE;
+            return sf_lease_stopper(&lease->observer.record, lease->observer.record.holder)
+                       ? SF_SHARD_STOPPING
+                       : SF_SHARD_LIVE;
     }
     bool waiting = !lease->failed_over && is_before(census, failover_ms(lease, census->ring));
     return waiting ? SF_SHARD_WAITING : SF_SHARD_DOWN;
@@ -265,7 +267,7 @@ static struct sf_shard describe(struct census *census, const char *name)
     if (first) {
         shard.dedicated = first->dedicated;
         shard.namespaces = sf_arena_strdup(census->arena, first->namespaces);
-        if (shard.state == SF_SHARD_LIVE)
+        if (shard.state == SF_SHARD_LIVE || shard.state == SF_SHARD_STOPPING)
             shard.leader = sf_arena_strdup(census->arena, first->observer.record.holder);
     }
     return shard;

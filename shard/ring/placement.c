@@ -17,12 +17,16 @@ enum {
 const char *sf_shard_state_name(enum sf_shard_state state)
 {
     static const char *const names[] = {
-        [SF_SHARD_LIVE] = "Live",
-        [SF_SHARD_WAITING] = "Waiting",
-        [SF_SHARD_FAILING_OVER] = "FailingOver",
+        [SF_SHARD_LIVE] = "Live",       [SF_SHARD_STOPPING] = "Stopping",
+        [SF_SHARD_WAITING] = "Waiting", [SF_SHARD_FAILING_OVER] = "FailingOver",
         [SF_SHARD_DOWN] = "Down",
     };
     return names[state];
+}
+
+bool sf_shard_awaits_leader(enum sf_shard_state state)
+{
+    return state == SF_SHARD_STOPPING || state == SF_SHARD_WAITING;
 }
 
 struct sf_shard sf_roster_find(const struct sf_roster *roster, const char *name)
@@ -172,8 +176,8 @@ struct race {
 static struct draw draw_for(const struct race *race, const struct sf_shard *shard, uint64_t key)
 {
     const struct sf_ring *ring = race->roster->ring;
-    bool running =
-        shard->state == SF_SHARD_LIVE || (race->with_waiting && shard->state == SF_SHARD_WAITING);
+    bool running = shard->state == SF_SHARD_LIVE ||
+                   (race->with_waiting && sf_shard_awaits_leader(shard->state));
     int64_t weight = running ? sf_shard_weight(ring, shard->name) : 0;
     if (weight == 0 || !accepts(ring, shard, race->subject, race->own_shards))
         return (struct draw){0};

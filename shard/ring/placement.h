@@ -7,20 +7,23 @@
 
 enum sf_shard_state {
     SF_SHARD_LIVE,         /* one of its replicas holds its Lease */
+    SF_SHARD_STOPPING,     /* its leader starts nothing new, and has no successor yet */
     SF_SHARD_WAITING,      /* has no leader, and keeps its objects until failoverAfter has passed */
     SF_SHARD_FAILING_OVER, /* a rebalancer holds its Lease */
     SF_SHARD_DOWN,         /* has had no leader for failoverAfter, or has no Lease */
 };
 
-/* "Live", "Waiting", "FailingOver" or "Down". */
+/* "Live", "Stopping", "Waiting", "FailingOver" or "Down". */
 const char *sf_shard_state_name(enum sf_shard_state state);
+/* Stopping or Waiting: it gains no objects, and keeps those that it has for its next leader. */
+bool sf_shard_awaits_leader(enum sf_shard_state state);
 
 /* What a shard's Lease says of it. The ring says the rest. */
 struct sf_shard {
     const char *name;
     enum sf_shard_state state;
     bool dedicated;         /* runs with --dedicated */
-    const char *leader;     /* NULL unless it is live */
+    const char *leader;     /* NULL unless it is live or stopping */
     const char *namespaces; /* its --namespace flags, separated by commas; NULL or "": all */
 };
 

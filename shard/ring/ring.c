@@ -121,6 +121,7 @@ static sf_status parse_protocol(struct sf_ring *ring, sf_value spec, struct sf_e
     ring->label_key = text_or(ring, spec, "labelKey", usual_key);
     ring->drain_key = sf_arena_format(&ring->arena, "drain.%s/%s", domain, ring->name);
     ring->assigned_key = sf_arena_format(&ring->arena, "assigned.shardfleet.io/%s", ring->name);
+    ring->given_up_key = sf_arena_format(&ring->arena, "handoff.shardfleet.io/%s", ring->name);
     if (!sf_is_label_key(ring->label_key) || sf_same(ring->label_key, ring->drain_key))
         return sf_fail(err, SF_EINVAL, "spec.labelKey: \"%s\" cannot be the shard's label",
                        ring->label_key);
@@ -312,7 +313,7 @@ struct sf_marks sf_marks_of(const struct sf_ring *ring, sf_value metadata)
     sf_value labels[2];
     sf_json_pick(maps[0], 2, (const char *const[]){ring->label_key, ring->drain_key}, labels);
 
-    struct sf_marks marks = {0};
+    struct sf_marks marks = {.given_up = sf_is_set(sf_member(maps[1], ring->given_up_key))};
     sf_json_copy_string(labels[0], marks.shard, sizeof marks.shard);
     sf_json_copy_string(labels[1], marks.drain, sizeof marks.drain);
     sf_value assigned = sf_member(maps[1], ring->assigned_key);

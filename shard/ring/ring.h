@@ -57,6 +57,7 @@ struct sf_ring {
     const char *label_key;    /* label: the object's shard */
     const char *drain_key;    /* label: the shard that it is being handed to */
     const char *assigned_key; /* annotation: the shard that the fleet chose */
+    const char *given_up_key; /* annotation: the last handoff, if it was given up */
 
     const struct sf_ring_resource *resources; /* the main resources */
     size_t resource_count;
@@ -102,6 +103,7 @@ struct sf_marks {
     char shard[SF_SHARD_NAME_CAPACITY];
     char drain[SF_SHARD_NAME_CAPACITY];
     char assigned[SF_SHARD_NAME_CAPACITY];
+    bool given_up; /* it has the note of a given-up handoff; sf_marks_equal() ignores this */
 };
 
 /* `metadata` is the object's. An annotation that could name no shard reads as "-". */

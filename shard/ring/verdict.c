@@ -72,7 +72,7 @@ static struct sf_verdict leave(const struct matter *matter, enum sf_reason reaso
             return stay(SF_REASON_LEASES_UNKNOWN);
         return go(SF_ACTION_FAIL_OVER, SF_REASON_FAILOVER, target);
     }
-    if (matter->home.state == SF_SHARD_WAITING)
+    if (sf_shard_awaits_leader(matter->home.state))
         return stay(SF_REASON_AWAITING_LEADER);
     if (mute)
         return stay(SF_REASON_CANNOT_ACKNOWLEDGE);
@@ -98,7 +98,7 @@ static struct sf_verdict rehash(const struct matter *matter)
 {
     if (matter->accepted && sf_marks_pinned(matter->marks))
         return stay(SF_REASON_PINNED);
-    if (matter->home.state == SF_SHARD_WAITING)
+    if (sf_shard_awaits_leader(matter->home.state))
         return stay(SF_REASON_AWAITING_LEADER);
     const struct sf_shard *target = sf_place(matter->roster, matter->subject);
     if (!target)

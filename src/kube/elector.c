@@ -58,6 +58,8 @@ struct sf_elector {
     struct sf_informer *informer;
     struct sf_kube_call *call;
     const sf_object *newest; /* the object behind the core's record */
+    struct sf_lease_author author;
+    sf_value kept; /* as the owner was last told */
     struct sf_timer wake;
     struct sf_timer watch_check;
     sf_status logged_failure; /* so that a lasting one is logged once */
@@ -69,6 +71,7 @@ struct message {
     enum sf_lease_event_type event; /* to the Lease thread */
     enum sf_lease_notice notice;    /* to the main loop; if none, `err` is a failure */
     struct sf_error err;
+    sf_value value; /* the message owns it */
 };
 
 static void unref(struct sf_elector *elector)
@@ -87,6 +90,7 @@ static void deliver(void *user)
     struct message *message = user;
     message->handle(message->elector, message);
     unref(message->elector);
+    sf_json_free(&message->value);
     free(message);
 }
 
@@ -94,6 +98,7 @@ static void post(struct sf_loop *loop, const struct message *message)
 {
     struct message *copy = SF_NEW(struct message);
     *copy = *message;
+    copy->value = sf_json_clone(message->value);
     atomic_fetch_add(&message->elector->references, 1);
     sf_loop_post(loop, deliver, copy);
 }
@@ -122,6 +127,12 @@ static void tell_owner(struct sf_elector *elector, const struct message *message
     } else {
         options->failed(options->user, &message->err);
     }
+}
+
+static void tell_of_kept_keys(struct sf_elector *elector, const struct message *message)
+{
+    if (elector->stage != STAGE_FREED)
+        elector->options.kept(elector->options.user, message->value);
 }
 
 /* The Lease thread */
@@ -184,7 +195,7 @@ static void send_request(struct sf_elector *elector, const struct sf_lease_actio
     if (action->request == SF_LEASE_DELETE)
         body = sf_lease_delete_body(&action->record);
     else if (action->request != SF_LEASE_GET)
-        body = sf_lease_write_body(&elector->options, elector->newest, action);
+        body = sf_lease_write_body(&elector->options, &elector->author, elector->newest, action);
 
     struct sf_kube_request request = {
         .verb = verbs[action->request],
@@ -202,10 +213,42 @@ static void send_request(struct sf_elector *elector, const struct sf_lease_actio
     sf_doc_free(body);
 }
 
+static void replace(sf_value *owned, sf_value value)
+{
+    sf_json_free(owned);
+    *owned = sf_json_clone(value);
+}
+
+/* The annotations say what the holder watches, on which others rely until its work has ended. */
+static struct sf_lease_record record_for(const struct sf_elector *elector, const sf_object *object)
+{
+    struct sf_lease_record record = sf_lease_record_of(object);
+    for (size_t i = 0; i < record.stopper_count; i++)
+        record.stoppers[i].makes_way = record.stoppers[i].makes_way && elector->options.kept &&
+                                       sf_lease_has_our_annotations(&elector->options, object);
+    return record;
+}
+
+static void take_as_newest(struct sf_elector *elector, const sf_object *object)
+{
+    sf_object_ref(object);
+    sf_object_unref(elector->newest);
+    elector->newest = object;
+    if (!elector->options.kept)
+        return;
+    sf_doc *kept = sf_lease_kept_keys(object, elector->lease.identity);
+    if (!sf_equal(sf_doc_value(kept), elector->kept)) {
+        replace(&elector->kept, sf_doc_value(kept));
+        post(elector->elections->main_loop,
+             &(struct message){elector, tell_of_kept_keys, .value = elector->kept});
+    }
+    sf_doc_free(kept);
+}
+
 static void step(struct sf_elector *elector, enum sf_lease_event_type type, const sf_object *object)
 {
     struct sf_lease_record record =
-        object ? sf_lease_record_of(object) : (struct sf_lease_record){0};
+        object ? record_for(elector, object) : (struct sf_lease_record){0};
     struct sf_lease_event event = {type, object ? &record : NULL};
 
     /* The clock is read under the lock, so a term that another thread saw end cannot be extended.
@@ -214,11 +257,8 @@ static void step(struct sf_elector *elector, enum sf_lease_event_type type, cons
     struct sf_lease_action action = sf_lease_step(&elector->lease, &event, sf_now_ms());
     pthread_mutex_unlock(&elector->lock);
 
-    if (object && record.version == elector->lease.observer.record.version) {
-        sf_object_ref(object);
-        sf_object_unref(elector->newest);
-        elector->newest = object;
-    }
+    if (object && record.version == elector->lease.observer.record.version)
+        take_as_newest(elector, object);
     if (action.notice != SF_LEASE_NO_NOTICE) {
         struct message message = {elector, tell_owner, .notice = action.notice};
         sf_fail(&message.err, SF_OK, "%s", action.why ? action.why : "");
@@ -283,6 +323,18 @@ static void obey(struct sf_elector *elector, const struct message *message)
     step(elector, message->event, NULL);
 }
 
+static void stop(struct sf_elector *elector, const struct message *message)
+{
+    if (message->value.json)
+        replace(&elector->author.keeps, message->value);
+    step(elector, message->value.json ? SF_LEASE_MAKE_WAY : SF_LEASE_STOP, NULL);
+}
+
+static void take_report(struct sf_elector *elector, const struct message *message)
+{
+    replace(&elector->author.report, message->value);
+}
+
 static void end(struct sf_elector *elector, const struct message *message)
 {
     (void)message;
@@ -291,6 +343,9 @@ static void end(struct sf_elector *elector, const struct message *message)
     sf_kube_cancel(elector->call);
     sf_informer_free(elector->informer);
     sf_object_unref(elector->newest);
+    sf_json_free(&elector->author.keeps);
+    sf_json_free(&elector->author.report);
+    sf_json_free(&elector->kept);
 }
 
 static void *run_thread(void *loop)
@@ -355,6 +410,7 @@ struct sf_elector *sf_elector_start(struct sf_elections *elections,
         sf_arena_format(&elector->arena, "%s%s",
                         options->holder_prefix ? options->holder_prefix : "", elections->identity);
     sf_lease_init(&elector->lease, holder, &options->timing, options->seen);
+    elector->author.identity = holder;
 
     sf_series_set(status_series(elector), 0);
     post(elections->loop, &(struct message){elector, begin, SF_LEASE_TICK});
@@ -363,7 +419,22 @@ struct sf_elector *sf_elector_start(struct sf_elections *elections,
 
 void sf_elector_resume(struct sf_elector *elector)
 {
+    elector->stage = STAGE_RUNNING;
     post(elector->elections->loop, &(struct message){elector, obey, SF_LEASE_RESUME});
+}
+
+void sf_elector_stop(struct sf_elector *elector, sf_value keeps)
+{
+    post(elector->elections->loop, &(struct message){elector, stop, .value = keeps});
+}
+
+void sf_elector_report(struct sf_elector *elector, const char *text)
+{
+    sf_doc *report = sf_doc_new();
+    sf_set_string(report, "", text[0] ? text : NULL);
+    post(elector->elections->loop,
+         &(struct message){elector, take_report, .value = sf_doc_value(report)});
+    sf_doc_free(report);
 }
 
 static void release(struct sf_elector *elector, enum sf_lease_event_type how, sf_callback released,

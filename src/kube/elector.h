@@ -33,6 +33,10 @@ struct sf_elector_options {
      * same, an expiry that the caller has waited for is not waited for again. */
     const struct sf_lease_observer *seen;
 
+    /* Optional. With it, the elector takes the Lease at once from a holder that makes way, if that
+     * has the same annotations. It is given an array of the keys that stopping replicas keep:
+     * before `won`, and whenever that changes. Its owner must leave those alone. */
+    void (*kept)(void *user, sf_value keys);
     void (*won)(void *user);
     /* The term is over: the renew deadline passed, or the Lease was deleted or taken. The elector
      * then contends no more until sf_elector_resume(). */
@@ -45,7 +49,13 @@ struct sf_elector_options {
 /* Starts watching the Lease and contending for it. The options are copied. */
 struct sf_elector *sf_elector_start(struct sf_elections *elections,
                                     const struct sf_elector_options *options);
+/* Contends again after `lost`, or after a release has called back. */
 void sf_elector_resume(struct sf_elector *elector);
+/* Shows the holder as stopping, while its term goes on. With an array in `keeps` it also makes way
+ * for a successor, and from then on may work only on those keys. Call it again as they end. */
+void sf_elector_stop(struct sf_elector *elector, sf_value keeps);
+/* Sets the report annotation from the holder's next write on. "" removes it. */
+void sf_elector_report(struct sf_elector *elector, const char *text);
 /* Ends any term at once and stops contending. Empties the holder if that is us, and calls back
  * when that is done or has been given up on. Neither `won` nor `lost` follows this call. */
 void sf_elector_release(struct sf_elector *elector, void (*released)(void *user), void *user);

@@ -266,6 +266,12 @@ struct sf_cache_health sf_informer_health(const struct sf_informer *informer)
     return worst;
 }
 
+void sf_informer_hurry(struct sf_informer *informer)
+{
+    for (size_t i = 0; i < informer->part_count; i++)
+        sf_stream_hurry(informer->parts[i].stream);
+}
+
 size_t sf_informer_count(const struct sf_informer *informer)
 {
     size_t count = 0;

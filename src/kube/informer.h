@@ -42,6 +42,8 @@ bool sf_informer_has_synced(const struct sf_informer *informer);
 bool sf_informer_is_watching(const struct sf_informer *informer);
 /* That of its worst stream. Cheap enough to poll. */
 struct sf_cache_health sf_informer_health(const struct sf_informer *informer);
+/* Cuts short the backoff of a list or watch that has failed. */
+void sf_informer_hurry(struct sf_informer *informer);
 size_t sf_informer_count(const struct sf_informer *informer);
 
 /* Returns a new reference, or NULL if the key is not cached. Safe on any thread. */

@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    HURRIED_GAP_MS = 50
+};
+
 sf_status sf_lease_timing_check(const struct sf_lease_timing *timing, struct sf_error *err)
 {
     if (timing->retry_period_ms <= 0)
@@ -43,9 +47,21 @@ bool sf_lease_in_term(const struct sf_lease *lease, int64_t now_ms)
     return lease->state == SF_LEASE_HOLDING && now_ms < lease->term_end_ms;
 }
 
-static bool names_us(const struct sf_lease *lease)
+static bool we_are_holder(const struct sf_lease *lease)
 {
     return lease->observer.exists && sf_same(lease->observer.record.holder, lease->identity);
+}
+
+static bool we_are_stopper(const struct sf_lease *lease)
+{
+    return lease->observer.exists && sf_lease_stopper(&lease->observer.record, lease->identity);
+}
+
+/* A Lease that shows us as stopping can be taken at any moment, so it is no basis for leading. */
+static bool names_us(const struct sf_lease *lease)
+{
+    return lease->stopping ? we_are_holder(lease) || we_are_stopper(lease)
+                           : we_are_holder(lease) && !we_are_stopper(lease);
 }
 
 static void lose(struct sf_lease *lease, const char *why, struct sf_lease_action *action)
@@ -163,9 +179,18 @@ static void take_in(struct sf_lease *lease, const struct sf_lease_event *event, 
     case SF_LEASE_FAILED:
         on_outcome(lease, event, now_ms, action);
         break;
+    case SF_LEASE_STOP:
+    case SF_LEASE_MAKE_WAY:
+        if (lease->state == SF_LEASE_HOLDING) {
+            lease->stopping = lease->hurried = true;
+            lease->makes_way = lease->makes_way || event->type == SF_LEASE_MAKE_WAY;
+        }
+        break;
     case SF_LEASE_RESUME:
-        if (lease->state == SF_LEASE_PAUSED)
+        if (lease->state == SF_LEASE_PAUSED || lease->state == SF_LEASE_FINISHED) {
             lease->state = SF_LEASE_CONTENDING;
+            lease->stopping = lease->makes_way = false;
+        }
         break;
     case SF_LEASE_RELEASE:
     case SF_LEASE_RELEASE_AND_DELETE:
@@ -176,40 +201,90 @@ static void take_in(struct sf_lease *lease, const struct sf_lease_event *event, 
 
 /* Requests */
 
+/* When we may make ourselves the holder. There must be room left for us to stop in turn. */
+static int64_t takeable_at_ms(const struct sf_lease_observer *observer)
+{
+    const struct sf_lease_record *record = &observer->record;
+    const struct sf_lease_stopper *holder = sf_lease_stopper(record, record->holder);
+    if (observer->exists && holder && holder->makes_way && record->stopper_count < SF_MAX_STOPPERS)
+        return observer->afterlife_ms;
+    return sf_lease_free_at_ms(observer);
+}
+
 /* The next request, and the time from which it may go. */
 static enum sf_lease_request next_request(const struct sf_lease *lease, int64_t *due_ms)
 {
     const struct sf_lease_observer *observer = &lease->observer;
     *due_ms = lease->not_before_ms;
+    if (lease->hurried)
+        *due_ms = sf_min(*due_ms, lease->sent_ms + HURRIED_GAP_MS);
     if (lease->state == SF_LEASE_PAUSED || lease->state == SF_LEASE_FINISHED)
         return SF_LEASE_NO_REQUEST;
     if (lease->must_read)
         return SF_LEASE_GET;
     if (lease->state == SF_LEASE_RELEASING) {
-        if (names_us(lease))
+        if (we_are_holder(lease) || we_are_stopper(lease))
             return SF_LEASE_PUT;
         bool untouched = observer->exists && observer->record.version == lease->released_version;
         return lease->wants_deletion && untouched ? SF_LEASE_DELETE : SF_LEASE_NO_REQUEST;
     }
-    if (!names_us(lease))
-        *due_ms = sf_max(*due_ms, sf_lease_free_at_ms(observer));
+    if (lease->state == SF_LEASE_CONTENDING && !we_are_holder(lease))
+        *due_ms = sf_max(*due_ms, takeable_at_ms(observer));
     return observer->exists ? SF_LEASE_PUT : SF_LEASE_POST;
 }
 
-static struct sf_lease_record record_to_write(const struct sf_lease *lease)
+/* The record without us, and without those who have been silent for its whole duration. */
+static struct sf_lease_record the_others(const struct sf_lease *lease, int64_t now_ms)
 {
-    struct sf_lease_record record = {0};
-    if (lease->observer.exists)
-        record = lease->observer.record;
-    if (lease->state == SF_LEASE_RELEASING) {
+    const struct sf_lease_observer *observer = &lease->observer;
+    const struct sf_lease_record *seen = &observer->record;
+    if (!observer->exists)
+        return (struct sf_lease_record){0};
+    struct sf_lease_record record = *seen;
+    record.stopper_count = 0;
+    for (size_t i = 0; i < seen->stopper_count; i++) {
+        if (!sf_same(seen->stoppers[i].identity, lease->identity) &&
+            now_ms < observer->stopper_heard_ms[i] + seen->duration_ms)
+            record.stoppers[record.stopper_count++] = seen->stoppers[i];
+    }
+    bool holder_stays = sf_lease_stopper(seen, seen->holder)
+                            ? sf_lease_stopper(&record, seen->holder) != NULL
+                            : now_ms < observer->holder_heard_ms + seen->duration_ms;
+    if (!holder_stays || we_are_holder(lease))
         record.holder[0] = '\0';
+    return record;
+}
+
+static void add_us_as_stopper(const struct sf_lease *lease, struct sf_lease_record *record)
+{
+    if (record->stopper_count == SF_MAX_STOPPERS)
+        return; /* a person has filled it */
+    struct sf_lease_stopper *us = &record->stoppers[record->stopper_count++];
+    *us = (struct sf_lease_stopper){.renewal = record->version, .makes_way = lease->makes_way};
+    snprintf(us->identity, sizeof us->identity, "%.*s", SF_STOPPER_CAPACITY - 1, lease->identity);
+}
+
+static struct sf_lease_record record_to_write(const struct sf_lease *lease, int64_t now_ms)
+{
+    struct sf_lease_record record = the_others(lease, now_ms);
+    if (lease->state == SF_LEASE_RELEASING) {
+        if (!record.holder[0] && record.stopper_count)
+            memcpy(record.holder, record.stoppers[0].identity, SF_STOPPER_CAPACITY);
         return record;
     }
-    if (lease->observer.exists && !names_us(lease))
+    /* A Lease holds whole seconds. Rounding up makes others wait longer, which is the safe side,
+     * and so is the longest duration of those who share it. */
+    bool shared = record.stopper_count || (lease->stopping && record.holder[0]);
+    record.duration_ms =
+        sf_max(shared ? record.duration_ms : 0, (lease->timing.duration_ms + 999) / 1000 * 1000);
+    if (lease->stopping)
+        add_us_as_stopper(lease, &record);
+    if (lease->stopping && record.holder[0])
+        return record;
+    if (lease->observer.exists && !we_are_holder(lease))
         record.transitions = sf_min(record.transitions, INT32_MAX - 1) + 1;
     memcpy(record.holder, lease->identity, sizeof record.holder);
-    /* A Lease holds whole seconds. Rounding up makes others wait longer, which is the safe side. */
-    record.duration_ms = (lease->timing.duration_ms + 999) / 1000 * 1000;
+    record.renewal = record.version;
     return record;
 }
 
@@ -219,9 +294,11 @@ static void send_request(struct sf_lease *lease, enum sf_lease_request request, 
     lease->pending = request;
     lease->has_written = lease->has_written || request != SF_LEASE_GET;
     lease->sent_ms = now_ms;
+    lease->not_before_ms = sf_min(lease->not_before_ms, now_ms);
+    lease->hurried = false;
     lease->basis = lease->observer;
     action->request = request;
-    action->record = record_to_write(lease);
+    action->record = record_to_write(lease, now_ms);
     /* Short enough that a renewal lost on a silent connection leaves time for another. */
     action->timeout_ms = (lease->timing.renew_deadline_ms + 1) / 2;
 }

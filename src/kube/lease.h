@@ -2,7 +2,12 @@
  *
  * Safety rests on two clocks that are never compared. A holder counts its term from when it *sent*
  * its last good write, and stops at the renew deadline. Everybody else counts from when they *saw*
- * that write, which is later, and waits the whole duration, which is longer. */
+ * that write, which is later, and waits the whole duration, which is longer.
+ *
+ * A holder that is stopping may make way: it names the keys that it keeps, and a successor takes
+ * the Lease at once. Both then renew it, each counting its own term, and either strikes the other
+ * out after a duration of silence. The Lease has a holder for as long as any of them works, so a
+ * contender that knows nothing of this sees it held, and waits. */
 #ifndef SF_KUBE_LEASE_H
 #define SF_KUBE_LEASE_H
 
@@ -47,7 +52,9 @@ enum sf_lease_event_type {
     SF_LEASE_FAILED,  /* anything else, a timeout included: a write may or may not have landed */
 
     /* From the owner. */
-    SF_LEASE_RESUME,
+    SF_LEASE_STOP,     /* show the holder as stopping */
+    SF_LEASE_MAKE_WAY, /* the same, naming what it keeps; send it again when that shrinks */
+    SF_LEASE_RESUME,   /* after a loss or a release */
     SF_LEASE_RELEASE,
     SF_LEASE_RELEASE_AND_DELETE, /* deletes only what it has just released, if still untouched */
 };
@@ -86,6 +93,8 @@ struct sf_lease {
     struct sf_lease_observer basis; /* what we knew when `pending` was sent */
     int64_t sent_ms;
     int64_t not_before_ms; /* for the next request */
+    bool stopping, makes_way;
+    bool hurried; /* what the owner has said should not wait for the next renewal */
     bool must_read;
     bool has_written; /* or has tried to, ever */
     bool refused;     /* the last write was, and no read has yet shown why */

@@ -30,6 +30,7 @@ struct sf_stream {
 
     struct sf_recovery recovery;
     struct sf_timer step_timer;
+    int64_t retry_after_until_ms;
     struct sf_kube_call *call;
     int64_t started_ms;
     uint64_t started_at; /* the cache's position then */
@@ -150,6 +151,7 @@ static void end_step(struct sf_stream *stream, const struct sf_error *err, int64
     /* Renewing a healthy watch misses nothing, so that is no gap. */
     stream->watching &= err->code == SF_OK && !delay_ms;
     sf_timer_after(&stream->step_timer, delay_ms);
+    stream->retry_after_until_ms = sf_now_ms() + sf_min(retry_after_ms, delay_ms);
     bool is_first = stream->recovery.failures == 1;
     if (err->code == SF_OK && delay_ms)
         watch_failure(stream, SF_ESERVER, "it ended at once", &stream->failure);
@@ -473,4 +475,10 @@ struct sf_cache_health sf_stream_health(const struct sf_stream *stream)
     if (!stream->watching)
         return (struct sf_cache_health){SF_CACHE_LOADING, stream->current_ms};
     return (struct sf_cache_health){SF_CACHE_CURRENT};
+}
+
+void sf_stream_hurry(struct sf_stream *stream)
+{
+    if (sf_timer_is_set(&stream->step_timer))
+        sf_timer_at(&stream->step_timer, stream->retry_after_until_ms);
 }

@@ -32,6 +32,8 @@ void sf_stream_free(struct sf_stream *stream);
 bool sf_stream_is_listing(const struct sf_stream *stream);
 bool sf_stream_is_watching(const struct sf_stream *stream);
 struct sf_cache_health sf_stream_health(const struct sf_stream *stream);
+/* Takes now the step that a backoff is putting off, unless the server asked for that wait. */
+void sf_stream_hurry(struct sf_stream *stream);
 
 /* Leads to one call of `confirmed`, later. Ask again only after that. */
 void sf_stream_confirm(struct sf_stream *stream);
