@@ -198,12 +198,7 @@ static void proceed(struct sf_transfer *transfer)
     const struct sf_transfer_request *request = &transfer->request;
     switch (transfer->move.step) {
     case SF_MOVE_VERIFY:
-        if (request->exclusive) {
-            sf_move_verify(&transfer->move, &transfer->move.from, false);
-            write_next_child(transfer);
-        } else {
-            send_request(transfer, sf_reread_request(request->resource, request->object));
-        }
+        send_request(transfer, sf_reread_request(request->resource, request->object));
         break;
     case SF_MOVE_WRITE_CHILDREN:
         write_next_child(transfer);

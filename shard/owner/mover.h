@@ -36,9 +36,6 @@ struct sf_transfer_request {
     const sf_object *object; /* its metadata is enough */
     const char *target;
     bool children_only;
-    /* No earlier move of this version can still land, and `permitted` stays false once somebody
-     * else may move it. That saves reading the object again. */
-    bool exclusive;
 
     /* Optional. Asked as each write is sent: false ends the transfer with SF_ECANCELLED. */
     bool (*permitted)(void *user);
