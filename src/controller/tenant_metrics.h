@@ -1,6 +1,6 @@
 /* Depth, wait and worker time for each tenant of one controller, in a bounded number of series.
  * Tenants past the bound share the label "(other)", which no tenant can be called. A tenant that
- * has been quiet gives its series up to one that needs them. For the main loop. */
+ * is quiet, or far less busy than one with no series, gives its own up. For the main loop. */
 #ifndef SF_CONTROLLER_TENANT_METRICS_H
 #define SF_CONTROLLER_TENANT_METRICS_H
 
