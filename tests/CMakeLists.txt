@@ -57,3 +57,12 @@ target_link_libraries(reckless_probe PRIVATE test_support)
 target_link_options(reckless_probe PRIVATE
   LINKER:--wrap=sf_manager_is_busy LINKER:--wrap=sf_confirmation_add)
 add_dependencies(programs reckless_probe)
+
+# The probe on a libcurl that it cannot use, which Debian has beside the right one.
+find_library(CURL_GNUTLS libcurl-gnutls.so.4)
+if(CURL_GNUTLS)
+  add_executable(probe_on_gnutls programs/probe.c)
+  target_link_libraries(probe_on_gnutls PRIVATE ${CURL_GNUTLS} test_support)
+  target_link_options(probe_on_gnutls PRIVATE LINKER:--no-as-needed)
+  add_dependencies(programs probe_on_gnutls)
+endif()

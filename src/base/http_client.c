@@ -126,11 +126,24 @@ static void report_bytes(struct sf_http_transfer *transfer)
     client->spare_bytes = bytes;
 }
 
+static void start_again(struct sf_http_transfer *transfer)
+{
+    CURLM *multi = client_of(transfer)->multi;
+    curl_multi_remove_handle(multi, transfer->easy);
+    transfer->progress = (struct sf_http_progress){0};
+    if (curl_multi_add_handle(multi, transfer->easy) != CURLM_OK)
+        abort(); /* out of memory */
+}
+
 static void note_finished(struct sf_http_client *client)
 {
     int left = 0;
     for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &left));) {
         struct sf_http_transfer *transfer = sf_http_transfer_of(message->easy_handle);
+        if (transfer->progress.met_closed_connection) {
+            start_again(transfer);
+            continue;
+        }
         transfer->progress.finished = true;
         transfer->progress.outcome = message->data.result;
         sf_http_transfer_note_news(transfer);

@@ -12,10 +12,9 @@ struct sf_http_transfer;
 /* Zeroed, these suit any URL. The strings must outlive the client. */
 struct sf_http_client_options {
     const char *user_agent;
-    const char *ca_pem; /* the only roots to trust; default: the system's */
-    bool insecure;      /* trust any certificate */
-    /* Default: the one in https_proxy or http_proxy, unless the host is loopback or in no_proxy. */
-    const char *proxy_url;
+    const char *ca_pem;     /* the only roots to trust; default: the system's */
+    bool insecure;          /* trust any certificate */
+    const char *proxy_url;  /* default: as proxy.h finds it in the environment */
     const char *connect_to; /* "host:port" to dial, whatever the URL says */
 };
 
@@ -27,10 +26,11 @@ void sf_http_client_free(struct sf_http_client *client);
 /* Valid during the callback only. */
 struct sf_http_result {
     /* SF_OK if a whole response came, whatever its code. Otherwise SF_EUNREACHABLE, SF_ETIMEOUT,
-     * SF_ETOOLARGE, SF_ECANCELLED, or SF_EINVAL for a bad URL. */
+     * SF_ETOOLARGE, SF_ECANCELLED, SF_EINVAL for a bad URL, or SF_ESYSTEM for an unfit libcurl. */
     sf_status status;
     const char *cause;      /* of a failure */
     bool tls_failed;        /* a certificate was refused or unusable */
+    bool handshake_failed;  /* for that reason or any other */
     bool sent;              /* the server may have seen the request */
     int code;               /* 0 if no response began */
     int64_t retry_after_ms; /* 0 without that header */
@@ -47,10 +47,13 @@ struct sf_http_fetch {
     size_t body_size;
     const char *client_cert_pem; /* both or neither */
     const char *client_key_pem;
+    const char *ca_pem; /* a newer one than the client's */
 
     int64_t timeout_ms;    /* for the whole transfer; default 30 s */
     size_t max_reply_size; /* default 64 MiB; does not limit what `received` gets */
     bool new_connection;
+    bool own_connection;        /* a new one, which is closed afterwards */
+    int64_t connected_after_ms; /* reuse no connection from before this sf_now_ms() */
     bool bulk; /* read a long reply in batches, which trades 2 ms of delay for fewer wake-ups */
     /* A request whose reused connection dies before any reply is sent again on a new one, unless
      * this is set. */

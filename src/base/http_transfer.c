@@ -3,19 +3,16 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/text.h"
+#include "base/proxy.h"
 
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <string.h>
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
     CONNECT_TIMEOUT_MS = 10000,
     DEFAULT_MAX_REPLY_SIZE = 64 << 20,
-    KEEPALIVE_IDLE_S = 15,
-    KEEPALIVE_INTERVAL_S = 5,
-    KEEPALIVE_PROBES = 3,
+    /* Less than servers and balancers commonly allow, so that a request seldom crosses a close. */
+    MAX_IDLE_S = 25,
 };
 
 /* ---- What libcurl tells a transfer. ---- */
@@ -63,27 +60,32 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
     return size;
 }
 
-static int on_connected(void *user, const char *ip, const char *own_ip, int port, int own_port)
+/* libcurl takes a connection for alive while TLS's notice of its closing lies unread. */
+static bool reuses_closed_connection(struct sf_http_transfer *transfer, int own_port)
 {
-    (void)ip, (void)own_ip, (void)port, (void)own_port;
-    struct sf_http_transfer *transfer = user;
-    if (transfer->progress.sent && transfer->fetch.at_most_once)
-        transfer->progress.refusal = SF_EUNREACHABLE;
-    else if (transfer->fetch.may_send && !transfer->fetch.may_send(transfer->fetch.user))
-        transfer->progress.refusal = SF_ECANCELLED;
-    else
-        transfer->progress.sent = true;
-    return transfer->progress.refusal ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+    long opened = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_NUM_CONNECTS, &opened);
+    return !opened && sf_http_socket_is_closed(&transfer->common->sockets, own_port);
 }
 
-/* libcurl's own sockets would be inherited by subprocesses. */
-static curl_socket_t open_socket(void *user, curlsocktype purpose, struct curl_sockaddr *address)
+static int on_connected(void *user, const char *ip, const char *own_ip, int port, int own_port)
 {
-    (void)user, (void)purpose;
-    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    if (fd >= 0)
-        setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
-    return fd;
+    (void)ip, (void)own_ip, (void)port;
+    struct sf_http_transfer *transfer = user;
+    struct sf_http_progress *progress = &transfer->progress;
+    if (transfer->lacks_pem && transfer->fetch.client_cert_pem) {
+        progress->refusal = SF_ESYSTEM;
+    } else if (transfer->fetch.at_most_once && progress->sent) {
+        progress->refusal = SF_EUNREACHABLE;
+    } else if (transfer->fetch.at_most_once && reuses_closed_connection(transfer, own_port)) {
+        progress->refusal = SF_EUNREACHABLE;
+        progress->met_closed_connection = true;
+    } else if (transfer->fetch.may_send && !transfer->fetch.may_send(transfer->fetch.user)) {
+        progress->refusal = SF_ECANCELLED;
+    } else {
+        progress->sent = true;
+    }
+    return progress->refusal ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 /* ---- Setting it up. ---- */
@@ -93,10 +95,6 @@ static void set_trust(CURL *easy, const struct sf_http_client_options *options)
     if (options->ca_pem || options->insecure) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
-    if (options->ca_pem) {
-        struct curl_blob ca = {(void *)options->ca_pem, strlen(options->ca_pem), CURL_BLOB_NOCOPY};
-        curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &ca);
     }
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, options->insecure ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, options->insecure ? 0L : 2L);
@@ -118,7 +116,7 @@ struct sf_http_transfer *sf_http_transfer_new(struct sf_http_common *common)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    sf_http_sockets_serve(&common->sockets, easy);
     /* Without these two, cancelling would wait for the resolver's thread. */
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -126,12 +124,10 @@ struct sf_http_transfer *sf_http_transfer_new(struct sf_http_common *common)
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_IDLE_S);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_INTERVAL_S);
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_S);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, common->options.user_agent);
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, common->connect_to);
-    curl_easy_setopt(easy, CURLOPT_PROXY, common->options.proxy_url);
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, ""); /* set_proxy() decides */
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set_trust(easy, &common->options);
     return transfer;
@@ -144,50 +140,40 @@ void sf_http_transfer_free(struct sf_http_transfer *transfer)
     free(transfer);
 }
 
-/* `authority` starts with a host, and may go on with a port or a path. */
-static bool is_loopback(const char *authority)
+static void set_proxy(struct sf_http_transfer *transfer, const char *url)
 {
-    char host[INET_ADDRSTRLEN] = "";
-    size_t size = strcspn(authority, ":/?#");
-    if (size < sizeof host)
-        memcpy(host, authority, size);
-    struct in_addr address;
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return sf_same(host, "localhost") || sf_has_prefix(authority, "[::1]");
+    const struct sf_http_client_options *options = &transfer->common->options;
+    char *proxy = options->proxy_url ? sf_proxy_spell(options->proxy_url)
+                                     : sf_proxy_for(url, options->connect_to);
+    curl_easy_setopt(transfer->easy, CURLOPT_PROXY, proxy ? proxy : "");
+    free(proxy);
 }
 
-/* The hosts to reach directly, or NULL to let the environment say. */
-static const char *unproxied_hosts(const struct sf_http_client_options *options, const char *url)
-{
-    if (options->proxy_url)
-        return "";
-    if (options->connect_to)
-        return is_loopback(options->connect_to) ? "*" : NULL;
-    const char *scheme_end = strstr(url, "://");
-    return scheme_end && is_loopback(scheme_end + strlen("://")) ? "*" : NULL;
-}
-
-static void set_pem(CURL *easy, CURLoption option, const char *pem)
+static CURLcode set_pem(CURL *easy, CURLoption option, const char *pem)
 {
     struct curl_blob blob = {(void *)pem, pem ? strlen(pem) : 0, CURL_BLOB_COPY};
-    curl_easy_setopt(easy, option, pem ? &blob : NULL);
+    return curl_easy_setopt(easy, option, pem ? &blob : NULL);
 }
 
 static void set_connection(struct sf_http_transfer *transfer, const struct sf_http_fetch *fetch)
 {
     const struct sf_http_common *common = transfer->common;
     CURL *easy = transfer->easy;
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, unproxied_hosts(&common->options, fetch->url));
+    set_proxy(transfer, fetch->url);
+    const char *ca_pem = fetch->ca_pem ? fetch->ca_pem : common->options.ca_pem;
+    /* A libcurl that refuses the first of these ignores the other two. */
+    transfer->lacks_pem = set_pem(easy, CURLOPT_CAINFO_BLOB, ca_pem) != CURLE_OK &&
+                          (ca_pem || fetch->client_cert_pem);
     set_pem(easy, CURLOPT_SSLCERT_BLOB, fetch->client_cert_pem);
     set_pem(easy, CURLOPT_SSLKEY_BLOB, fetch->client_key_pem);
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)fetch->new_connection);
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
+                     (long)(fetch->new_connection || fetch->own_connection));
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)fetch->own_connection);
     /* What silenced one connection has likely silenced the idle ones, and each would cost a whole
      * timeout to find out. So reuse none from before then. */
-    if (common->last_timeout_ms) {
-        int64_t since_s = (sf_now_ms() - common->last_timeout_ms) / 1000;
-        curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, (long)sf_max(1, since_s));
-    }
+    int64_t doubt_ms = sf_max(common->last_timeout_ms, fetch->connected_after_ms);
+    curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN,
+                     (long)(doubt_ms ? sf_max(1, (sf_now_ms() - doubt_ms) / 1000) : 0));
 }
 
 static void set_request(struct sf_http_transfer *transfer, const struct sf_http_fetch *fetch)
@@ -231,6 +217,10 @@ struct sf_http_transfer *sf_http_transfer_of(CURL *easy)
 
 /* ---- How it ended. ---- */
 
+#define PEM_UNSUPPORTED                                                                            \
+    "this libcurl cannot take certificates from memory, as when it is built on GnuTLS; use one "   \
+    "that is built on OpenSSL"
+
 static bool is_tls_failure(CURLcode outcome, const char *cause)
 {
     return outcome == CURLE_PEER_FAILED_VERIFICATION || outcome == CURLE_SSL_CERTPROBLEM ||
@@ -248,6 +238,10 @@ static void explain_failure(const struct sf_http_transfer *transfer, struct sf_h
         result->cause = "called off before it was sent";
     } else if (result->status == SF_EUNREACHABLE) {
         result->cause = "the connection closed with no reply";
+    } else if (result->status == SF_ESYSTEM ||
+               (transfer->lacks_pem && is_tls_failure(outcome, transfer->cause))) {
+        result->status = SF_ESYSTEM;
+        result->cause = PEM_UNSUPPORTED;
     } else {
         bool bad_url = outcome == CURLE_URL_MALFORMAT;
         bool timed_out = outcome == CURLE_OPERATION_TIMEDOUT;
@@ -255,6 +249,7 @@ static void explain_failure(const struct sf_http_transfer *transfer, struct sf_h
         result->status = bad_url ? SF_EINVAL : result->status;
         result->cause = transfer->cause[0] ? transfer->cause : curl_easy_strerror(outcome);
         result->tls_failed = is_tls_failure(outcome, result->cause);
+        result->handshake_failed = result->tls_failed || outcome == CURLE_SSL_CONNECT_ERROR;
     }
 }
 

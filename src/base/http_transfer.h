@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/http_client.h"
+#include "base/http_sockets.h"
 
 #include <curl/curl.h>
 
@@ -12,6 +13,7 @@
 struct sf_http_common {
     struct sf_http_client_options options;
     struct curl_slist *connect_to;
+    struct sf_http_sockets sockets;
     int64_t last_timeout_ms;       /* 0 if no transfer has timed out */
     struct sf_http_transfer *news; /* those with something to report */
 };
@@ -23,11 +25,13 @@ struct sf_http_transfer {
     struct sf_http_fetch fetch; /* only its callbacks and numbers stay valid */
     struct sf_buf reply;
     char cause[CURL_ERROR_SIZE];
+    bool lacks_pem; /* libcurl did not take a certificate or a key */
 
     struct sf_http_progress {
         int code;
         bool sent;
-        bool streaming; /* the reply goes to `received` */
+        bool met_closed_connection; /* before anything was sent, so it can start again */
+        bool streaming;             /* the reply goes to `received` */
         bool has_news;
         bool finished;
         CURLcode outcome;

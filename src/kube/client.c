@@ -203,10 +203,15 @@ static void fail(struct request *request, const struct sf_error *err)
 static int64_t retry_delay_ms(struct request *request, sf_status status,
                               const struct sf_http_result *result)
 {
+    struct sf_credentials *credentials = request->call.kube->credentials;
     if (status == SF_EUNAUTHORIZED && !request->reauthenticated) {
         request->reauthenticated = true;
-        struct sf_credentials *credentials = request->call.kube->credentials;
         return sf_credentials_refused(credentials, request->identity_serial) ? 0 : -1;
+    }
+    if (result->handshake_failed && !request->reauthenticated &&
+        sf_credentials_mismatched(credentials, request->identity_serial)) {
+        request->reauthenticated = true;
+        return 0;
     }
     if (request->spec.no_retry || request->streamed)
         return -1;
@@ -227,13 +232,16 @@ static void on_result(void *user, const struct sf_http_result *result)
                                  &reply.body, &err);
     if (reply.status == SF_ENOTINSTALLED)
         sf_kube_doubt(request->call.kube, request->spec.resource);
+    bool casts_doubt = sf_rest_casts_doubt(request->spec.verb, result);
+    if (casts_doubt)
+        *request->call.kube->cluster->doubted_ms = sf_now_ms();
     if (reply.status != SF_OK) {
         reply.message = err.message;
         request->call.maybe_applied |= sf_rest_maybe_applied(request->spec.verb, result);
         int64_t delay_ms = retry_delay_ms(request, reply.status, result);
         if (delay_ms >= 0) {
             SF_DEBUG("trying a request again", "error", err.message);
-            request->new_connection = result->status != SF_OK;
+            request->new_connection = result->status != SF_OK || casts_doubt;
             sf_timer_after(&request->timer, sf_jitter_ms(delay_ms, 0.25));
             return;
         }
@@ -285,8 +293,13 @@ static void transmit(struct request *request, const char *url, const struct sf_i
         .body_size = request->body.size,
         .client_cert_pem = identity->cert_pem,
         .client_key_pem = identity->key_pem,
+        .ca_pem = identity->ca_pem,
         .timeout_ms = spec->timeout_ms,
         .new_connection = request->new_connection,
+        /* A server that is cut off from etcd goes on serving watches, with nothing in them. A
+         * balancer knows that, but can steer only new connections. */
+        .own_connection = spec->watch_seconds > 0,
+        .connected_after_ms = sf_kube_doubted_ms(kube),
         .bulk = spec->received && !spec->watch_seconds,
         .at_most_once = spec->verb != SF_GET,
         .may_send = spec->may_send ? on_may_send : NULL,
@@ -367,6 +380,8 @@ static bool claim_token(struct request *request)
     request->ticket = sf_budget_claim(budget, &claim);
     if (!request->ticket)
         take_token(request);
+    else if (spec->awaits_budget)
+        spec->awaits_budget(spec->user);
     return !request->ticket;
 }
 
@@ -472,7 +487,7 @@ struct sf_kube *sf_kube_new(struct sf_loop *loop, const struct sf_cluster *clust
     kube->user_agent = sf_format("%s%s/%s (shardfleet)", strncmp(program, "curl", 4) ? "" : "sf-",
                                  program, sf_version());
     struct sf_http_client_options options = {.user_agent = kube->user_agent,
-                                             .ca_pem = cluster->ca_pem,
+                                             .ca_pem = cluster->ca.text,
                                              .insecure = cluster->insecure,
                                              .proxy_url = cluster->proxy_url,
                                              .connect_to = cluster->connect_to};
@@ -506,6 +521,11 @@ void sf_kube_free(struct sf_kube *kube)
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube)
 {
     return kube->loop;
+}
+
+int64_t sf_kube_doubted_ms(const struct sf_kube *kube)
+{
+    return *kube->cluster->doubted_ms;
 }
 
 struct sf_findings *sf_kube_findings(struct sf_kube *kube)

@@ -24,6 +24,9 @@ struct sf_kube *sf_kube_new(struct sf_loop *loop, const struct sf_cluster *clust
 /* Calls still under way are dropped with no callback. Safe from a callback, and accepts NULL. */
 void sf_kube_free(struct sf_kube *kube);
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube);
+/* When any client of this cluster last had a reply, or a silence, that may mean that the server
+ * behind a connection has lost etcd. By sf_now_ms(), or 0. */
+int64_t sf_kube_doubted_ms(const struct sf_kube *kube);
 
 /* Valid during the callback only. */
 struct sf_kube_reply {
@@ -60,8 +63,10 @@ struct sf_kube_request {
     enum sf_lane lane;
     const char *tenant;
     int64_t timeout_ms; /* for each try; default 30 s */
-    bool no_retry;      /* except once after a 401, if there are newer credentials */
+    bool no_retry;      /* except once with newer credentials, after a 401 or a failed handshake */
 
+    /* If set, called when a try has to wait for a token. It must not call this client. */
+    void (*awaits_budget)(void *user);
     /* If set, called just before each try goes out, after every wait. It may rewrite the body.
      * Returning false ends the call with SF_ECANCELLED. */
     bool (*before_send)(void *user, struct sf_buf *body);

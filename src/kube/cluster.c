@@ -99,6 +99,7 @@ sf_status sf_cluster_set_server(struct sf_cluster *cluster, const char *server,
                        "the server is not a plain URL; write it as https://HOST[:PORT][/PREFIX]");
 
     const char *port = url_part(arena, url, CURLUPART_PORT, 0);
+    cluster->doubted_ms = sf_arena_alloc(arena, 1, sizeof *cluster->doubted_ms);
     cluster->server = sf_arena_strdup(arena, server);
     cluster->host = sf_arena_format(arena, "%s%s%s", url_part(arena, url, CURLUPART_HOST, 0),
                                     port ? ":" : "", port ? port : "");
@@ -139,10 +140,10 @@ sf_status sf_cluster_read_pod(struct sf_cluster *cluster, const char *directory,
                        server);
 
     const char *token = NULL;
-    const char *ca_path = sf_arena_format(arena, "%s/ca.crt", directory);
+    cluster->ca.path = sf_arena_format(arena, "%s/ca.crt", directory);
     cluster->token_path = sf_arena_format(arena, "%s/token", directory);
     if (read_pod_file(cluster, cluster->token_path, &token, err) != SF_OK ||
-        read_pod_file(cluster, ca_path, &cluster->ca_pem, err) != SF_OK)
+        read_pod_file(cluster, cluster->ca.path, &cluster->ca.text, err) != SF_OK)
         return sf_fail(err, SF_EINVAL,
                        "the pod has no service account (%s); set automountServiceAccountToken, or "
                        "pass --kubeconfig",

@@ -31,7 +31,7 @@ struct sf_cluster {
     const char *host;       /* its host and port */
     const char *base_url;   /* with no final slash; its host is the name that TLS verifies */
     const char *connect_to; /* where to dial, if that is another name */
-    const char *ca_pem;
+    struct sf_pem_source ca;
     bool insecure;
     const char *proxy_url;
     const char **headers; /* to send with each request */
@@ -41,7 +41,18 @@ struct sf_cluster {
     const char *token_path;
     struct sf_pem_source client_cert, client_key;
     struct sf_exec_plugin exec;
+
+    /* How to load it again. The context is NULL unless it came from files. */
+    const char *kubeconfig_path;
+    const char *context_name;
+
+    /* The one thing that changes: when any client last had cause to doubt the server behind its
+     * connection, by sf_now_ms(), or 0. */
+    _Atomic int64_t *doubted_ms;
 };
+
+/* What its kubeconfig says now, or NULL if that cannot be read or describes another server. */
+struct sf_cluster *sf_cluster_reload(const struct sf_cluster *cluster);
 
 /* Sets the four fields that come from the server's URL. `tls_name` may be NULL. */
 sf_status sf_cluster_set_server(struct sf_cluster *cluster, const char *server,

@@ -33,12 +33,14 @@ struct plugin_run {
 struct sf_credentials {
     struct sf_loop *loop;
     const struct sf_cluster *cluster;
+    struct sf_cluster *reloaded; /* the same, if it is ours to free */
     void (*fetched)(void *user, const struct sf_error *err);
     void *user;
 
     struct sf_identity identity;
-    int64_t renew_ms;  /* when to look for a newer one */
-    int64_t expiry_ms; /* when a plugin's stops being usable */
+    int64_t reread_ms; /* when to read the files again */
+    int64_t renew_ms;  /* when to run the plugin again */
+    int64_t expiry_ms; /* when what it gave stops being usable */
 
     struct plugin_run *run;
     ev_async run_ended;
@@ -76,7 +78,7 @@ static char *reread(const char *path)
 static void reread_pem(struct sf_identity *identity, char **field, const char *path)
 {
     char *pem = reread(path);
-    if (pem)
+    if (pem && strstr(pem, "-----BEGIN "))
         replace(identity, field, pem);
     free(pem);
 }
@@ -93,7 +95,8 @@ static void reread_files(struct sf_credentials *credentials)
     free(token);
     reread_pem(identity, &identity->cert_pem, cluster->client_cert.path);
     reread_pem(identity, &identity->key_pem, cluster->client_key.path);
-    credentials->renew_ms = sf_now_ms() + REREAD_PERIOD_MS;
+    reread_pem(identity, &identity->ca_pem, cluster->ca.path);
+    credentials->reread_ms = sf_now_ms() + REREAD_PERIOD_MS;
 }
 
 /* ---- The exec plugin. ---- */
@@ -151,6 +154,10 @@ static void *run_plugin(void *user)
 static void start_plugin(void *user)
 {
     struct sf_credentials *credentials = user;
+    if (!uses_plugin(credentials->cluster)) { /* the kubeconfig has changed since it was due */
+        credentials->fetched(credentials->user, NULL);
+        return;
+    }
     struct plugin_run *run = credentials->run = SF_NEW(struct plugin_run);
     run->cancel_fd = eventfd(0, EFD_CLOEXEC);
     if (run->cancel_fd < 0)
@@ -240,16 +247,39 @@ static void on_run_ended(struct ev_loop *ev, ev_async *watcher, int events)
 
 /* ---- Either kind. ---- */
 
+static void adopt(struct sf_credentials *credentials, const struct sf_cluster *cluster)
+{
+    struct sf_identity *identity = &credentials->identity;
+    credentials->cluster = cluster;
+    replace(identity, &identity->ca_pem, cluster->ca.text);
+    if (uses_plugin(cluster))
+        return;
+    if (!cluster->token_path || !identity->authorization)
+        set_token(identity, cluster->token);
+    replace(identity, &identity->cert_pem, cluster->client_cert.text);
+    replace(identity, &identity->key_pem, cluster->client_key.text);
+}
+
+/* A kubeconfig that holds its credentials inline is replaced whole when they rotate. */
+static void reread_everything(struct sf_credentials *credentials)
+{
+    /* A running plugin's thread reads the cluster. */
+    struct sf_cluster *now = credentials->run ? NULL : sf_cluster_reload(credentials->cluster);
+    if (now) {
+        adopt(credentials, now);
+        sf_cluster_free(credentials->reloaded);
+        credentials->reloaded = now;
+    }
+    reread_files(credentials);
+}
+
 struct sf_credentials *sf_credentials_new(struct sf_loop *loop, const struct sf_cluster *cluster,
                                           void (*fetched)(void *user, const struct sf_error *err),
                                           void *user)
 {
     struct sf_credentials *credentials = SF_NEW(struct sf_credentials);
-    *credentials =
-        (struct sf_credentials){.loop = loop, .cluster = cluster, .fetched = fetched, .user = user};
-    set_token(&credentials->identity, cluster->token);
-    credentials->identity.cert_pem = sf_strdup(cluster->client_cert.text);
-    credentials->identity.key_pem = sf_strdup(cluster->client_key.text);
+    *credentials = (struct sf_credentials){.loop = loop, .fetched = fetched, .user = user};
+    adopt(credentials, cluster);
     sf_timer_init(&credentials->run_timer, loop, start_plugin, credentials);
     ev_async_init(&credentials->run_ended, on_run_ended);
     credentials->run_ended.data = credentials;
@@ -269,6 +299,8 @@ void sf_credentials_free(struct sf_credentials *credentials)
     free(credentials->identity.authorization);
     free(credentials->identity.cert_pem);
     free(credentials->identity.key_pem);
+    free(credentials->identity.ca_pem);
+    sf_cluster_free(credentials->reloaded);
     free(credentials);
 }
 
@@ -280,11 +312,10 @@ const struct sf_identity *sf_credentials_get(struct sf_credentials *credentials)
         return &anonymous;
 
     int64_t now_ms = sf_now_ms();
-    if (!uses_plugin(credentials->cluster)) {
-        if (now_ms >= credentials->renew_ms)
-            reread_files(credentials);
+    if (now_ms >= credentials->reread_ms)
+        reread_files(credentials);
+    if (!uses_plugin(credentials->cluster))
         return &credentials->identity;
-    }
     if (now_ms >= sf_min(credentials->renew_ms, credentials->expiry_ms) && !credentials->run)
         sf_timer_at(&credentials->run_timer, credentials->next_run_ms);
     return now_ms < credentials->expiry_ms ? &credentials->identity : NULL;
@@ -294,10 +325,14 @@ bool sf_credentials_refused(struct sf_credentials *credentials, unsigned serial)
 {
     if (serial != credentials->identity.serial)
         return true;
-    if (uses_plugin(credentials->cluster)) {
-        credentials->expiry_ms = 0;
-        return true;
-    }
-    reread_files(credentials);
+    reread_everything(credentials);
+    credentials->expiry_ms = 0;
+    return uses_plugin(credentials->cluster) || serial != credentials->identity.serial;
+}
+
+bool sf_credentials_mismatched(struct sf_credentials *credentials, unsigned serial)
+{
+    if (serial == credentials->identity.serial)
+        reread_everything(credentials);
     return serial != credentials->identity.serial;
 }

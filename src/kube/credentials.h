@@ -1,5 +1,5 @@
-/* Keeps one client's credentials current: reads their files again, and runs the exec plugin on a
- * thread of its own. For one loop only. */
+/* Keeps one client's credentials current: reads their files and the kubeconfig again, and runs the
+ * exec plugin on a thread of its own. For one loop only. */
 #ifndef SF_KUBE_CREDENTIALS_H
 #define SF_KUBE_CREDENTIALS_H
 
@@ -13,6 +13,7 @@ struct sf_identity {
     char *authorization; /* the whole header */
     char *cert_pem;
     char *key_pem;
+    char *ca_pem;    /* whom we trust in turn */
     unsigned serial; /* changes whenever the rest does */
 };
 
@@ -29,5 +30,7 @@ const struct sf_identity *sf_credentials_get(struct sf_credentials *credentials)
 
 /* The server refused the identity with this serial. Returns true if another may be had. */
 bool sf_credentials_refused(struct sf_credentials *credentials, unsigned serial);
+/* The same for a TLS handshake that failed, as when the cluster has a new CA. */
+bool sf_credentials_mismatched(struct sf_credentials *credentials, unsigned serial);
 
 #endif

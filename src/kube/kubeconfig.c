@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SERVICE_ACCOUNT_DIRECTORY "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -48,6 +49,10 @@ static void add_documents(struct loader *loader, struct sf_yaml *yaml, const cha
 
 static void add_file(struct loader *loader, const char *path)
 {
+    /* A pipe would keep us waiting. */
+    struct stat file;
+    if (loader->config.is_reread && (stat(path, &file) != 0 || !S_ISREG(file.st_mode)))
+        sf_fail(&loader->err, SF_EINVAL, "%s cannot be read again", path);
     struct sf_yaml *yaml = NULL;
     if (!loader->err.code && sf_yaml_load(path, &yaml, &loader->err) == SF_OK)
         add_documents(loader, yaml, path);
@@ -110,6 +115,15 @@ static struct sf_cluster *read_context(struct loader *loader, const char *name)
     return cluster;
 }
 
+static sf_status load_files(struct loader *loader, const char *path, const char *context,
+                            struct sf_cluster **cluster, struct sf_error *err)
+{
+    add_files(loader, path);
+    struct sf_cluster *made = read_context(loader, context);
+    made->kubeconfig_path = sf_arena_strdup(&made->arena, path);
+    return finish(loader, made, cluster, err);
+}
+
 sf_status sf_cluster_load(const char *path, const char *context, struct sf_cluster **cluster,
                           struct sf_error *err)
 {
@@ -120,8 +134,20 @@ sf_status sf_cluster_load(const char *path, const char *context, struct sf_clust
         sf_cluster_read_pod(own, SERVICE_ACCOUNT_DIRECTORY, &loader.err);
         return finish(&loader, own, cluster, err);
     }
-    add_files(&loader, path);
-    return finish(&loader, read_context(&loader, context), cluster, err);
+    return load_files(&loader, path, context, cluster, err);
+}
+
+struct sf_cluster *sf_cluster_reload(const struct sf_cluster *cluster)
+{
+    struct loader loader = {.config.is_reread = true};
+    struct sf_cluster *now = NULL;
+    if (!cluster->context_name ||
+        load_files(&loader, cluster->kubeconfig_path, cluster->context_name, &now, NULL) != SF_OK)
+        return NULL;
+    if (sf_same(now->server, cluster->server) && !now->ca.text == !cluster->ca.text)
+        return now;
+    sf_cluster_free(now);
+    return NULL;
 }
 
 sf_status sf_cluster_parse(const char *path, const char *text, size_t size,
@@ -131,5 +157,7 @@ sf_status sf_cluster_parse(const char *path, const char *text, size_t size,
     struct sf_yaml *yaml = NULL;
     if (sf_yaml_parse(path, text, size, &yaml, &loader.err) == SF_OK)
         add_documents(&loader, yaml, path);
-    return finish(&loader, read_context(&loader, NULL), cluster, err);
+    struct sf_cluster *made = read_context(&loader, NULL);
+    made->context_name = NULL;
+    return finish(&loader, made, cluster, err);
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Immutable once loaded, so clients on several threads may share one. It outlives them. */
+/* Clients on several threads may share one. It outlives them. */
 struct sf_cluster;
 
 /* From `path`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config. `path` and

@@ -1,6 +1,7 @@
 #include "kube/kubeconfig_context.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -124,7 +125,7 @@ static void warn_of_unknown_keys(struct reader *reader, struct node node, const 
         size_t i = 0;
         while (known[i] && !sf_string_is(member.key, known[i]))
             i++;
-        if (known[i] || sf_string_is(member.key, "extensions"))
+        if (known[i] || sf_string_is(member.key, "extensions") || reader->config->is_reread)
             continue;
         struct sf_error line;
         sf_yaml_fail(node.yaml, member.key, &line, "unknown key %s; correct or remove it",
@@ -155,16 +156,15 @@ static void read_cluster(struct reader *reader, struct node node)
     else if (sf_cluster_set_server(cluster, server, tls_name, &err) != SF_OK)
         REFUSE(reader, child(node, "server"), "%s", err.message);
 
-    cluster->ca_pem = pem_field(reader, node, "certificate-authority").text;
+    cluster->ca = pem_field(reader, node, "certificate-authority");
     cluster->insecure = bool_field(reader, node, "insecure-skip-tls-verify");
-    if (cluster->ca_pem && cluster->insecure)
+    if (cluster->ca.text && cluster->insecure)
         REFUSE(reader, child(node, "insecure-skip-tls-verify"),
                "insecure-skip-tls-verify contradicts certificate-authority; remove one");
 
     const char *proxy = cluster->proxy_url = text_field(reader, node, "proxy-url");
-    if (proxy && sf_has_prefix(proxy, "socks5://")) /* In Go, the proxy resolves the name. */
-        cluster->proxy_url = sf_arena_format(reader->arena, "socks5h%s", strchr(proxy, ':'));
-    else if (proxy && !sf_has_prefix(proxy, "http://") && !sf_has_prefix(proxy, "https://"))
+    if (proxy && !sf_has_prefix(proxy, "http://") && !sf_has_prefix(proxy, "https://") &&
+        !sf_has_prefix(proxy, "socks5://"))
         REFUSE(reader, child(node, "proxy-url"),
                "proxy-url must start with http://, https:// or socks5://");
 }
@@ -194,9 +194,9 @@ static const char *exec_info(struct reader *reader, struct node exec, struct nod
         sf_set_value(info, "/spec/cluster/config", exec_extension(cluster_node));
         if (cluster->insecure)
             sf_set_bool(info, "/spec/cluster/insecure-skip-tls-verify", true);
-        if (cluster->ca_pem)
-            sf_set_base64(info, "/spec/cluster/certificate-authority-data", cluster->ca_pem,
-                          strlen(cluster->ca_pem));
+        if (cluster->ca.text)
+            sf_set_base64(info, "/spec/cluster/certificate-authority-data", cluster->ca.text,
+                          strlen(cluster->ca.text));
     }
     sf_value json = sf_doc_value(info);
     return sf_arena_format(reader->arena, "KUBERNETES_EXEC_INFO=%.*s", (int)json.size, json.json);
@@ -328,6 +328,36 @@ static struct node document_at(const struct reader *reader, size_t index)
     return (struct node){document->value, document->yaml, document->directory};
 }
 
+/* Two files may define a name, but one may not do so twice, and kubectl refuses all of such a file.
+ * Where the name is not the one in use, nothing is in doubt, so that only gets a line. */
+static void check_repeats(struct reader *reader, struct node list, const char *kind,
+                          const char *name_in_use)
+{
+    struct seen {
+        UT_hash_handle hh;
+    } *all = NULL, *seen;
+    SF_EACH (item, list.value) {
+        sf_value written = sf_member(item.value, "name");
+        const char *name = sf_json_string(&reader->scratch, written);
+        if (!name)
+            continue;
+        HASH_FIND_STR(all, name, seen);
+        if (!seen) {
+            seen = sf_arena_alloc(&reader->scratch, 1, sizeof *seen);
+            HASH_ADD_KEYPTR(hh, all, name, strlen(name), seen);
+            continue;
+        }
+        struct sf_error line;
+        sf_yaml_fail(list.yaml, written, &line, "the %s \"%s\" is defined twice; remove one", kind,
+                     name);
+        if (!sf_same(name, name_in_use) && !reader->config->is_reread)
+            SF_WARN("ignoring part of the kubeconfig", "error", line.message);
+        else if (sf_same(name, name_in_use) && !reader->err.code)
+            reader->err = line;
+    }
+    HASH_CLEAR(hh, all);
+}
+
 /* The body of the first entry of "<kind>s" with that name. `asker` is where the name was given,
  * if that was in a file. */
 static struct node find_entry(struct reader *reader, const char *kind, const char *name,
@@ -337,7 +367,9 @@ static struct node find_entry(struct reader *reader, const char *kind, const cha
     const char *choices = NULL;
     for (size_t i = 0; i < reader->config->count; i++) {
         struct node document = document_at(reader, i);
-        SF_EACH (item, child_of_type(reader, document, list, SF_ARRAY).value) {
+        struct node entries = child_of_type(reader, document, list, SF_ARRAY);
+        check_repeats(reader, entries, kind, name);
+        SF_EACH (item, entries.value) {
             struct node entry = beside(document, item.value);
             const char *found = text_field(reader, entry, "name");
             if (sf_same(found, name)) {
@@ -366,6 +398,7 @@ static struct node find_context(struct reader *reader, const char *name)
         asker = child(document_at(reader, i), "current-context");
         name = scalar(reader, asker, "current-context");
     }
+    reader->cluster->context_name = sf_arena_strdup(reader->arena, name);
     if (!sf_is_empty(name))
         return find_entry(reader, "context", name, asker);
     if (!reader->err.code)

@@ -1,5 +1,6 @@
-/* What parsed kubeconfig files say about one context. As in kubectl, the first to define a name
- * wins, and a path is relative to the file that holds it. Only the entries in use are checked. */
+/* What parsed kubeconfig files say about one context. As in kubectl, the first file to define a
+ * name wins, and a path is relative to the file that holds it. Only the entries in use are checked.
+ */
 #ifndef SF_KUBE_KUBECONFIG_CONTEXT_H
 #define SF_KUBE_KUBECONFIG_CONTEXT_H
 
@@ -16,6 +17,7 @@ struct sf_kubeconfig {
     struct sf_kubeconfig_document *documents;
     size_t count;
     const char *source; /* names the files */
+    bool is_reread;     /* so its warnings have been given */
 };
 
 /* Fills a zeroed cluster from the context of that name, or with NULL the current one. The cluster

@@ -329,6 +329,13 @@ bool sf_rest_maybe_applied(sf_verb verb, const struct sf_http_result *result)
     return verb != SF_GET && result->sent && result->code / 100 != 4;
 }
 
+bool sf_rest_casts_doubt(sf_verb verb, const struct sf_http_result *result)
+{
+    /* A write also gets 500 from any admission webhook that is down. */
+    return result->status == SF_ETIMEOUT || result->code > 500 ||
+           (result->code == 500 && verb == SF_GET);
+}
+
 int64_t sf_rest_retry_delay_ms(sf_verb verb, sf_status status, const struct sf_http_result *result,
                                unsigned tries)
 {

@@ -29,6 +29,9 @@ sf_status sf_rest_judge(const struct sf_kube_request *request, const char *serve
 /* True if a try that failed may all the same have changed something. */
 bool sf_rest_maybe_applied(sf_verb verb, const struct sf_http_result *result);
 
+/* True if a try's end suggests that another server behind the same address would do better. */
+bool sf_rest_casts_doubt(sf_verb verb, const struct sf_http_result *result);
+
 /* How long to wait after the `tries`th try failed with `status`, or -1 to give up. */
 int64_t sf_rest_retry_delay_ms(sf_verb verb, sf_status status, const struct sf_http_result *result,
                                unsigned tries);

@@ -13,6 +13,10 @@ enum {
     UNPAGED_TIMEOUT_MS = 300000,
     AUDIT_PAGE_SIZE = 2000,
     CATCH_UP_PATIENCE_MS = 1000, /* for a watch that an audit found behind */
+    DOUBT_CHECK_MS = 5000,
+    /* The server sends a bookmark before it ends a watch, and without one a quiet cache's version
+     * soon expires. So a watch is cut short only within this long of one that ran its course. */
+    CUT_SHORT_WITHIN_MS = 45000,
 };
 
 enum confirmation {
@@ -36,6 +40,8 @@ struct sf_stream {
     uint64_t started_at; /* the cache's position then */
     struct sf_watch_framer framer;
     bool watching;
+    struct sf_timer doubt_timer; /* runs while a watch is under way */
+    int64_t step_ended_ms;
     int64_t opened_ms;       /* when the watch under way was answered; 0 until then */
     int64_t current_ms;      /* when the cache was last known to be kept current */
     struct sf_error failure; /* the latest since then, if any */
@@ -119,6 +125,7 @@ static void close_step(struct sf_stream *stream)
         stream->failure.code = SF_OK;
     }
     stream->opened_ms = 0;
+    sf_timer_stop(&stream->doubt_timer);
     cancel(&stream->call);
 }
 
@@ -141,6 +148,7 @@ static void end_step(struct sf_stream *stream, const struct sf_error *err, int64
     if (stream->stopped)
         return;
     close_step(stream);
+    stream->step_ended_ms = sf_now_ms();
     struct sf_step_outcome outcome = {
         .status = err->code,
         .retry_after_ms = retry_after_ms,
@@ -409,6 +417,19 @@ static void start_watch(struct sf_stream *stream)
     request.received = on_events;
     sf_watch_framer_reset(&stream->framer);
     stream->call = sf_kube_send(stream->options.kube, &request);
+    sf_timer_after(&stream->doubt_timer, DOUBT_CHECK_MS);
+}
+
+/* A watch on a server that has lost etcd looks like a quiet one, but other requests fail there. */
+static void on_doubt_timer(void *user)
+{
+    struct sf_stream *stream = user;
+    if (sf_kube_doubted_ms(stream->options.kube) <= stream->started_ms || !stream->opened_ms) {
+        sf_timer_after(&stream->doubt_timer, DOUBT_CHECK_MS);
+    } else if (sf_now_ms() - stream->step_ended_ms < CUT_SHORT_WITHIN_MS) {
+        close_step(stream);
+        sf_timer_after(&stream->step_timer, 0);
+    }
 }
 
 /* ---- The stream. ---- */
@@ -439,6 +460,7 @@ struct sf_stream *sf_stream_start(const struct sf_stream_options *options)
     stream->current_ms = sf_now_ms();
     sf_timer_init(&stream->step_timer, sf_kube_loop(options->kube), start_step, stream);
     sf_timer_init(&stream->audit_timer, sf_kube_loop(options->kube), on_audit_timer, stream);
+    sf_timer_init(&stream->doubt_timer, sf_kube_loop(options->kube), on_doubt_timer, stream);
     sf_timer_after(&stream->step_timer, 0);
     return stream;
 }
@@ -446,6 +468,7 @@ struct sf_stream *sf_stream_start(const struct sf_stream_options *options)
 void sf_stream_stop(struct sf_stream *stream)
 {
     stream->stopped = true;
+    sf_timer_stop(&stream->doubt_timer);
     sf_timer_stop(&stream->step_timer);
     sf_timer_stop(&stream->audit_timer);
     cancel(&stream->call);

@@ -49,6 +49,7 @@ struct link {
     struct fault_proxy *proxy;
     pthread_t thread;
     struct side client, server;
+    atomic_bool must_hang_up, closed;
     struct sf_buf request;
     const char *line; /* of the latest request */
 };
@@ -292,12 +293,15 @@ static void *serve(void *user)
     struct link *link = user;
     bool open =
         accept_tunnel(link) && shake_hands(&link->client, GNUTLS_SERVER, link->proxy->certificate);
-    while (open && !link->proxy->stopping)
+    while (open && !link->proxy->stopping && !link->must_hang_up)
         open = relay(link);
+    if (open && link->must_hang_up)
+        gnutls_bye(link->client.tls, GNUTLS_SHUT_WR);
     sf_buf_free(&link->request);
     pthread_mutex_lock(&link->proxy->lock);
     close_side(&link->client);
     close_side(&link->server);
+    link->closed = true;
     pthread_mutex_unlock(&link->proxy->lock);
     return NULL;
 }
@@ -398,6 +402,17 @@ void fault_proxy_heal(struct fault_proxy *proxy)
     proxy->faults = NULL;
     proxy->fault_count = 0;
     pthread_mutex_unlock(&proxy->lock);
+}
+
+void fault_proxy_hang_up(struct fault_proxy *proxy)
+{
+    for (int i = 0; i < fault_proxy_connections(proxy); i++) {
+        pthread_mutex_lock(&proxy->lock);
+        struct link *link = proxy->links[i];
+        pthread_mutex_unlock(&proxy->lock);
+        link->must_hang_up = true;
+        EVENTUALLY(link->closed);
+    }
 }
 
 int fault_proxy_requests(struct fault_proxy *proxy, const char *match)

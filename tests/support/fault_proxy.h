@@ -50,6 +50,8 @@ const char *fault_proxy_kubeconfig(const struct fault_proxy *proxy);
 void fault_proxy_inject(struct fault_proxy *proxy, struct fault fault);
 /* Removes every fault. A silenced connection stays silent. */
 void fault_proxy_heal(struct fault_proxy *proxy);
+/* Closes every connection in good order, as a server does with idle ones, and waits for that. */
+void fault_proxy_hang_up(struct fault_proxy *proxy);
 
 /* How many request lines so far held that text, broken ones included. */
 int fault_proxy_requests(struct fault_proxy *proxy, const char *match);

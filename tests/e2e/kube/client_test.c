@@ -318,6 +318,38 @@ Test(client, repeats_a_read_whose_reply_was_lost_but_not_a_write)
     REQUIRE(api_field_is(path, "/spec/list", "[1]"));
 }
 
+Test(client, writes_once_after_the_server_has_closed_its_idle_connections)
+{
+    struct fault_proxy *proxy = fault_proxy_start();
+    struct session *session = session_open(fault_proxy_kubeconfig(proxy));
+    const char *path = create_widget(test_namespace(), "a", NULL, jsonf("{'list': []}"));
+    struct answer reads[3] = {0};
+    for (size_t i = 0; i < 3; i++)
+        sf_kube_send(session->kube,
+                     &REQUEST(.path = "/version", .done = keep_answer, .user = &reads[i]));
+    RUN_UNTIL(session, reads[0].done && reads[1].done && reads[2].done);
+    fault_proxy_hang_up(proxy);
+
+    sf_value append = JSON("[{'op': 'add', 'path': '/spec/list/-', 'value': 1}]");
+    session_ok(session, ON_WIDGET(SF_JSON_PATCH, .body = append, .no_retry = true));
+    REQUIRE(api_field_is(path, "/spec/list", "[1]"));
+}
+
+Test(client, knows_whether_a_write_under_way_may_land)
+{
+    struct fault_proxy *proxy = fault_proxy_start();
+    struct session *session = session_open(fault_proxy_kubeconfig(proxy));
+    fault_proxy_inject(proxy, (struct fault){FAULT_HOLD});
+    struct sf_kube_request write = ON_WIDGET(SF_MERGE_PATCH, .namespace_name = test_namespace(),
+                                             .body = JSON("{}"), .done = keep_answer);
+    struct sf_kube_call *real = sf_kube_send(session->kube, &write);
+    write.dry_run = true;
+    struct sf_kube_call *rehearsal = sf_kube_send(session->kube, &write);
+    REQUIRE(!sf_kube_call_maybe_applied(real));
+    RUN_UNTIL(session, fault_proxy_requests(proxy, "PATCH") == 2);
+    REQUIRE(sf_kube_call_maybe_applied(real) && !sf_kube_call_maybe_applied(rehearsal));
+}
+
 Test(client, retries_a_silent_read_on_a_new_connection)
 {
     struct fault_proxy *proxy = fault_proxy_start();

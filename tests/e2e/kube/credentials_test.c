@@ -110,6 +110,39 @@ Test(credentials, reach_loopback_past_the_environments_proxy)
     REQUIRE(fault_proxy_connections(proxy) == 0);
 }
 
+/* libcurl resolves api.localhost to loopback by itself, but it is not exempt as localhost is. */
+Test(credentials, use_the_environments_proxy_where_kubectl_does)
+{
+    const char *port = strrchr(cluster_url(), ':') + 1;
+    const char *server = textf("https://api.localhost:%s", port);
+    const char *kubeconfig = temp_file(
+        "kubeconfig", text_replace(file_read(kubeconfig_for(server, NULL, NULL)),
+                                   "    server:", "    tls-server-name: localhost\n    server:"));
+    const struct {
+        const char *variable, *no_proxy;
+        bool proxied;
+    } cases[] = {
+        {"HTTPS_PROXY", "", true},
+        {"ALL_PROXY", "", false},
+        {"HTTP_PROXY", "", false},
+        {"HTTPS_PROXY", textf("a.invalid, api.localhost:%s", port), false},
+        {"HTTPS_PROXY", "api.localhost:1", true},
+        {"HTTPS_PROXY", "api.localhost", false},
+        {"https_proxy", "*.localhost", false},
+    };
+    for (const char *const *name = ARGV("HTTPS_PROXY", "https_proxy", "no_proxy"); *name; name++)
+        unsetenv(*name);
+    for (size_t i = 0; i < SF_COUNT_OF(cases); i++) {
+        struct fault_proxy *proxy = fault_proxy_start();
+        setenv(cases[i].variable, textf("http://127.0.0.1:%d", fault_proxy_port(proxy)), 1);
+        setenv("NO_PROXY", cases[i].no_proxy, 1);
+        require_user(session_open(kubeconfig), "admin");
+        if ((fault_proxy_connections(proxy) > 0) != cases[i].proxied)
+            test_fail("wrong way with %s and NO_PROXY=%s", cases[i].variable, cases[i].no_proxy);
+        unsetenv(cases[i].variable);
+    }
+}
+
 Test(credentials, read_a_token_file_again_when_the_token_is_refused)
 {
     const char *file = temp_file("token", "expired\n");
@@ -125,19 +158,76 @@ Test(credentials, impersonate)
         connect_as(trusting(cluster_url()), textf("%s, as: jo, as-groups: [ops]", admin())), "jo");
 }
 
+static struct session *connect_as_pod(const char *directory)
+{
+    setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1", 1);
+    setenv("KUBERNETES_SERVICE_PORT", strrchr(cluster_url(), ':') + 1, 1);
+    struct sf_cluster *cluster = SF_NEW(struct sf_cluster);
+    REQUIRE(sf_cluster_read_pod(cluster, directory, NULL) == SF_OK);
+    return session_on(cluster);
+}
+
 Test(credentials, come_from_a_pods_service_account)
 {
     const char *directory = temp_dir();
     file_write(textf("%s/token", directory), service_account_token(test_namespace(), "pod"));
     file_write(textf("%s/ca.crt", directory), file_read(cluster_file("ca.crt")));
     file_write(textf("%s/namespace", directory), "home");
-    setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1", 1);
-    setenv("KUBERNETES_SERVICE_PORT", strrchr(cluster_url(), ':') + 1, 1);
-    struct sf_cluster *cluster = SF_NEW(struct sf_cluster);
-    struct sf_error err;
-    REQUIRE(sf_cluster_read_pod(cluster, directory, &err) == SF_OK);
-    REQUIRE(sf_same(sf_cluster_namespace(cluster), "home"));
-    require_user(session_on(cluster), account("pod"));
+    struct session *session = connect_as_pod(directory);
+    REQUIRE(sf_same(sf_cluster_namespace(session->cluster), "home"));
+    require_user(session, account("pod"));
+}
+
+/* ---- Rotation. ---- */
+
+static const char *inline_kubeconfig(const char *server, const char *ca_file, const char *token)
+{
+    return textf("current-context: c\n"
+                 "contexts: [{name: c, context: {cluster: c, user: u}}]\n"
+                 "clusters: [{name: c, cluster: {server: '%s', certificate-authority-data: %s}}]\n"
+                 "users: [{name: u, user: {token: '%s'}}]\n",
+                 server, base64_of_file(ca_file), token);
+}
+
+Test(credentials, follow_a_kubeconfig_that_is_replaced_unless_it_names_another_server)
+{
+    const char *ca = cluster_file("ca.crt");
+    const char *path = temp_file("kubeconfig", inline_kubeconfig(cluster_url(), ca, "expired"));
+    struct session *session = session_open(path);
+    const char *token = service_account_token(test_namespace(), "rotated");
+    file_write(path, inline_kubeconfig("https://127.0.0.1:1", ca, token));
+    REQUIRE_TEXT(who(session), "unauthorized");
+    file_write(path, "half: [written");
+    REQUIRE_TEXT(who(session), "unauthorized");
+    file_write(path, inline_kubeconfig(cluster_url(), ca, token));
+    require_user(session, account("rotated"));
+}
+
+Test(credentials, follow_the_cluster_to_a_new_authority)
+{
+    private_cluster_start(ARGV("--no-crds"));
+    const char *ca = cluster_file("ca.crt");
+    const char *whole =
+        temp_file("kubeconfig", inline_kubeconfig(cluster_url(), ca, cluster_admin_token()));
+    const char *pod = temp_dir();
+    file_write(textf("%s/token", pod), cluster_admin_token());
+    file_write(textf("%s/ca.crt", pod), file_read(ca));
+    const char *old = temp_file("old.crt", file_read(ca));
+    struct session *sessions[] = {session_open(NULL), session_open(whole), connect_as_pod(pod)};
+    struct session *left_behind =
+        connect_as(textf("server: '%s', certificate-authority: '%s'", cluster_url(), old), admin());
+    for (size_t i = 0; i < SF_COUNT_OF(sessions); i++)
+        require_user(sessions[i], "admin");
+
+    RUN_OK("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+           "-nodes", "-subj", "/CN=control-plane", "-addext", "subjectAltName=IP:127.0.0.1",
+           "-keyout", cluster_file("server.key"), "-out", ca);
+    apiserver_restart();
+    file_write(whole, inline_kubeconfig(cluster_url(), ca, cluster_admin_token()));
+    file_write(textf("%s/ca.crt", pod), file_read(ca));
+    for (size_t i = 0; i < SF_COUNT_OF(sessions); i++)
+        require_user(sessions[i], "admin");
+    REQUIRE_TEXT(who(left_behind), "TLS with");
 }
 
 /* ---- Exec plugins. ---- */

@@ -3,6 +3,8 @@
 #include "base/http_client.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -77,4 +79,31 @@ Test(http_client, leaves_no_connection_to_a_subprocess)
     int before = count_protected_sockets();
     REQUIRE(fetch((struct sf_http_fetch){"GET", textf("%s/version", cluster_url())}).code == 200);
     REQUIRE(count_protected_sockets() == before + 1);
+}
+
+static int socket_option(int fd, int level, int name)
+{
+    int value = 0;
+    getsockopt(fd, level, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+Test(http_client, finds_a_dead_peer_in_thirty_seconds)
+{
+    REQUIRE(fetch((struct sf_http_fetch){"GET", textf("%s/version", cluster_url())}).code == 200);
+    int fd = 0;
+    while (!socket_option(fd, SOL_SOCKET, SO_KEEPALIVE))
+        REQUIRE(++fd < MAX_FD);
+    int probing_s =
+        socket_option(fd, IPPROTO_TCP, TCP_KEEPCNT) * socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL);
+    REQUIRE(socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE) + probing_s == 30);
+}
+
+Test(http_client, names_a_libcurl_that_cannot_take_certificates)
+{
+    struct proc *proc = proc_start(&(struct proc_options){
+        .argv = ARGV(binary_path("tests/probe_on_gnutls"), "--namespace", test_namespace()),
+        .any_exit = true});
+    EVENTUALLY(proc_logged(proc, "GnuTLS"));
+    REQUIRE(!proc_logged(proc, "certificate-authority"));
 }

@@ -334,6 +334,23 @@ Test(informer, resumes_a_closed_watch_without_a_list)
     REQUIRE(fault_proxy_requests(observer->proxy, LISTS) == 1);
 }
 
+Test(informer, moves_its_watch_when_another_client_of_the_cluster_times_out)
+{
+    struct observer *observer = observe((struct sf_informer_options){0});
+    fault_proxy_inject(observer->proxy, (struct fault){FAULT_SILENCE, WATCHES, .times = 1});
+    create("a", "0");
+    RUN_UNTIL(observer->session, fault_proxy_strikes(observer->proxy) == 1);
+
+    struct session other = *observer->session;
+    other.kube = sf_kube_new(other.loop, other.cluster, "other", NULL);
+    fault_proxy_inject(observer->proxy, (struct fault){FAULT_ANSWER, "/version", .status = 504});
+    session_call(&other, (struct sf_kube_request){.path = "/version", .no_retry = true});
+    sf_kube_free(other.kube);
+    await_changes(observer, "+a ");
+    /* Left alone, the silent watch would have failed at its deadline. */
+    REQUIRE(observer->failures == 0 && fault_proxy_requests(observer->proxy, LISTS) == 1);
+}
+
 static struct sf_cache_health health(const struct observer *observer)
 {
     return sf_informer_health(observer->informer);

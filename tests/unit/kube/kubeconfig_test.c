@@ -86,6 +86,12 @@ Test(kubeconfig, names_the_line_and_the_cause_but_no_secret)
         {CONTEXT "clusters: {}\n", "config:3: clusters must be a list"},
         {CONTEXT, "config:2: there is no cluster \"k\"; add it under clusters"},
         {CONTEXT CLUSTER(SERVER), "config:2: there is no user \"u\""},
+        {CONTEXT "clusters:\n- {name: k, cluster: {" SERVER "}}\n- {name: k}\n",
+         "config:5: the cluster \"k\" is defined twice"},
+        {CONTEXT CLUSTER(SERVER) "users: [{name: u, user: {token: s3cret}}, {name: u}]\n",
+         "config:4: the user \"u\" is defined twice"},
+        {"current-context: c\ncontexts: [{name: c}, {name: d}, {name: c}]\n",
+         "config:2: the context \"c\" is defined twice"},
         {CONTEXT CLUSTER(""), "config:3: the cluster has no server"},
         {CONTEXT CLUSTER("server: 'ftp://h'"), "config:3: the server is not a plain URL"},
         {CONTEXT CLUSTER("server: 'https://a:s3cret@h'"),
@@ -113,6 +119,12 @@ Test(kubeconfig, names_the_line_and_the_cause_but_no_secret)
     };
     for (size_t i = 0; i < SF_COUNT_OF(cases); i++)
         expect_refusal(temp_file("config", cases[i][0]), NULL, cases[i][1]);
+}
+
+Test(kubeconfig, passes_over_a_repeated_name_that_is_not_in_use)
+{
+    const char *text = CONTEXT CLUSTER(SERVER) "users: [{name: x}, {name: x}, {name: u}]\n";
+    cr_expect_str_eq(load(temp_file("config", text), NULL)->base_url, "https://127.0.0.1:1");
 }
 
 Test(kubeconfig, says_where_it_looked)
