@@ -89,12 +89,18 @@ SF_API void sf_event(sf_reconcile *rc, sf_event_type type, const char *reason, c
 /* A document with the child's apiVersion, kind, name and, if it has one, the parent's namespace. */
 SF_API sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *resource,
                         const char *name);
-/* Server-side applies a child, adding the owner reference and the shard label. Sends nothing if
- * the child already is as wanted. SF_EINVAL if the controller does not own that kind or the child
- * is outside a namespaced parent's namespace; SF_EEXISTS if the name is somebody else's. */
+/* Creates the child, adding the owner reference and the shard label. If it exists, it gets what the
+ * document sets and loses what earlier documents set and this one does not; the rest is left alone.
+ * Writes nothing if the child already is as wanted. SF_EINVAL if the controller does not own that
+ * kind or the child is outside a namespaced parent's namespace; SF_EEXISTS if the name is somebody
+ * else's; SF_ECONFLICT if the document is a copy of an older version of the child. */
 SF_API sf_status sf_apply(sf_reconcile *rc, sf_doc *child);
+/* For a kind that is replaced rather than updated: sets `needed` if the child exists and the
+ * document asks for something new of it. Others' edits are for sf_apply() to undo, and count only
+ * if they have made the child immutable. It may ask the server by a dry run. */
+SF_API sf_status sf_needs_replacing(sf_reconcile *rc, sf_doc *child, bool *needed);
 /* True if the child exists and was last applied from an equal document, whatever others have done
- * to it since. */
+ * to it since, or is not known to need replacing. */
 SF_API bool sf_is_applied(sf_reconcile *rc, sf_doc *child);
 /* Asks by a dry run whether sf_apply() could create the child, were its name free. Call it before
  * deleting a child in order to replace it. */

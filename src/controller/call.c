@@ -114,6 +114,11 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     const struct sf_resource *resource = call->request.resource;
     call->handle = NULL;
     call->asked.abort = NULL; /* offering the reply can cancel this very run */
+    if (rc->verbatim) {
+        struct sf_buf body = {0};
+        sf_buf_add_value(&body, reply->body);
+        *rc->verbatim = sf_run_keep_json(rc, &body);
+    }
     if (reply->status == SF_OK && !call->list) {
         call->reply =
             sf_run_keep(rc, sf_object_new(reply->body, resource->api_version, resource->kind));
@@ -289,6 +294,16 @@ sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object *
     if (merges && request->subresource && request->target && !version)
         return send_by_version(rc, request, resource, reply);
     return send_once(rc, request, resource, version, reply);
+}
+
+sf_status sf_call_verbatim(sf_reconcile *rc, const sf_request *request, const sf_object **reply,
+                           sf_value *body)
+{
+    *body = (sf_value){0};
+    rc->verbatim = body;
+    sf_status status = sf_call(rc, request, reply);
+    rc->verbatim = NULL;
+    return status;
 }
 
 sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found)

@@ -1,53 +1,23 @@
-/* Applying children. Runs on the worker.
+/* Making children as they are wanted. Runs on the worker.
  *
- * A child carries a hash of the document that it was last applied from. With that, any shard can
- * tell from its cache that nothing is to be sent, even that no field has been dropped. */
+ * A new child is created. An existing one is merged with what is wanted (merge.h), and patched if
+ * that changes it, on condition that nobody else has meanwhile. Its stamps let any shard tell from
+ * its cache that nothing is to be sent.
+ *
+ * The server may store something else than it is sent: it respells "1000m", drops a `false` and
+ * lets admission rewrite anything. So where a child differs although the wish has not changed, a
+ * dry run asks whether a write would have any effect, and "no" is remembered. */
 #include "base/text.h"
-#include "controller/run.h"
+#include "controller/child.h"
+#include "controller/merge.h"
+#include "controller/predecessor.h"
 #include "controller/source.h"
 #include "kube/object.h"
 
-#include <inttypes.h>
-
-#define APPLIED_ANNOTATION "shardfleet.io/applied-hash"
-#define APPLIER_ANNOTATION "shardfleet.io/applied-by"
-
-/* No object has this version, so an apply that carries it creates or else conflicts. */
-#define CREATE_ONLY_VERSION "1"
-
-struct child {
-    const struct sf_watch *input;
-    const char *namespace_name;
-    const char *name;
-    sf_doc *body;
-    const char *hash;
+enum {
+    MAX_RACES = 5,
+    MAX_REFUSALS = 8,
 };
-
-static const struct sf_watch *find_owned(const sf_controller *controller, sf_value api_version,
-                                         sf_value kind)
-{
-    for (size_t i = 0; i < controller->input_count; i++) {
-        const struct sf_watch *input = controller->inputs[i];
-        if (input->relation == SF_RELATION_OWNS &&
-            sf_string_is(api_version, input->resource->api_version) &&
-            sf_string_is(kind, input->resource->kind))
-            return input;
-    }
-    return NULL;
-}
-
-sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *resource, const char *name)
-{
-    /* For a resource that is not owned, sf_apply() reports the plural in place of the kind. */
-    const struct sf_watch *input = sf_controller_input(rc->controller, api_version, resource);
-    sf_doc *child = sf_scratch(rc);
-    sf_set_string(child, "/apiVersion", api_version);
-    sf_set_string(child, "/kind", input ? input->resource->kind : resource);
-    sf_set_string(child, "/metadata/name", name);
-    if (input && input->resource->namespaced && *sf_namespace(rc->object))
-        sf_set_string(child, "/metadata/namespace", sf_namespace(rc->object));
-    return child;
-}
 
 static void release_objects(void *objects)
 {
@@ -60,190 +30,169 @@ static void release_objects(void *objects)
 static bool is_own_child(const sf_reconcile *rc, const sf_object *child)
 {
     const char *home = sf_namespace(rc->object);
-    sf_value applier = sf_annotation(child, APPLIER_ANNOTATION);
+    sf_value applier = sf_annotation(child, SF_APPLIED_BY);
     return (!*home || sf_same(sf_namespace(child), home)) &&
            (!sf_is_set(applier) || sf_string_is(applier, rc->controller->field_manager));
 }
 
 sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource)
 {
-    const struct sf_watch *named = sf_controller_input(rc->controller, api_version, resource);
-    for (size_t i = 0; named && i < rc->controller->input_count; i++) {
-        const struct sf_watch *input = rc->controller->inputs[i];
-        if (input->relation != SF_RELATION_OWNS || input->resource != named->resource)
-            continue;
-        sf_objects *all = sf_arena_keep(&rc->arena, SF_NEW(sf_objects), release_objects);
-        *all = sf_informer_owned_by(input->source->informer, sf_uid(rc->object));
-        const sf_object **own = sf_arena_alloc(&rc->arena, all->count, sizeof(sf_object *));
-        size_t count = 0;
-        for (size_t j = 0; j < all->count; j++) {
-            if (is_own_child(rc, all->items[j]))
-                own[count++] = all->items[j];
-        }
-        return (sf_objects){own, count};
+    const struct sf_watch *watch = sf_owned_watch(rc, api_version, resource);
+    if (!watch)
+        return (sf_objects){0};
+    sf_objects *all = sf_arena_keep(&rc->arena, SF_NEW(sf_objects), release_objects);
+    *all = sf_informer_owned_by(watch->source->informer, sf_uid(rc->object));
+    const sf_object **own = sf_arena_alloc(&rc->arena, all->count, sizeof(sf_object *));
+    size_t count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        if (is_own_child(rc, all->items[i]))
+            own[count++] = all->items[i];
     }
-    return (sf_objects){0};
+    return (sf_objects){own, count};
 }
 
-static const char *text_or_empty(sf_reconcile *rc, sf_value value)
-{
-    const char *text = sf_text(rc, value);
-    return text ? text : "";
-}
-
-static sf_status locate(sf_reconcile *rc, sf_value wanted, struct child *child)
-{
-    sf_value api_version = sf_member(wanted, "apiVersion");
-    sf_value kind = sf_member(wanted, "kind");
-    child->input = find_owned(rc->controller, api_version, kind);
-    child->name = text_or_empty(rc, sf_at(wanted, "/metadata/name"));
-    child->namespace_name = text_or_empty(rc, sf_at(wanted, "/metadata/namespace"));
-    if (!child->input)
-        return sf_fail(&rc->error, SF_EINVAL,
-                       "child \"%s\" is a %s %s, which the controller does not own; add it to what "
-                       "it owns",
-                       child->name, text_or_empty(rc, api_version), text_or_empty(rc, kind));
-
-    const char *home = sf_namespace(rc->object);
-    if (!child->input->resource->namespaced)
-        child->namespace_name = "";
-    else if (!*child->namespace_name)
-        child->namespace_name = home;
-    const char *fault = NULL;
-    if (!*child->name)
-        fault = "has no metadata.name";
-    else if (*home && !sf_same(child->namespace_name, home))
-        fault = "is outside its parent's namespace, where its parent cannot own it";
-    else if (child->input->resource->namespaced && !*child->namespace_name)
-        fault = "needs metadata.namespace, as its parent is cluster-scoped";
-    if (!fault)
-        return SF_OK;
-    return sf_fail(&rc->error, SF_EINVAL, "child %s \"%s\" %s", child->input->resource->kind,
-                   child->name, fault);
-}
-
-static void set_owners(sf_reconcile *rc, sf_doc *body, sf_value given)
-{
-    const struct sf_resource *resource = sf_controller_resource(rc->controller);
-    sf_doc *owner = sf_scratch(rc);
-    sf_set_value(owner, "", SF_JSON("{\"controller\":true,\"blockOwnerDeletion\":true}"));
-    sf_set_string(owner, "/apiVersion", resource->api_version);
-    sf_set_string(owner, "/kind", resource->kind);
-    sf_set_string(owner, "/name", sf_name(rc->object));
-    sf_set_string(owner, "/uid", sf_uid(rc->object));
-
-    sf_set_value(body, "/metadata/ownerReferences", SF_JSON("[]"));
-    sf_set_value(body, "/metadata/ownerReferences/-", sf_doc_value(owner));
-    SF_EACH (other, given) {
-        if (!sf_string_is(sf_member(other.value, "uid"), sf_uid(rc->object)))
-            sf_set_value(body, "/metadata/ownerReferences/-", other.value);
-    }
-}
-
-/* Sets or removes each label that the shard's selector mentions, as the parent has it. */
-static void set_shard_labels(const sf_reconcile *rc, sf_doc *body, const sf_object *parent)
-{
-    const sf_controller *controller = rc->controller;
-    const char *key;
-    for (size_t i = 0; !controller->options.singleton &&
-                       (key = sf_selector_key(controller->manager->setup.selector, i));
-         i++)
-        sf_set_entry_value(body, "/metadata/labels", key,
-                           parent ? sf_label(parent, key) : (sf_value){0});
-}
-
-static void drop_if_empty(sf_doc *body, const char *path)
-{
-    if (!sf_count(sf_at(sf_doc_value(body), path)))
-        sf_set_value(body, path, (sf_value){0});
-}
-
-static sf_status build(sf_reconcile *rc, sf_doc *document, struct child *child)
-{
-    /* A reconciler may hand back a child as it was read. */
-    static const char *const set_by_the_server[] = {"uid",
-                                                    "resourceVersion",
-                                                    "generation",
-                                                    "creationTimestamp",
-                                                    "deletionTimestamp",
-                                                    "deletionGracePeriodSeconds",
-                                                    "managedFields",
-                                                    "namespace"};
-    sf_value wanted = sf_doc_value(document);
-    sf_status status = locate(rc, wanted, child);
-    if (status != SF_OK)
-        return status;
-
-    sf_doc *body = child->body = sf_scratch(rc);
-    sf_set_value(body, "", wanted);
-    for (size_t i = 0; i < SF_COUNT_OF(set_by_the_server); i++)
-        sf_set_entry_value(body, "/metadata", set_by_the_server[i], (sf_value){0});
-    if (child->input->resource->has_status)
-        sf_set_value(body, "/status", (sf_value){0});
-    set_owners(rc, body, sf_at(wanted, "/metadata/ownerReferences"));
-
-    /* The hash leaves out who applies it, so that a move or a renaming is not a change. */
-    sf_set_entry_value(body, "/metadata/annotations", APPLIER_ANNOTATION, (sf_value){0});
-    sf_set_entry_value(body, "/metadata/annotations", APPLIED_ANNOTATION, (sf_value){0});
-    set_shard_labels(rc, body, NULL);
-    drop_if_empty(body, "/metadata/annotations");
-    drop_if_empty(body, "/metadata/labels");
-    child->hash = sf_arena_format(&rc->arena, "%016" PRIx64, sf_json_hash(sf_doc_value(body)));
-    sf_set_entry(body, "/metadata/annotations", APPLIED_ANNOTATION, child->hash);
-    sf_set_entry(body, "/metadata/annotations", APPLIER_ANNOTATION, rc->controller->field_manager);
-    set_shard_labels(rc, body, rc->object);
-    return SF_OK;
-}
-
-static const sf_object *find_cached(sf_reconcile *rc, const struct child *child)
+static const sf_object *find_cached(sf_reconcile *rc, const struct sf_child *child)
 {
     char key[SF_KEY_CAPACITY];
     if (!sf_make_key(key, child->namespace_name, child->name))
         return NULL;
-    return sf_run_keep(rc, sf_informer_get(child->input->source->informer, key));
+    return sf_run_keep(rc, sf_informer_get(child->watch->source->informer, key));
 }
 
-static bool is_ours(const sf_reconcile *rc, const sf_object *existing)
+static sf_request request_for(const struct sf_child *child, sf_verb verb)
 {
-    return sf_string_is(sf_member(sf_controller_owner(existing), "uid"), sf_uid(rc->object));
+    return (sf_request){.size = sizeof(sf_request),
+                        .verb = verb,
+                        .api_version = child->watch->options.api_version,
+                        .resource = child->watch->options.resource,
+                        .namespace_name = child->namespace_name,
+                        .name = child->name};
 }
 
-/* The other controller of this program that applied the child, or NULL. If both applied it, each
- * would undo the other for ever. A name that no controller has is one from before a renaming. */
-static const sf_controller *rival_for(const sf_reconcile *rc, const sf_object *existing)
+/* A child that exists, beside what is wanted of it. */
+struct update {
+    sf_reconcile *rc;
+    const struct sf_child *child;
+    const sf_object *live;
+    sf_value applied;  /* the field set that it was last given */
+    bool is_same_wish; /* as the last one applied, or the child itself handed back */
+    bool content_only; /* leave its owners and shard labels as they are */
+    sf_value merged;   /* what it should become, but for the stamps */
+    struct sf_disputes disputes;
+};
+
+static bool has_hash(const struct sf_child *child, const sf_object *live)
 {
-    const sf_manager *manager = rc->controller->manager;
-    sf_value applier = sf_annotation(existing, APPLIER_ANNOTATION);
-    for (size_t i = 0; i < manager->controller_count; i++) {
-        const sf_controller *other = manager->controllers[i];
-        if (other != rc->controller && sf_string_is(applier, other->field_manager))
-            return other;
+    return sf_string_is(sf_annotation(live, SF_APPLIED_HASH), child->hash);
+}
+
+/* True if the reconciler's document began as a copy of this child, as it was last applied. */
+static bool is_copy(const struct sf_child *child, const sf_object *live)
+{
+    sf_value metadata = sf_member(child->given, "metadata");
+    sf_value hash = sf_member(sf_member(metadata, "annotations"), SF_APPLIED_HASH);
+    return (hash.json || sf_string_is(sf_member(metadata, "uid"), sf_uid(live))) &&
+           sf_equal(hash, sf_annotation(live, SF_APPLIED_HASH));
+}
+
+/* To apply a copy of an older version would undo whatever has happened to the child since. */
+static sf_status check_fresh(sf_reconcile *rc, const struct sf_child *child, const sf_object *live)
+{
+    sf_value version = sf_at(child->given, "/metadata/resourceVersion");
+    if (!sf_is_string(version) || sf_string_is(version, sf_resource_version(live)) ||
+        has_hash(child, live) || !is_copy(child, live))
+        return SF_OK;
+    return sf_fail(&rc->error, SF_ECONFLICT, "%s \"%s\" has changed since it was read",
+                   child->watch->resource->kind, child->name);
+}
+
+static sf_status recall_applied(struct update *update)
+{
+    sf_reconcile *rc = update->rc;
+    const struct sf_child *child = update->child;
+    const char *stamp = sf_text(rc, sf_annotation(update->live, SF_APPLIED_FIELDS));
+    sf_value stamped = stamp ? sf_parse(stamp, strlen(stamp)) : (sf_value){0};
+    if (sf_is_object(stamped)) {
+        update->applied = stamped;
+        return SF_OK;
     }
-    return NULL;
+    sf_request read = request_for(child, SF_GET);
+    sf_value whole;
+    sf_status status = sf_call_verbatim(rc, &read, NULL, &whole);
+    if (status != SF_OK)
+        return status;
+    struct sf_buf json = {0};
+    sf_buf_add_last_wanted(&json, whole, sf_uid(rc->object), rc->controller->field_manager);
+    sf_value last = sf_child_essence(rc, child, sf_run_keep_json(rc, &json));
+    sf_buf_add_field_set(&json, last);
+    update->applied = sf_run_keep_json(rc, &json);
+    return SF_OK;
 }
 
-static bool has_hash(const struct child *child, const sf_object *existing)
+static void merge(struct update *update)
 {
-    return sf_string_is(sf_annotation(existing, APPLIED_ANNOTATION), child->hash);
+    sf_reconcile *rc = update->rc;
+    sf_value live = sf_get(update->live, "");
+    struct sf_buf json = {0};
+    sf_buf_add_merged(&json, live, update->child->wanted, update->applied, &update->disputes);
+    sf_doc *merged = sf_scratch(rc);
+    sf_set_value(merged, "", sf_buf_value(&json));
+    sf_buf_free(&json);
+    sf_child_set_shard_labels(rc, merged, update->content_only ? update->live : rc->object);
+    if (update->content_only)
+        sf_set_value(merged, "/metadata/ownerReferences", sf_at(live, "/metadata/ownerReferences"));
+    update->merged = sf_doc_value(merged);
 }
 
-bool sf_is_applied(sf_reconcile *rc, sf_doc *child)
+static bool differs(const struct update *update)
 {
-    struct child built;
-    const sf_object *existing = build(rc, child, &built) == SF_OK ? find_cached(rc, &built) : NULL;
-    return existing && is_ours(rc, existing) && has_hash(&built, existing);
+    return !sf_equal(update->merged, sf_get(update->live, ""));
 }
 
-/* Covers all that an apply can change, and through the annotation, the document applied. */
-static uint64_t fingerprint(const sf_object *existing)
+static sf_status compare(struct update *update)
 {
-    uint64_t hash = sf_json_hash(sf_member(sf_object_metadata(existing), "labels")) * 31 +
-                    sf_json_hash(sf_member(sf_object_metadata(existing), "annotations"));
-    SF_EACH (member, sf_get(existing, "")) {
-        if (!sf_string_is(member.key, "metadata") && !sf_string_is(member.key, "status"))
+    const struct sf_child *child = update->child;
+    sf_reconcile *rc = update->rc;
+    update->is_same_wish = has_hash(child, update->live);
+    if (!update->is_same_wish && is_copy(child, update->live))
+        update->is_same_wish =
+            sf_equal(child->wanted, sf_child_essence(rc, child, sf_get(update->live, "")));
+    sf_status status = SF_OK;
+    if (update->is_same_wish)
+        update->applied = child->fields;
+    else if ((status = check_fresh(rc, child, update->live)) == SF_OK)
+        status = recall_applied(update);
+    if (status == SF_OK)
+        merge(update);
+    return status;
+}
+
+/* Covers all that an apply can change. */
+static uint64_t fingerprint(const struct sf_child *child, const sf_object *object)
+{
+    static const char *const in_metadata[] = {"labels", "ownerReferences", "finalizers"};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < SF_COUNT_OF(in_metadata); i++)
+        hash = hash * 31 + sf_json_hash(sf_member(sf_object_metadata(object), in_metadata[i]));
+    SF_EACH (note, sf_member(sf_object_metadata(object), "annotations")) {
+        if (!sf_string_is(note.key, SF_APPLIED_HASH) && !sf_string_is(note.key, SF_APPLIED_BY) &&
+            !sf_string_is(note.key, SF_APPLIED_FIELDS))
+            hash += sf_json_hash(note.key) * 31 ^ sf_json_hash(note.value);
+    }
+    SF_EACH (member, sf_get(object, "")) {
+        bool is_status = child->watch->resource->has_status && sf_string_is(member.key, "status");
+        if (!is_status && !sf_string_is(member.key, "metadata"))
             hash = hash * 31 + sf_json_hash(member.value);
     }
     return hash;
+}
+
+/* Names one question: would this wish, from this parent's shard, change the child as it is? */
+static uint64_t question_of(const struct update *update)
+{
+    return fingerprint(update->child, update->live) ^
+           XXH3_64bits(update->child->hash, strlen(update->child->hash)) ^
+           sf_json_hash(sf_at(update->merged, "/metadata/labels"));
 }
 
 static bool is_listed(const struct sf_futile *futile, uint64_t hash)
@@ -254,86 +203,332 @@ static bool is_listed(const struct sf_futile *futile, uint64_t hash)
     return i < futile->count;
 }
 
-static bool is_as_wanted(sf_reconcile *rc, const struct child *child, const sf_object *existing)
+static void note_futile(const struct update *update)
 {
-    if (!has_hash(child, existing))
-        return false;
-    if (sf_json_contains(sf_get(existing, ""), sf_doc_value(child->body)))
-        return true;
-    /* Somebody changed it, or the server respells it, as it does "1000m" and stringData. */
-    uint64_t hash = fingerprint(existing);
-    if (is_listed(&rc->was_futile, hash) && !is_listed(&rc->futile, hash))
-        SF_PUSH(rc->futile.hashes, rc->futile.count, hash);
-    return is_listed(&rc->futile, hash);
+    struct sf_futile *futile = &update->rc->futile;
+    uint64_t question = question_of(update);
+    if (!is_listed(futile, question))
+        SF_PUSH(futile->hashes, futile->count, question);
 }
 
-static sf_request request_for(const struct child *child, sf_verb verb)
+static bool is_futile(const struct update *update)
 {
-    return (sf_request){.size = sizeof(sf_request),
-                        .verb = verb,
-                        .api_version = child->input->options.api_version,
-                        .resource = child->input->options.resource,
-                        .namespace_name = child->namespace_name,
-                        .name = child->name};
+    uint64_t question = question_of(update);
+    if (is_listed(&update->rc->was_futile, question))
+        note_futile(update);
+    return is_listed(&update->rc->futile, question);
 }
 
-static sf_status send_apply(sf_reconcile *rc, const struct child *child, const sf_object *existing)
+/* Remembers that this is the best that the server makes of the wish. */
+static void note_stored(sf_reconcile *rc, const struct sf_child *child, const sf_object *stored)
 {
-    sf_request request = request_for(child, SF_APPLY);
-    request.target = existing;
-    if (!existing)
-        sf_set_string(child->body, "/metadata/resourceVersion", CREATE_ONLY_VERSION);
-    request.body = sf_doc_value(child->body);
+    struct update update = {rc, child, stored, child->fields};
+    if (!stored)
+        return;
+    merge(&update);
+    if (differs(&update))
+        note_futile(&update);
+}
+
+/* Adds the JSON Patch operations that replace each member of `from` that is different in `to`. */
+static void add_operations(sf_doc *patch, const char *prefix, sf_value from, sf_value to)
+{
+    for (int removing = 0; removing < 2; removing++) {
+        SF_EACH (member, removing ? from : to) {
+            char *key = sf_to_string(member.key, NULL);
+            sf_value other = sf_member(removing ? to : from, key);
+            struct sf_buf path = {0};
+            sf_buf_printf(&path, "%s/", prefix);
+            sf_buf_add_pointer_segment(&path, key);
+            if (sf_same(path.data, "/metadata")) {
+                if (!removing)
+                    add_operations(patch, path.data, other, member.value);
+            } else if (removing ? !other.json : !sf_equal(other, member.value)) {
+                sf_doc *operation = sf_doc_new();
+                sf_set_string(operation, "/op", removing ? "remove" : "add");
+                sf_set_string(operation, "/path", path.data);
+                sf_set_value(operation, "/value", removing ? (sf_value){0} : member.value);
+                sf_set_value(patch, "/-", sf_doc_value(operation));
+                sf_doc_free(operation);
+            }
+            sf_buf_free(&path);
+            free(key);
+        }
+    }
+}
+
+static sf_status send_patch(const struct update *update, bool dry_run, const sf_object **stored,
+                            sf_value *refusal)
+{
+    sf_doc *body = sf_doc_from(update->merged);
+    sf_doc *patch = sf_doc_from(SF_JSON("[]"));
+    sf_child_stamp(update->rc, update->child, body);
+    add_operations(patch, "", sf_get(update->live, ""), sf_doc_value(body));
+    sf_request request = request_for(update->child, SF_JSON_PATCH);
+    request.target = update->live;
+    request.if_unchanged = true;
+    request.dry_run = dry_run;
+    request.body = sf_doc_value(patch);
+    sf_status status = sf_call_verbatim(update->rc, &request, stored, refusal);
+    sf_doc_free(patch);
+    sf_doc_free(body);
+    return status;
+}
+
+/* Gives up more of what others have set, until that makes a difference. */
+static bool concede(struct update *update, sf_value refusal)
+{
+    sf_value refused = update->merged;
+    while (sf_equal(update->merged, refused)) {
+        if (!sf_disputes_widen(&update->disputes, refusal))
+            return false;
+        merge(update);
+    }
+    return true;
+}
+
+/* What others have set, or the server by default, may not go with what is wanted: an env variable
+ * cannot have both value and valueFrom. The server says where, and the wish prevails there. */
+static sf_status write_merged(struct update *update, bool dry_run, const sf_object **stored)
+{
+    sf_value refusal;
+    sf_value merged = update->merged;
+    sf_status status = send_patch(update, dry_run, stored, &refusal);
+    struct sf_error first = update->rc->error;
+    for (int i = 1; status == SF_EINVAL && i < MAX_REFUSALS && concede(update, refusal); i++)
+        status = send_patch(update, dry_run, stored, &refusal);
+    if (status == SF_EINVAL)
+        update->rc->error = first;
+    sf_disputes_free(&update->disputes);
+    update->merged = merged;
+    return status;
+}
+
+/* Sets `*changes` to whether a write would change the child. SF_EINVAL if it would be refused. */
+static sf_status try_merged(struct update *update, bool *changes)
+{
+    *changes = differs(update) && !is_futile(update);
+    if (!*changes)
+        return SF_OK;
+    const sf_object *stored;
+    sf_status status = write_merged(update, true, &stored);
+    if (status == SF_OK && stored)
+        *changes = fingerprint(update->child, stored) != fingerprint(update->child, update->live);
+    if (!*changes)
+        note_futile(update);
+    return status;
+}
+
+static bool needs_stamp(const struct update *update)
+{
+    sf_value applier = sf_annotation(update->live, SF_APPLIED_BY);
+    if (update->is_same_wish)
+        return applier.json && !sf_string_is(applier, update->rc->controller->field_manager);
+    return !sf_string_is(applier, update->rc->controller->field_manager) ||
+           !sf_equal(update->applied, update->child->fields);
+}
+
+/* The wish was accepted once, so the child differs in a field that cannot be changed back, or
+ * that admission set when it was created. Trying again would only hold up its parent. */
+static void put_up_with(const struct update *update)
+{
+    note_futile(update);
+    sf_event(update->rc, SF_EVENT_WARNING, "ChildDiffers",
+             "%s %s is not as it was applied, and cannot be changed back: %s",
+             update->child->watch->resource->kind, update->child->name, sf_last_error(update->rc));
+}
+
+static sf_status update_child(sf_reconcile *rc, const struct sf_child *child, const sf_object *live)
+{
+    struct update update = {rc, child, live};
+    sf_status status = compare(&update);
+    if (status != SF_OK)
+        return status;
+    bool changes = needs_stamp(&update);
+    if (!changes && update.is_same_wish)
+        status = try_merged(&update, &changes);
+    else if (!changes)
+        changes = differs(&update) && !is_futile(&update);
+    if (status == SF_EINVAL) {
+        put_up_with(&update);
+        return SF_OK;
+    }
+    if (status != SF_OK || !changes)
+        return status;
+    const sf_object *stored;
+    status = write_merged(&update, false, &stored);
+    if (status == SF_OK)
+        note_stored(rc, child, stored);
+    return status;
+}
+
+static sf_doc *new_body(sf_reconcile *rc, const struct sf_child *child)
+{
+    sf_doc *body = sf_scratch(rc);
+    sf_set_value(body, "", child->wanted);
+    sf_child_set_shard_labels(rc, body, rc->object);
+    sf_child_stamp(rc, child, body);
+    return body;
+}
+
+static sf_status create_child(sf_reconcile *rc, const struct sf_child *child)
+{
+    sf_request request = request_for(child, SF_CREATE);
+    request.body = sf_doc_value(new_body(rc, child));
     const sf_object *stored;
     sf_status status = sf_call(rc, &request, &stored);
-    sf_set_value(child->body, "/metadata/resourceVersion", (sf_value){0});
-    if (stored && !sf_json_contains(sf_get(stored, ""), sf_doc_value(child->body)))
-        SF_PUSH(rc->futile.hashes, rc->futile.count, fingerprint(stored));
+    note_stored(rc, child, stored);
     return status;
+}
+
+/* The other controller of this program that applied the child, or NULL. If both applied it, each
+ * would undo the other for ever. A name that no controller has is one from before a renaming. */
+static const sf_controller *rival_for(const sf_reconcile *rc, const sf_object *existing)
+{
+    const sf_manager *manager = rc->controller->manager;
+    sf_value applier = sf_annotation(existing, SF_APPLIED_BY);
+    for (size_t i = 0; i < manager->controller_count; i++) {
+        const sf_controller *other = manager->controllers[i];
+        if (other != rc->controller && sf_string_is(applier, other->field_manager))
+            return other;
+    }
+    return NULL;
+}
+
+static sf_status check_ours(sf_reconcile *rc, const struct sf_child *child, const sf_object *live)
+{
+    const char *kind = child->watch->resource->kind;
+    if (!live || !sf_is_controlled(rc, live))
+        return sf_fail(&rc->error, SF_EEXISTS,
+                       "%s \"%s\" exists and is not this object's child; delete it or choose "
+                       "another name",
+                       kind, child->name);
+    const sf_controller *rival = rival_for(rc, live);
+    if (rival)
+        return sf_fail(&rc->error, SF_EEXISTS,
+                       "%s \"%s\" is the controller %s's child; choose another name", kind,
+                       child->name, rival->options.name);
+    return SF_OK;
+}
+
+static sf_status read_child(sf_reconcile *rc, const struct sf_child *child, const sf_object **live)
+{
+    sf_request read = request_for(child, SF_GET);
+    return sf_call(rc, &read, live);
+}
+
+/* The cache holds only this shard's objects, so the name may be taken. A Service that exists is
+ * even refused for its own port or address, and anything for its own share of a quota, before the
+ * server looks at the name. Sets `*live` if the child turns out to exist. */
+static sf_status create_or_read(sf_reconcile *rc, const struct sf_child *child,
+                                const sf_object **live)
+{
+    sf_status status = create_child(rc, child);
+    struct sf_error refusal = rc->error;
+    bool may_exist = status == SF_EEXISTS || strstr(refusal.message, "already allocated") ||
+                     strstr(refusal.message, "exceeded quota");
+    if (status == SF_OK || !may_exist || read_child(rc, child, live) == SF_OK)
+        return *live ? SF_OK : status;
+    if (status != SF_EEXISTS)
+        rc->error = refusal;
+    return rc->error.code;
 }
 
 sf_status sf_apply(sf_reconcile *rc, sf_doc *child)
 {
-    struct child built;
-    sf_status status = build(rc, child, &built);
+    struct sf_child prepared;
+    sf_status status = sf_child_prepare(rc, child, &prepared);
     if (status != SF_OK)
         return status;
-
-    const sf_object *existing = find_cached(rc, &built);
-    if (!existing) {
-        /* The cache holds only this shard's objects, so the name may still be taken. */
-        status = send_apply(rc, &built, NULL);
-        if (status != SF_ECONFLICT)
-            return status;
-        sf_request read = request_for(&built, SF_GET);
-        status = sf_call(rc, &read, &existing);
-        if (status != SF_OK)
-            return status;
+    const sf_object *live = find_cached(rc, &prepared);
+    if (!live)
+        status = create_or_read(rc, &prepared, &live);
+    for (int races = 0; live && status == SF_OK; races++) {
+        status = check_ours(rc, &prepared, live);
+        if (status == SF_OK)
+            status = update_child(rc, &prepared, live);
+        if (status != SF_ECONFLICT || races == MAX_RACES || is_copy(&prepared, live))
+            break;
+        status = read_child(rc, &prepared, &live);
     }
-    if (!existing || !is_ours(rc, existing))
-        return sf_fail(&rc->error, SF_EEXISTS,
-                       "%s \"%s\" exists and is not this object's child; delete it or choose "
-                       "another name",
-                       built.input->resource->kind, built.name);
-    const sf_controller *rival = rival_for(rc, existing);
-    if (rival)
-        return sf_fail(&rc->error, SF_EEXISTS,
-                       "%s \"%s\" is the controller %s's child; choose another name",
-                       built.input->resource->kind, built.name, rival->options.name);
-    return is_as_wanted(rc, &built, existing) ? SF_OK : send_apply(rc, &built, existing);
+    return status;
+}
+
+bool sf_is_applied(sf_reconcile *rc, sf_doc *child)
+{
+    struct sf_child prepared;
+    const sf_object *live =
+        sf_child_prepare(rc, child, &prepared) == SF_OK ? find_cached(rc, &prepared) : NULL;
+    if (!live || !sf_is_controlled(rc, live))
+        return false;
+    bool needed = true;
+    return has_hash(&prepared, live) ||
+           (sf_needs_replacing(rc, child, &needed) != SF_OK || !needed);
+}
+
+sf_status sf_needs_replacing(sf_reconcile *rc, sf_doc *child, bool *needed)
+{
+    *needed = false;
+    struct sf_child prepared;
+    sf_status status = sf_child_prepare(rc, child, &prepared);
+    const sf_object *live = status == SF_OK ? find_cached(rc, &prepared) : NULL;
+    if (!live || (status = check_ours(rc, &prepared, live)) != SF_OK)
+        return status;
+    /* Others' edits are mended in place, unless they have also frozen the child. */
+    if (has_hash(&prepared, live) && !sf_to_bool(sf_get(live, "/immutable"), false))
+        return SF_OK;
+    struct update update = {rc, &prepared, live, .content_only = true};
+    status = compare(&update);
+    if (status != SF_OK)
+        return status;
+    status = try_merged(&update, needed);
+    if (status == SF_EINVAL || status == SF_EFORBIDDEN)
+        return SF_OK; /* it cannot be made so in place, so it is not so now */
+    *needed &= status == SF_OK && !update.is_same_wish;
+    return status;
+}
+
+/* The ports and addresses that a Service holds will be free for its successor. */
+static void omit_held(sf_doc *body, const struct sf_child *child, const sf_object *live)
+{
+    static const char *const paths[] = {"/spec/clusterIP", "/spec/clusterIPs",
+                                        "/spec/healthCheckNodePort"};
+    sf_value address = sf_at(child->wanted, paths[0]);
+    for (size_t i = 0; i < SF_COUNT_OF(paths); i++) {
+        if (sf_equal(sf_at(child->wanted, paths[i]), sf_get(live, paths[i])) &&
+            !sf_string_is(address, "None"))
+            sf_set_value(body, paths[i], (sf_value){0});
+    }
+    size_t index = 0;
+    SF_EACH (port, sf_at(child->wanted, "/spec/ports")) {
+        char *path = sf_format("/spec/ports/%zu/nodePort", index++);
+        SF_EACH (held, sf_get(live, "/spec/ports")) {
+            if (sf_equal(sf_member(port.value, "nodePort"), sf_member(held.value, "nodePort")))
+                sf_set_value(body, path, (sf_value){0});
+        }
+        free(path);
+    }
 }
 
 /* The API server validates and admits an object before it sees that the name is taken. */
 sf_status sf_rehearse(sf_reconcile *rc, sf_doc *child)
 {
-    struct child built;
-    sf_status status = build(rc, child, &built);
+    struct sf_child prepared;
+    sf_status status = sf_child_prepare(rc, child, &prepared);
     if (status != SF_OK)
         return status;
-    sf_request request = request_for(&built, SF_CREATE);
-    request.name = NULL;
-    request.body = sf_doc_value(built.body);
+    sf_doc *body = new_body(rc, &prepared);
+    sf_request request = request_for(&prepared, SF_CREATE);
+    request.body = sf_doc_value(body);
     request.dry_run = true;
     status = sf_call(rc, &request, NULL);
+
+    /* A Service is validated before its ports are allocated, so the first try has done that. */
+    const sf_object *live = find_cached(rc, &prepared);
+    if (status != SF_OK && live && strstr(sf_last_error(rc), "already allocated")) {
+        omit_held(body, &prepared, live);
+        request.body = sf_doc_value(body);
+        status = sf_call(rc, &request, NULL);
+    }
     return status == SF_EEXISTS ? SF_OK : status;
 }

@@ -24,6 +24,12 @@ const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object)
     return sf_arena_keep(&rc->arena, (void *)object, release_object);
 }
 
+sf_value sf_run_keep_json(sf_reconcile *rc, struct sf_buf *json)
+{
+    size_t size = json->size;
+    return (sf_value){sf_arena_keep(&rc->arena, sf_buf_take(json), free), size};
+}
+
 void sf_release(sf_reconcile *rc, const sf_object *object)
 {
     if (object != rc->object && object != rc->written)

@@ -57,6 +57,7 @@ struct sf_reconcile {
     size_t note_count;
     struct sf_futile was_futile; /* from the last run; what still applies moves to `futile` */
     struct sf_futile futile;
+    sf_value *verbatim; /* where the call under way leaves the server's answer, or NULL */
 
     _Atomic enum sf_cancel cancel;
     atomic_int cancel_fd;
@@ -82,6 +83,12 @@ void sf_worker_request_finish(struct sf_worker_request *request, sf_status statu
 sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request);
 /* Takes over a reference, to release when the run ends. Accepts NULL. */
 const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object);
+/* Takes the JSON out of the buffer, and keeps it until the run ends. It ends with a NUL. */
+sf_value sf_run_keep_json(sf_reconcile *rc, struct sf_buf *json);
+/* As sf_call(), and `body` gets the answer as it came: with managedFields, or a refusal's causes.
+ */
+sf_status sf_call_verbatim(sf_reconcile *rc, const sf_request *request, const sf_object **reply,
+                           sf_value *body);
 /* Turns what the reconciler has set so far into `rc->edits`. */
 void sf_run_collect_edits(sf_reconcile *rc);
 /* Calls `reconcile` or `finalize`, as the object's life calls for, and keeps its finalizer. */

@@ -66,13 +66,15 @@ static void create(struct pass *pass, const struct sf_wanted_child *child)
         apply(pass, child);
 }
 
-static void plan_recreation(struct pass *pass, const struct sf_wanted_child *child)
+static void apply_or_replace(struct pass *pass, const struct sf_wanted_child *child)
 {
-    sf_status status = sf_rehearse(pass->rc, child->doc);
+    bool replace;
+    sf_status status = sf_needs_replacing(pass->rc, child->doc, &replace);
     if (status == SF_OK)
+        status = replace ? sf_rehearse(pass->rc, child->doc) : sf_apply(pass->rc, child->doc);
+    if (status == SF_OK && replace)
         doom(pass, child->kind, child->live, "it is to be recreated");
-    else
-        note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
+    note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
 }
 
 static void bring_about(struct pass *pass, const struct sf_wanted_child *child)
@@ -82,8 +84,8 @@ static void bring_about(struct pass *pass, const struct sf_wanted_child *child)
         create(pass, child);
     else if (sf_is_deleting(child->live))
         return; /* its going will call the hook again */
-    else if (strategy == SF_UPDATE_RECREATE && !sf_is_applied(pass->rc, child->doc))
-        plan_recreation(pass, child);
+    else if (strategy == SF_UPDATE_RECREATE)
+        apply_or_replace(pass, child);
     else if (strategy != SF_UPDATE_ON_DELETE)
         apply(pass, child);
 }

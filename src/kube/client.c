@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/yaml_writer.h"
 #include "kube/budget.h"
 #include "kube/call.h"
 #include "kube/client_metrics.h"
@@ -459,7 +460,9 @@ struct sf_kube_call *sf_kube_send(struct sf_kube *kube, const struct sf_kube_req
     queued->spec = sf_request_copy(&queued->arena, request);
     if (!request->field_manager)
         queued->spec.field_manager = kube->program;
-    if (request->body.json)
+    if (request->verb == SF_APPLY)
+        sf_buf_add_as_yaml(&queued->body, request->body);
+    else if (request->body.json)
         sf_buf_add_value(&queued->body, request->body);
     else if (request->verb == SF_DELETE)
         sf_buf_add_text(&queued->body, "{\"propagationPolicy\":\"Background\"}");

@@ -246,5 +246,7 @@ const char *audited(const char *verb, const char *resource)
 
 int child_applies(void)
 {
-    return text_count(audited("patch", "configmaps"), "force=true");
+    const char *manager = "fieldManager=probe-";
+    return text_count(audited("create", "configmaps"), manager) +
+           text_count(audited("patch", "configmaps"), manager);
 }

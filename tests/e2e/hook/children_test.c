@@ -20,7 +20,6 @@ Test(children, are_applied_with_owner_and_shard_label_and_pruned)
     REQUIRE(json_is(child, "/metadata/ownerReferences/0/controller", "true"));
     REQUIRE(json_is(child, "/metadata/labels/shard", "one"));
     REQUIRE(json_is(child, "/metadata/labels/controller-uid", uid));
-    REQUIRE(json_is(child, "/metadata/managedFields/0/operation", "Apply"));
     REQUIRE(json_is(last_request(), "/finalizing", "false"));
     REQUIRE(json_is(last_request(), "/related", "{}"));
     REQUIRE(json_is(last_request(), "/controller/metadata/name", "puppet"));

@@ -1,0 +1,70 @@
+#include "controller/merge.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(merge, .timeout = 60);
+
+static sf_value parsed(const char *quoted)
+{
+    const char *text = jsonf(quoted, "");
+    return sf_parse(text, strlen(text));
+}
+
+static void assert_merges(const char *before, const char *live, const char *wanted,
+                          const char *expected)
+{
+    struct sf_buf applied = {0};
+    struct sf_buf merged = {0};
+    sf_buf_add_field_set(&applied, parsed(before));
+    sf_buf_add_merged(&merged, parsed(live), parsed(wanted), sf_buf_value(&applied), NULL);
+    cr_assert(sf_equal(sf_parse(merged.data, merged.size), parsed(expected)), "got %s",
+              merged.data);
+    sf_buf_free(&applied);
+    sf_buf_free(&merged);
+}
+
+Test(merge, keeps_what_others_added_to_maps_and_keyed_lists_in_its_place)
+{
+    assert_merges("{'s': {'containers': [{'name': 'a'}, {'name': 'b'}], 'labels': {'x': '1'}}}",
+                  "{'s': {'containers': [{'name': 'proxy'}, {'name': 'a', 'd': 1}, {'name': 'b'}],"
+                  " 'labels': {'x': '1', 'y': '2'}, 'replicas': 7}}",
+                  "{'s': {'containers': [{'name': 'c'}, {'name': 'a'}]}}",
+                  "{'s': {'containers': [{'name': 'proxy'}, {'name': 'c'}, {'name': 'a', 'd': 1}],"
+                  " 'labels': {'y': '2'}, 'replicas': 7}}");
+}
+
+Test(merge, removes_what_others_added_to_any_other_list)
+{
+    const char *wish = "{'subjects': [{'name': 'a'}]}";
+    assert_merges(wish, "{'subjects': [{'name': 'a'}, {'name': 'b'}]}", wish, wish);
+}
+
+Test(merge, takes_a_missing_list_or_null_for_an_empty_one)
+{
+    const char *wish = "{'s': {'env': [], 'args': [], 'labels': {}, 'at': null}}";
+    assert_merges(wish, "{'s': {}}", wish, "{'s': {}}");
+}
+
+Test(merge, a_field_set_holds_no_values_but_keys)
+{
+    struct sf_buf fields = {0};
+    sf_buf_add_field_set(&fields, parsed("{'data': {'k': 'hush'}, 'args': ['hush'],"
+                                         " 'env': [{'name': 'N', 'value': 'hush'}]}"));
+    cr_assert(!strstr(fields.data, "hush") && strstr(fields.data, "\"N\""), "%s", fields.data);
+    sf_buf_free(&fields);
+}
+
+Test(merge, a_dispute_widens_to_the_top_and_then_ends)
+{
+    sf_value refusal = parsed("{'details': {'causes': [{'field': 'spec.ports[0].name'},"
+                              " {'field': 'metadata.labels'}]}}");
+    struct sf_disputes disputes = {0};
+    const char *const steps[] = {"spec.ports[0].name", "spec.ports[0]", "spec.ports", "spec"};
+    for (size_t i = 0; i < 4; i++) {
+        cr_assert(sf_disputes_widen(&disputes, refusal) && disputes.count == 1);
+        cr_assert_str_eq(disputes.paths[0], steps[i]);
+    }
+    cr_assert(!sf_disputes_widen(&disputes, refusal));
+    sf_disputes_free(&disputes);
+}
