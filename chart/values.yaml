@@ -41,6 +41,12 @@ leaderElection:
   renewDeadline:
   retryPeriod:
 
+# Gives the fleet's Leases a priority of their own at a busy API server.
+flowSchema:
+  enabled: false
+  priorityLevel: leader-election  # an existing PriorityLevelConfiguration
+  matchingPrecedence: 250
+
 log:
   level:
   format: json
