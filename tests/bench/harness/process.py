@@ -42,6 +42,17 @@ def is_serving(port: int, path: str) -> bool:
         return connection.getresponse().status == 200
 
 
+def metric(port: int, name: str) -> float:
+    """The sum of a family's series."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics")
+        lines = connection.getresponse().read().decode().splitlines()
+    values = [line.split()[-1] for line in lines if line.startswith((f"{name}{{", f"{name} "))]
+    if not values:
+        raise BenchError(f"there is no metric {name}")
+    return sum(map(float, values))
+
+
 def cpu_s(pid: int) -> float:
     """User and system time of all threads, to the nanosecond: /proc counts only in ticks."""
     process_cpu_clock = (~pid << 3) | 2  # what clock_getcpuclockid(3) computes
@@ -75,6 +86,11 @@ class Process:
 
     def cpu_s(self) -> float:
         return cpu_s(self.pid)
+
+    def children_cpu_s(self) -> float:
+        """Of the descendants that have ended and been waited for."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     def rss_mib(self) -> float:
         return self._status_mib("VmRSS")

@@ -16,6 +16,7 @@ from . import (
     soak,
     tenants,
     throughput,
+    workspaces,
 )
 
 SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
@@ -32,5 +33,7 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "lanes": budget.lanes,
     "fleet": budget.fleet,
     "hooks": hooks.hooks,
+    "workspaces": workspaces.workspaces,
+    "restart": workspaces.restart,
     "soak": soak.soak,
 }
