@@ -47,7 +47,7 @@ sf_status sf_console_open(const struct sf_cluster_settings *settings, struct sf_
                           struct sf_error *err)
 {
     struct sf_cluster *cluster;
-    sf_status status = sf_cluster_load(settings->kubeconfig, settings->context, &cluster, err);
+    sf_status status = sf_cluster_open(settings, &cluster, err);
     if (status != SF_OK)
         return status;
     sf_log_configure(SF_LOG_ERROR, SF_LOG_TEXT); /* a command reports for itself */

@@ -48,16 +48,6 @@ static sf_status discover(struct sf_task *task, const struct sf_ring_resource *n
     return task->err.code;
 }
 
-/* As kubectl takes it: the plural or the kind, in any case, with or without the group. */
-static bool is_called(const struct sf_resource *resource, const char *typed)
-{
-    size_t length = strcspn(typed, ".");
-    if (typed[length] && !sf_same(typed + length + 1, resource->group))
-        return false;
-    return (strlen(resource->plural) == length && !strncasecmp(typed, resource->plural, length)) ||
-           (strlen(resource->kind) == length && !strncasecmp(typed, resource->kind, length));
-}
-
 static sf_status match(struct question *question, const struct sf_ring_resource *name,
                        const struct sf_resource **found)
 {
@@ -65,7 +55,7 @@ static sf_status match(struct question *question, const struct sf_ring_resource 
     if (*found || discover(question->task, name, &resource) != SF_OK || !resource)
         return question->task->err.code;
     const char *word = sf_arena_format(&question->task->arena, " %s,", resource->plural);
-    if (is_called(resource, question->resource))
+    if (sf_resource_is_called(resource, question->resource))
         *found = resource;
     else if (!strstr(sf_buf_text(&question->known), word))
         sf_buf_add_text(&question->known, word);
@@ -317,15 +307,9 @@ static sf_status answer(struct question *question, sf_objects rings)
 static int act(struct sf_task *task)
 {
     const struct settings *settings = task->settings;
-    char *resource = sf_arena_strdup(&task->arena, task->arguments.items[0]);
-    char *slash = strchr(resource, '/');
-    if (!slash || slash == resource || !slash[1]) {
-        sf_fail(&task->err, SF_EINVAL, "\"%s\" is not RESOURCE/NAME, as in workspaces/network",
-                resource);
+    struct question question = {task, .namespace_name = settings->namespace_name};
+    if (!sf_task_names_object(task, &question.resource, &question.name))
         return SF_EXIT_USAGE;
-    }
-    *slash = '\0';
-    struct question question = {task, resource, settings->namespace_name, slash + 1};
     if (sf_is_empty(question.namespace_name))
         question.namespace_name = sf_console_namespace(task->console);
 
@@ -341,14 +325,14 @@ static int act(struct sf_task *task)
 static int run(int argc, char **argv)
 {
     struct settings settings;
-    struct sf_operation operation = {&sf_explain_command, .least_arguments = 1, .most_arguments = 1,
+    struct sf_operation operation = {&sf_explain_command, .least_arguments = 1, .most_arguments = 2,
                                      .settings = &settings, .act = act};
     return sf_operate(&operation, argc, argv);
 }
 
 const struct sf_command sf_explain_command = {
     .name = "explain",
-    .arguments = "RESOURCE/NAME",
+    .arguments = "KIND NAME",
     .summary = "Say where an object is, why, and what it waits for",
     .flags = (const struct sf_flag *const[]){flags, sf_output_flags, sf_cluster_flags, NULL},
     .run = run,

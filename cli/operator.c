@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "base/yaml_writer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -13,17 +14,39 @@ enum {
 enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
+    FORMAT_YAML,
 };
 
 const struct sf_flag sf_output_flags[] = {
     {"output", SF_FLAG_CHOICE, 0, .fallback = "text", .alias = "o",
-     .choices = (const char *const[]){"text", "json", NULL},
+     .choices = (const char *const[]){"text", "json", "yaml", NULL},
      .help = "Write for people or for programs."},
     {0},
 };
 
+bool sf_task_names_object(struct sf_task *task, const char **kind, const char **name)
+{
+    const char *const *words = task->arguments.items;
+    char *first = sf_arena_strdup(&task->arena, words[0]);
+    char *slash = strchr(first, '/');
+    *kind = first;
+    *name = slash ? slash + 1 : words[task->arguments.count - 1];
+    if (slash)
+        *slash = '\0';
+    if (**kind && **name && task->arguments.count == (slash ? 1 : 2))
+        return true;
+    sf_fail(&task->err, SF_EINVAL,
+            "\"%s\" is not RESOURCE/NAME or KIND NAME, as in workspaces/network", words[0]);
+    return false;
+}
+
 void sf_task_add_json(struct sf_task *task, sf_doc *doc)
 {
+    if (task->yaml) {
+        sf_buf_add_text(&task->page.text, task->documents++ ? "---\n" : "");
+        sf_buf_add_block_yaml(&task->page.text, sf_doc_value(doc));
+        return;
+    }
     sf_buf_add_value(&task->page.text, sf_doc_value(doc));
     sf_page_end_line(&task->page);
 }
@@ -57,7 +80,8 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
                                    operation->least_arguments, operation->most_arguments};
     int status;
     if (sf_usage_parse(&usage, groups, argc, argv, &task.arguments, &status)) {
-        task.json = format == FORMAT_JSON;
+        task.json = format != FORMAT_TEXT;
+        task.yaml = format == FORMAT_YAML;
         status = perform(operation, &cluster, &task);
     }
 

@@ -14,7 +14,9 @@ extern const struct sf_flag sf_output_flags[];
 /* One run of a command. */
 struct sf_task {
     struct sf_strings arguments;
-    bool json;
+    bool json;                  /* the output is for programs */
+    bool yaml;                  /* and that, as YAML */
+    size_t documents;           /* how many have been added */
     struct sf_console *console; /* NULL for an offline command */
     struct sf_page page;        /* for stdout; printed when the command returns */
     struct sf_arena arena;
@@ -34,7 +36,10 @@ struct sf_operation {
 
 int sf_operate(const struct sf_operation *operation, int argc, char **argv);
 
-/* Adds the document to the page, as one line. */
+/* Reads the arguments as KIND NAME or KIND/NAME. Returns false, with an error, if they are not. */
+bool sf_task_names_object(struct sf_task *task, const char **kind, const char **name);
+
+/* Adds the document to the page, as one line or as YAML. */
 void sf_task_add_json(struct sf_task *task, sf_doc *doc);
 
 #endif

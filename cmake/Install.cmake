@@ -3,6 +3,9 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS shardfleet)
+# kubectl runs any kubectl-NAME in PATH as `kubectl NAME`.
+file(CREATE_LINK shardfleet ${PROJECT_BINARY_DIR}/kubectl-shardfleet SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/kubectl-shardfleet TYPE BIN)
 install(DIRECTORY include/shardfleet TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY chart/crds DESTINATION ${CMAKE_INSTALL_DATADIR}/shardfleet)

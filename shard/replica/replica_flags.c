@@ -20,7 +20,7 @@ const struct sf_flag sf_replica_flags[] = {
      .help = "join this ShardRing; the selector must then be <labelKey>=<shard>"},
     {"dedicated", SF_FLAG_BOOL, AT(dedicated),
      .help = "take only the tenants that the ring gives this shard, and run no singleton"},
-    {"namespace", SF_FLAG_STRINGS, AT(namespaces), "NAMESPACE",
+    {"namespace", SF_FLAG_STRINGS, AT(namespaces), "NAMESPACE", .alias = "n",
      .help = "watch only here; without it, everywhere"},
     {"leader-elect", SF_FLAG_BOOL, AT(leader_elect), NULL, "true",
      "elect the shard's leader on a Lease; may be false only without a ring"},

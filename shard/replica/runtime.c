@@ -16,8 +16,26 @@ const struct sf_flag sf_cluster_flags[] = {
          "the kubeconfig; without it, $KUBECONFIG, the pod's service account or ~/.kube/config"},
     {"context", SF_FLAG_STRING, CLUSTER(context), "NAME",
      .help = "the kubeconfig's context; without it, the current one"},
+    {"as", SF_FLAG_STRING, CLUSTER(as_user), "USER", .help = "act as this user"},
+    {"as-group", SF_FLAG_STRINGS, CLUSTER(as_groups), "GROUP",
+     .help = "with --as, be in this group"},
     {0},
 };
+
+sf_status sf_cluster_open(const struct sf_cluster_settings *settings, struct sf_cluster **cluster,
+                          struct sf_error *err)
+{
+    sf_status status = sf_cluster_load(settings->kubeconfig, settings->context, cluster, err);
+    if (status != SF_OK || (sf_is_empty(settings->as_user) && !settings->as_groups.count))
+        return status;
+    status = sf_cluster_impersonate(*cluster, settings->as_user, settings->as_groups.items,
+                                    settings->as_groups.count, err);
+    if (status != SF_OK) {
+        sf_cluster_free(*cluster);
+        *cluster = NULL;
+    }
+    return status;
+}
 
 const struct sf_flag sf_runtime_flags[] = {
     {"log-level", SF_FLAG_CHOICE, RUNTIME(log_level), "LEVEL", "info", "the least severe to log",
@@ -124,8 +142,7 @@ sf_status sf_runtime_open(struct sf_runtime *runtime, const char *program,
     sf_log_configure(settings->log_level, settings->log_format);
     signal(SIGPIPE, SIG_IGN);
     runtime->loop = sf_loop_new();
-    sf_status status =
-        sf_cluster_load(cluster->kubeconfig, cluster->context, &runtime->cluster, err);
+    sf_status status = sf_cluster_open(cluster, &runtime->cluster, err);
     if (status == SF_OK)
         status = start_servers(runtime, settings, err);
     if (status != SF_OK)

@@ -8,12 +8,17 @@
 #include "base/loop.h"
 #include "kube/elector.h"
 
-/* --kubeconfig and --context, which every subcommand takes. */
+/* --kubeconfig, --context and --as, which every subcommand takes. */
 struct sf_cluster_settings {
     const char *kubeconfig;
     const char *context;
+    const char *as_user;
+    struct sf_strings as_groups;
 };
 extern const struct sf_flag sf_cluster_flags[];
+/* As sf_cluster_load(). */
+sf_status sf_cluster_open(const struct sf_cluster_settings *settings, struct sf_cluster **cluster,
+                          struct sf_error *err);
 
 struct sf_runtime_settings {
     sf_log_level log_level;

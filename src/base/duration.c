@@ -77,12 +77,12 @@ struct sf_duration_text sf_duration_text(int64_t duration_ms)
     struct sf_buf text = {0};
     if (hours)
         sf_buf_printf(&text, "%" PRId64 "h", hours);
-    if (minutes)
+    if (hours || minutes)
         sf_buf_printf(&text, "%dm", minutes);
-    if (rest_ms % 1000)
-        sf_buf_printf(&text, "%" PRId64 "ms", rest_ms);
-    else if (rest_ms || !duration_ms)
-        sf_buf_printf(&text, "%" PRId64 "s", rest_ms / 1000);
+    if (duration_ms && duration_ms < 1000)
+        sf_buf_printf(&text, "%" PRId64 "ms", duration_ms);
+    else
+        sf_buf_printf(&text, "%gs", (double)rest_ms / 1000);
     snprintf(out.text, sizeof out.text, "%s", sf_buf_text(&text));
     sf_buf_free(&text);
     return out;

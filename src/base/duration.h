@@ -13,6 +13,7 @@ sf_status sf_duration_parse(const char *text, int64_t *duration_ms, struct sf_er
 struct sf_duration_text {
     char text[40];
 };
+/* As Go prints it: "300ms", "1.5s", "2m0s". */
 struct sf_duration_text sf_duration_text(int64_t duration_ms);
 
 /* `first_ms` doubled for each earlier failure, up to `most_ms`. */

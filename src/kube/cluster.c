@@ -152,3 +152,23 @@ sf_status sf_cluster_read_pod(struct sf_cluster *cluster, const char *directory,
                   &cluster->namespace_name, NULL);
     return SF_OK;
 }
+
+sf_status sf_cluster_impersonate(struct sf_cluster *cluster, const char *user,
+                                 const char *const *groups, size_t group_count,
+                                 struct sf_error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < cluster->header_count; i++) {
+        if (!sf_has_prefix(cluster->headers[i], "Impersonate-"))
+            cluster->headers[kept++] = cluster->headers[i];
+    }
+    cluster->header_count = kept;
+    for (size_t i = 0; i <= group_count; i++) {
+        const char *name = i ? groups[i - 1] : user;
+        if (sf_is_empty(name) || !sf_is_header_value(name))
+            return sf_fail(err, SF_EINVAL, "--as must name a user and each --as-group a group");
+        SF_PUSH(cluster->headers, cluster->header_count,
+                sf_arena_format(&cluster->arena, "Impersonate-%s: %s", i ? "Group" : "User", name));
+    }
+    return SF_OK;
+}

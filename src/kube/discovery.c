@@ -101,6 +101,19 @@ static sf_value find_by(sf_value resources, const char *key, const char *text)
     return (sf_value){0};
 }
 
+static const char *const *other_names_of(sf_value found, struct sf_arena *arena)
+{
+    sf_value short_names = sf_member(found, "shortNames");
+    const char **names = sf_arena_alloc(arena, sf_count(short_names) + 2, sizeof *names);
+    const char **next = names;
+    SF_EACH (name, short_names) {
+        *next = sf_json_string(arena, name.value);
+        next += *next != NULL;
+    }
+    *next = sf_json_string(arena, sf_member(found, "singularName"));
+    return names;
+}
+
 static struct sf_finding *remember(struct search *search, sf_value resources, sf_value found)
 {
     struct sf_finding *entry = recall(search, *search->versions);
@@ -116,6 +129,7 @@ static struct sf_finding *remember(struct search *search, sf_value resources, sf
         .kind = sf_json_string(&findings->arena, sf_member(found, "kind")),
         .namespaced = sf_to_bool(sf_member(found, "namespaced"), false),
         .has_status = sf_is_set(find_by(resources, "name", status_name)),
+        .other_names = other_names_of(found, &findings->arena),
     };
     LL_PREPEND(findings->entries, entry);
     return entry;

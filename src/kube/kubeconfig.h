@@ -17,6 +17,11 @@ sf_status sf_cluster_parse(const char *path, const char *text, size_t size,
 /* Accepts NULL. */
 void sf_cluster_free(struct sf_cluster *cluster);
 
+/* Acts as that user, in those groups, in place of whom the kubeconfig says to act as. */
+sf_status sf_cluster_impersonate(struct sf_cluster *cluster, const char *user,
+                                 const char *const *groups, size_t group_count,
+                                 struct sf_error *err);
+
 /* The context's or the pod's namespace, or "default". */
 const char *sf_cluster_namespace(const struct sf_cluster *cluster);
 

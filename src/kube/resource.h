@@ -10,8 +10,13 @@ struct sf_resource {
     const char *plural;      /* "deployments" */
     const char *kind;        /* "Deployment" */
     bool namespaced;
-    bool has_status; /* serves the status subresource */
+    bool has_status;                /* serves the status subresource */
+    const char *const *other_names; /* its singular and short names, ending with NULL; or NULL */
 };
+
+/* As kubectl takes it: any of its names or its kind, in any case, and then perhaps its group or
+ * its version and group, as in "deploy.v1.apps". */
+bool sf_resource_is_called(const struct sf_resource *resource, const char *typed);
 
 /* Built-in resources, which need no discovery. */
 extern const struct sf_resource sf_leases;

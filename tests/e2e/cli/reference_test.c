@@ -65,7 +65,7 @@ Test(reference, bash_completes_commands_flags_and_choices)
 #define BASH(...) RUN_OK("bash", "-c", program, script, "shardfleet", __VA_ARGS__)
     expect_text(BASH("un"), "[undrain]");
     expect_text(BASH("run", "--debounce"), "[--debounce --debounce-max]");
-    expect_text(BASH("status", "-o", ""), "[text json]");
+    expect_text(BASH("status", "-o", ""), "[text json yaml]");
     expect_text(BASH("run", "--kube-api-budget-scope", "=", "f"), "[fleet]");
     expect_text(BASH("completion", "z"), "[zsh]");
     REFUSES(2, "is not one of bash, zsh, fish", "completion", "csh");

@@ -114,3 +114,14 @@ Test(heap, yields_in_order_through_moves_and_removals, .timeout = 60)
     cr_assert_eq(count, 400);
     sf_heap_free(&heap);
 }
+
+Test(text, durations_print_as_in_go)
+{
+    static const struct {
+        int64_t ms;
+        const char *text;
+    } cases[] = {{0, "0s"},        {300, "300ms"},      {1500, "1.5s"},
+                 {120000, "2m0s"}, {3600000, "1h0m0s"}, {3719999, "1h1m59.999s"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_str_eq(sf_duration_text(cases[i].ms).text, cases[i].text);
+}
