@@ -278,6 +278,7 @@ void sf_http_client_free(struct sf_http_client *client)
         unwatch(client, client->sockets);
     sf_timer_stop(&client->timer);
     curl_slist_free_all(client->common.connect_to);
+    sf_http_sockets_free(&client->common.sockets);
     sf_buf_free(&client->spare_bytes);
     free(client);
 }

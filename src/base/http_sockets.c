@@ -1,12 +1,10 @@
 #include "base/http_sockets.h"
 
 #include "base/alloc.h"
-#include "base/hash.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <unistd.h>
 
 enum {
     KEEPALIVE_IDLE_S = 15,
@@ -14,18 +12,28 @@ enum {
     KEEPALIVE_PROBES = 3,
 };
 
+/* libcurl does not report every close, so the descriptor may since have become something else. */
 struct sf_http_socket {
     int fd;
-    int own_port; /* 0 until it is known */
-    struct sf_http_socket *next;
+    int own_port; /* as last seen, or 0 */
 };
+
+static void remember(struct sf_http_sockets *sockets, int fd)
+{
+    for (size_t i = 0; i < sockets->count; i++) {
+        if (sockets->opened[i].fd == fd) {
+            sockets->opened[i].own_port = 0;
+            return;
+        }
+    }
+    SF_PUSH(sockets->opened, sockets->count, (struct sf_http_socket){fd});
+}
 
 /* libcurl's own sockets would be inherited by subprocesses. Its keepalive is left off, as each
  * version would set another part of ours. */
 static curl_socket_t open_socket(void *user, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)purpose;
-    struct sf_http_sockets *sockets = user;
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     if (fd < 0)
         return CURL_SOCKET_BAD;
@@ -33,45 +41,39 @@ static curl_socket_t open_socket(void *user, curlsocktype purpose, struct curl_s
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_S}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_S}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
-    struct sf_http_socket *opened = SF_NEW(struct sf_http_socket);
-    opened->fd = fd;
-    LL_PREPEND(sockets->open, opened);
+    remember(user, fd);
     return fd;
-}
-
-static int close_socket(void *user, curl_socket_t fd)
-{
-    struct sf_http_sockets *sockets = user;
-    struct sf_http_socket *closed;
-    LL_SEARCH_SCALAR(sockets->open, closed, fd, fd);
-    if (closed)
-        LL_DELETE(sockets->open, closed);
-    free(closed);
-    return close(fd);
 }
 
 void sf_http_sockets_serve(struct sf_http_sockets *sockets, CURL *easy)
 {
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, sockets);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, sockets);
 }
 
-static int port_of(struct sf_http_socket *known)
+void sf_http_sockets_free(struct sf_http_sockets *sockets)
+{
+    free(sockets->opened);
+}
+
+/* -1 for what is no longer a socket. */
+static int port_of(int fd)
 {
     struct sockaddr_in6 address = {0}; /* both families keep the port in the same place */
-    if (!known->own_port &&
-        getsockname(known->fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0)
-        known->own_port = ntohs(address.sin6_port);
-    return known->own_port;
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
+        return -1;
+    return ntohs(address.sin6_port);
 }
 
 bool sf_http_socket_is_closed(struct sf_http_sockets *sockets, int own_port)
 {
-    for (struct sf_http_socket *known = sockets->open; known; known = known->next) {
+    for (size_t i = 0; i < sockets->count; i++) {
+        struct sf_http_socket *known = &sockets->opened[i];
+        if (!known->own_port)
+            known->own_port = port_of(known->fd);
         struct pollfd hang_up = {.fd = known->fd, .events = POLLRDHUP};
-        if (port_of(known) == own_port && poll(&hang_up, 1, 0) > 0)
+        if (known->own_port == own_port && poll(&hang_up, 1, 0) > 0 &&
+            port_of(known->fd) == own_port)
             return true;
     }
     return false;
