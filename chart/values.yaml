@@ -67,6 +67,7 @@ ring:
   shardsPerTenant:
   namespaceSelector:
   protocol:
+  unshardedLeases:
   resources: []  # beside those of `controllers`
   shards: []  # weights of the shared shards, or shards that this chart does not run
 

@@ -47,6 +47,14 @@ static bool is_stuck(enum sf_reason reason)
            reason == SF_REASON_LEASES_UNKNOWN;
 }
 
+static const char *obstacle_of(const struct sf_entry *entry)
+{
+    if (entry->verdict.action == SF_ACTION_NONE)
+        return sf_reason_text(entry->verdict.reason);
+    return entry->marks.given_up ? "a handoff was given up; shardfleet explain says why"
+                                 : "nothing moves; is shardfleet webhook running?";
+}
+
 static void count_remaining(struct drain *drain)
 {
     size_t before = drain->remaining.count;
@@ -63,9 +71,7 @@ static void count_remaining(struct drain *drain)
                 (struct sf_listed){entry, entry->marks.drain,
                                    stuck ? forecast.reason : entry->verdict.reason});
         if (!stuck && drain->leaving++ == 0)
-            drain->obstacle = entry->verdict.action == SF_ACTION_NONE
-                                  ? sf_reason_text(entry->verdict.reason)
-                                  : "nothing moves; is shardfleet webhook running?";
+            drain->obstacle = obstacle_of(entry);
     }
     sf_arena_keep(&drain->task->arena, drain->remaining.items, free);
     if (drain->remaining.count < before) {
@@ -182,6 +188,7 @@ static int act(struct sf_task *task)
     bool changed;
     if (look(&drain, true) != SF_OK ||
         sf_snapshot_require_shard(&drain.snapshot, drain.shard, &task->err) != SF_OK ||
+        sf_check_drainable(&drain.snapshot, drain.shard, &task->arena, &task->err) != SF_OK ||
         sf_set_draining(task->console, drain.ring, drain.shard, true, &changed, &task->err) !=
             SF_OK)
         return SF_EXIT_FAILURE;

@@ -5,6 +5,7 @@
 #include "cli/listing.h"
 #include "cli/liveness.h"
 #include "cli/operator.h"
+#include "cli/waits.h"
 
 #include <string.h>
 
@@ -33,6 +34,7 @@ struct finding {
     struct sf_roster roster;
     struct sf_entry entry;
     struct sf_entry owner;
+    struct sf_shard_news news;
     bool is_main;
 };
 
@@ -112,6 +114,12 @@ static bool is_covered(const struct finding *finding)
     return (finding->is_main || entry->owner) && (entry->subject.selected || entry->marks.shard[0]);
 }
 
+static bool lacks_worker(const struct finding *finding)
+{
+    return finding->is_main && is_covered(finding) &&
+           sf_entry_is_unserved(&finding->entry, &finding->roster);
+}
+
 static sf_status investigate(const struct question *question, const struct sf_ring *ring,
                              const struct sf_resource *resource, struct finding *finding)
 {
@@ -141,6 +149,11 @@ static sf_status investigate(const struct question *question, const struct sf_ri
     sf_entry_judge(&finding->entry, &finding->roster);
     if (!is_covered(finding))
         finding->entry.verdict = (struct sf_verdict){.reason = SF_REASON_NOT_SELECTED};
+    if (finding->is_main && finding->entry.marks.shard[0]) {
+        finding->news =
+            sf_shard_news_read(task->console, ring, finding->entry.marks.shard, &task->arena);
+        sf_entry_hear(&finding->entry, &finding->roster, &finding->news, &task->arena);
+    }
     return SF_OK;
 }
 
@@ -163,40 +176,6 @@ static const char *why_here(const struct finding *finding, struct sf_arena *aren
         return sf_arena_format(arena, "its name hashes there, among its tenant's %zu shared shards",
                                ring->shards_per_tenant);
     return "its name hashes there, among the live shared shards";
-}
-
-/* NULL if nothing. */
-static const char *waits_for(const struct finding *finding, struct sf_arena *arena)
-{
-    const struct sf_entry *entry = &finding->entry;
-    const char *shard = entry->marks.shard;
-    if (entry->verdict.action != SF_ACTION_NONE)
-        return sf_arena_format(arena, "the rebalancer (in shardfleet webhook) to %s %s",
-                               shard[0] ? "move it to" : "place it on", entry->verdict.target);
-    bool live = sf_roster_find(&finding->roster, shard).state == SF_SHARD_LIVE;
-    switch (entry->verdict.reason) {
-    case SF_REASON_HANDING_OFF:
-        return sf_arena_format(arena, "%s to end its work on it and hand it to %s", shard,
-                               entry->marks.drain);
-    case SF_REASON_AWAITING_LEADER:
-        return sf_arena_format(arena, "%s to get a leader, or failoverAfter (%s) to pass",
-                               live ? "another shard" : shard,
-                               sf_duration_text(finding->roster.ring->failover_after_ms).text);
-    case SF_REASON_AWAITING_OWNER:
-        return "its owner to reach a live shard";
-    case SF_REASON_NO_SHARD:
-        return "a shard that may take its tenant's objects to start";
-    case SF_REASON_CANNOT_ACKNOWLEDGE:
-        return sf_arena_format(arena, "%s to be stopped", shard);
-    case SF_REASON_LEASES_UNKNOWN:
-        return sf_arena_format(arena, "%s and its leases to be listed in spec.shards", shard);
-    case SF_REASON_PINNED:
-        return live ? NULL
-                    : sf_arena_format(arena, "%s to start, or the label %s to be removed", shard,
-                                      finding->roster.ring->label_key);
-    default:
-        return NULL;
-    }
 }
 
 static void show_field(struct sf_page *page, const char *name, enum sf_style style,
@@ -225,7 +204,7 @@ static void show(struct sf_page *page, const struct finding *finding)
     if (entry->marks.shard[0] && is_covered(finding))
         where = sf_arena_format(arena, "%s (%s%s%s)", shard.name, sf_shard_state_name(shard.state),
                                 shard.leader ? ", led by " : "", shard.leader ? shard.leader : "");
-    const char *wait = waits_for(finding, arena);
+    struct sf_strings waits = sf_entry_waits(entry, &finding->roster, arena);
 
     if (page->text.size > 0)
         sf_page_end_line(page);
@@ -235,8 +214,11 @@ static void show(struct sf_page *page, const struct finding *finding)
     show_field(page, "Owner", SF_PLAIN, owner_name(entry, arena));
     show_field(page, "Ring", SF_PLAIN, finding->roster.ring->name);
     show_field(page, "Shard", is_covered(finding) ? sf_state_style(shard.state) : SF_PLAIN, where);
+    show_field(page, "Worker", SF_BAD, lacks_worker(finding) ? "none" : NULL);
     show_field(page, "Why", SF_PLAIN, why_here(finding, arena));
-    show_field(page, "Waits for", wait ? SF_WARNING : SF_PLAIN, wait ? wait : "nothing");
+    show_field(page, "Waits for", SF_PLAIN, waits.count ? NULL : "nothing");
+    for (size_t i = 0; i < waits.count; i++)
+        show_field(page, i ? "And for" : "Waits for", SF_WARNING, waits.items[i]);
     sf_page_end_table(page);
 }
 
@@ -252,11 +234,17 @@ static sf_value finding_json(const struct finding *finding, struct sf_arena *are
     sf_set_string(doc, "/leader", shard.leader);
     sf_set_string(doc, "/owner", owner_name(entry, arena));
     sf_set_bool(doc, "/pinned",
-                finding->is_main && !entry->owner && sf_marks_pinned(&entry->marks));
+                finding->is_main && !entry->owner &&
+                    sf_marks_are_pin(finding->roster.ring, &entry->marks));
     sf_set_string(doc, "/target", target[0] ? target : NULL);
     sf_set_string(doc, "/reason", sf_reason_name(entry->verdict.reason));
     sf_set_string(doc, "/why", why_here(finding, arena));
-    sf_set_string(doc, "/waitsFor", waits_for(finding, arena));
+    sf_set_bool(doc, "/unserved", lacks_worker(finding));
+    struct sf_strings waits = sf_entry_waits(entry, &finding->roster, arena);
+    sf_set_string(doc, "/waitsFor", waits.count ? waits.items[0] : NULL);
+    sf_set_value(doc, "/waits", SF_JSON("[]"));
+    for (size_t i = 0; i < waits.count; i++)
+        sf_set_string(doc, "/waits/-", waits.items[i]);
     return sf_doc_value(doc);
 }
 

@@ -37,7 +37,8 @@ static bool is_reported_leaderless(const struct check *check, struct sf_lease_na
         for (size_t i = 0; i < count; i++) {
             if (sf_same(names[i].name, lease.name) &&
                 sf_same(names[i].namespace_name, lease.namespace_name))
-                return !is_reported(check->ring, shard, SF_SHARD_LIVE);
+                return !is_reported(check->ring, shard, SF_SHARD_LIVE) &&
+                       !is_reported(check->ring, shard, SF_SHARD_STOPPING);
         }
     }
     return false;
@@ -102,6 +103,11 @@ static sf_status look(struct check *check, struct sf_error *err)
     check->doubt_ms = 0;
     if (!ring->protocol->lists_leases)
         return see_leases(check, ring->lease_namespace, NULL, err);
+    for (size_t i = 0; i < ring->unsharded_lease_count; i++) {
+        const struct sf_lease_name *lease = &ring->unsharded_leases[i];
+        if (see_leases(check, lease->namespace_name, lease->name, err) != SF_OK)
+            return err->code;
+    }
     for (size_t i = 0; i < ring->shard_count; i++) {
         for (size_t j = 0; j < ring->shards[i].lease_count; j++) {
             const struct sf_lease_name *lease = &ring->shards[i].leases[j];
@@ -134,6 +140,24 @@ sf_status sf_liveness_check(struct sf_console *console, const struct sf_ring *ri
         if (shards[i].state == SF_SHARD_WAITING && is_reported(ring, shards[i].name, SF_SHARD_DOWN))
             shards[i].state = SF_SHARD_DOWN;
     }
-    *roster = (struct sf_roster){ring, shards, seen.count};
+    *roster = (struct sf_roster){ring, shards, seen.count, seen.unsharded};
     return SF_OK;
+}
+
+const sf_object *sf_liveness_lease(struct sf_console *console, const struct sf_ring *ring,
+                                   const char *shard, struct sf_arena *arena)
+{
+    const struct sf_lease_name *name;
+    struct sf_query query = {&sf_leases, ring->lease_namespace,
+                             sf_ring_lease_selector(ring, arena)};
+    sf_objects leases;
+    struct sf_error err;
+    if (!ring->protocol->joinable || !sf_ring_leases_of(ring, shard, arena, &name) ||
+        sf_console_list(console, &query, arena, &leases, &err) != SF_OK)
+        return NULL;
+    for (size_t i = 0; i < leases.count; i++) {
+        if (sf_same(sf_name(leases.items[i]), name->name))
+            return leases.items[i];
+    }
+    return NULL;
 }

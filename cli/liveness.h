@@ -13,5 +13,9 @@
 /* The roster belongs to `arena`, and borrows `ring`. With `patient`, it may take a few seconds. */
 sf_status sf_liveness_check(struct sf_console *console, const struct sf_ring *ring, bool patient,
                             struct sf_arena *arena, struct sf_roster *roster, struct sf_error *err);
+/* The Lease of a native shard, in `arena`; or NULL if it has none, or the ring is of another
+ * protocol. After sf_liveness_check() this costs no request. */
+const sf_object *sf_liveness_lease(struct sf_console *console, const struct sf_ring *ring,
+                                   const char *shard, struct sf_arena *arena);
 
 #endif

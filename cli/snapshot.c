@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/liveness.h"
+#include "kube/lease_observer.h"
 #include "kube/object.h"
 
 #include <string.h>
@@ -73,6 +74,7 @@ struct sf_entry sf_entry_of(const struct sf_ring *ring, const struct sf_resource
                             const sf_object *object, const sf_object *home)
 {
     struct sf_entry entry = {
+        .resource = resource,
         .object = object,
         .subject = {resource->group, resource->plural, sf_namespace(object), sf_name(object)},
         .marks = sf_marks_of(ring, sf_object_metadata(object)),
@@ -89,11 +91,50 @@ void sf_entry_judge(struct sf_entry *entry, const struct sf_roster *roster)
                               entry->owner ? &entry->owner->marks : NULL);
 }
 
+bool sf_entry_is_about(const struct sf_entry *entry, const struct sf_wait *wait)
+{
+    return sf_same(sf_key_in(wait->object, entry->resource), sf_object_key(entry->object));
+}
+
+/* Why an object has no worker though its shard has a leader; SF_REASON_IN_PLACE if it has one. */
+static enum sf_reason why_idle(const struct sf_entry *entry, const struct sf_roster *roster)
+{
+    struct sf_shard home = sf_roster_find(roster, entry->marks.shard);
+    if (entry->keeper || !home.leader || !entry->marks.shard[0])
+        return SF_REASON_IN_PLACE;
+    if (home.state == SF_SHARD_STOPPING)
+        return SF_REASON_STOPPING;
+    if (roster->ring->refused && roster->ring->protocol->joinable)
+        return SF_REASON_RING_REFUSED;
+    for (size_t i = 0; i < entry->report->wait_count; i++) {
+        const struct sf_wait *wait = &entry->report->waits[i];
+        if (wait->kind == SF_WAIT_HANDOFF && sf_entry_is_about(entry, wait))
+            return SF_REASON_HANDOFF_STUCK;
+    }
+    return SF_REASON_IN_PLACE;
+}
+
+void sf_entry_hear(struct sf_entry *entry, const struct sf_roster *roster,
+                   const struct sf_shard_news *news, struct sf_arena *arena)
+{
+    entry->report = &news->report;
+    if (news->lease && sf_is_set(sf_annotation(news->lease, SF_LEASE_STOPPING_ANNOTATION)) &&
+        sf_roster_find(roster, entry->marks.shard).leader)
+        entry->keeper =
+            sf_keeper_of(news->lease, entry->resource, sf_object_key(entry->object), arena);
+    enum sf_reason reason = why_idle(entry, roster);
+    if (reason != SF_REASON_IN_PLACE)
+        entry->verdict = (struct sf_verdict){.reason = reason, .stray = true};
+    else if (entry->keeper && entry->verdict.reason == SF_REASON_AWAITING_LEADER)
+        entry->verdict.reason = SF_REASON_IN_PLACE;
+}
+
 bool sf_entry_is_unserved(const struct sf_entry *entry, const struct sf_roster *roster)
 {
-    const char *shard = entry->marks.shard;
+    bool has_shard = entry->marks.shard[0] || entry->verdict.reason == SF_REASON_UNSHARDED;
     return entry->verdict.stray ||
-           (shard[0] && sf_roster_find(roster, shard).state != SF_SHARD_LIVE);
+           (has_shard && !entry->keeper &&
+            sf_roster_find(roster, entry->marks.shard).state != SF_SHARD_LIVE);
 }
 
 static struct sf_forecast forecast_of(const struct sf_entry *entry, const struct sf_roster *roster,
@@ -103,6 +144,7 @@ static struct sf_forecast forecast_of(const struct sf_entry *entry, const struct
     struct sf_forecast owner =
         follows ? forecast_of(entry->owner, roster, depth + 1) : (struct sf_forecast){0};
     struct sf_entry moved = *entry;
+    moved.keeper = NULL;
     /* At most: the handoff under way ends, a move follows, and the third look finds it at rest. */
     for (int look = 0; look < 3; look++) {
         struct sf_marks *marks = &moved.marks;
@@ -223,21 +265,47 @@ static void add_missing_shards(struct sf_snapshot *snapshot, struct sf_arena *ar
     roster->count = count;
 }
 
-static const char *why_not_ready(const sf_object *ring, struct sf_arena *arena)
+struct sf_shard_news sf_shard_news_read(struct sf_console *console, const struct sf_ring *ring,
+                                        const char *shard, struct sf_arena *arena)
+{
+    struct sf_shard_news news = {sf_liveness_lease(console, ring, shard, arena)};
+    if (news.lease)
+        news.report = sf_leader_report_of(news.lease, arena);
+    return news;
+}
+
+static void hear_shards(struct sf_console *console, struct sf_snapshot *snapshot,
+                        struct sf_arena *arena)
+{
+    const struct sf_roster *roster = &snapshot->roster;
+    snapshot->news = sf_arena_alloc(arena, roster->count + 1, sizeof *snapshot->news);
+    for (size_t i = 0; i < roster->count; i++) {
+        snapshot->news[i] =
+            sf_shard_news_read(console, roster->ring, roster->shards[i].name, arena);
+        for (size_t j = 0; j < snapshot->count; j++) {
+            if (sf_same(snapshot->entries[j].marks.shard, roster->shards[i].name))
+                sf_entry_hear(&snapshot->entries[j], roster, &snapshot->news[i], arena);
+        }
+    }
+}
+
+sf_value sf_ring_condition(const sf_object *ring, const char *type, const char *status)
 {
     SF_EACH (condition, sf_get(ring, "/status/conditions")) {
-        if (sf_string_is(sf_member(condition.value, "type"), "Ready") &&
-            sf_string_is(sf_member(condition.value, "status"), "False"))
-            return sf_json_string(arena, sf_member(condition.value, "message"));
+        if (sf_string_is(sf_member(condition.value, "type"), type) &&
+            sf_string_is(sf_member(condition.value, "status"), status))
+            return condition.value;
     }
-    return NULL;
+    return (sf_value){0};
 }
 
 sf_status sf_snapshot_take(struct sf_console *console, const sf_object *ring, bool patient,
                            struct sf_arena *arena, struct sf_snapshot *snapshot,
                            struct sf_error *err)
 {
-    *snapshot = (struct sf_snapshot){.problem = why_not_ready(ring, arena)};
+    *snapshot = (struct sf_snapshot){
+        .problem =
+            sf_json_string(arena, sf_member(sf_ring_condition(ring, "Ready", "False"), "message"))};
     const struct sf_ring *parsed = NULL;
     if (sf_snapshot_parse(ring, arena, &parsed, err) != SF_OK ||
         sf_liveness_check(console, parsed, patient, arena, &snapshot->roster, err) != SF_OK)
@@ -254,6 +322,7 @@ sf_status sf_snapshot_take(struct sf_console *console, const sf_object *ring, bo
     for (size_t i = 0; i < snapshot->count; i++)
         sf_entry_judge(&snapshot->entries[i], &snapshot->roster);
     add_missing_shards(snapshot, arena);
+    hear_shards(console, snapshot, arena);
     return SF_OK;
 }
 

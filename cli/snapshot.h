@@ -3,20 +3,31 @@
 #define SF_CLI_SNAPSHOT_H
 
 #include "cli/console.h"
+#include "shard/ring/report.h"
 #include "shard/ring/verdict.h"
 
 /* One object. */
 struct sf_entry {
+    const struct sf_resource *resource;
     const sf_object *object;
     struct sf_subject subject;
     struct sf_marks marks;
     const struct sf_entry *owner; /* its controller owner, if that is in the ring */
     struct sf_verdict verdict;
+    const struct sf_leader_report *report; /* of its shard; may be NULL */
+    const char *keeper;                    /* the stopping leader that is working on it, or NULL */
+};
+
+/* What a shard says of itself on its Lease. */
+struct sf_shard_news {
+    const sf_object *lease; /* may be NULL */
+    struct sf_leader_report report;
 };
 
 /* Everything in it belongs to the arena that it was taken with. */
 struct sf_snapshot {
     struct sf_roster roster;
+    struct sf_shard_news *news; /* one for each shard of the roster */
     struct sf_entry
         *entries; /* of the main resources; none for an object that the ring leaves out */
     size_t count;
@@ -41,11 +52,20 @@ sf_status sf_snapshot_named(struct sf_console *console, const char *name, bool p
 sf_status sf_snapshot_require_shard(const struct sf_snapshot *snapshot, const char *shard,
                                     struct sf_error *err);
 
-/* Fills in all but `owner` and `verdict`. `home` is the object's Namespace, and may be NULL. */
+struct sf_shard_news sf_shard_news_read(struct sf_console *console, const struct sf_ring *ring,
+                                        const char *shard, struct sf_arena *arena);
+/* The ring's condition of that type, if it has that status; otherwise missing. */
+sf_value sf_ring_condition(const sf_object *ring, const char *type, const char *status);
+
+/* Fills in what comes before `owner`. `home` is the object's Namespace, and may be NULL. */
 struct sf_entry sf_entry_of(const struct sf_ring *ring, const struct sf_resource *resource,
                             const sf_object *object, const sf_object *home);
 void sf_entry_judge(struct sf_entry *entry, const struct sf_roster *roster);
-/* True if the ring covers the object and no live shard works on it. */
+/* Amends the verdict with what its shard says. The entry then borrows from `news` and `arena`. */
+void sf_entry_hear(struct sf_entry *entry, const struct sf_roster *roster,
+                   const struct sf_shard_news *news, struct sf_arena *arena);
+bool sf_entry_is_about(const struct sf_entry *entry, const struct sf_wait *wait);
+/* True if the ring covers the object and it has no worker. */
 bool sf_entry_is_unserved(const struct sf_entry *entry, const struct sf_roster *roster);
 
 /* Where an object comes to rest, once its owner has and every move that can be made is made. */

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/listing.h"
 #include "cli/operator.h"
+#include "webhook/admission_probe.h"
+#include "webhook/ring_status.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -38,7 +40,10 @@ struct report {
     size_t busiest;
     struct sf_listing handoffs;
     struct sf_listing unserved;
+    struct sf_listing given_up;
     size_t waiting_to_move;
+    const char *degraded; /* as the rebalancer last said; or NULL */
+    bool overdue;
 };
 
 static int by_string(const void *a, const void *b)
@@ -54,7 +59,7 @@ static struct load load_of(const struct sf_snapshot *snapshot, const char *shard
         const struct sf_entry *entry = &snapshot->entries[i];
         if (sf_same(entry->marks.shard, shard)) {
             SF_PUSH(load.tenants, load.objects, entry->subject.tenant);
-            load.pinned += !entry->owner && sf_marks_pinned(&entry->marks);
+            load.pinned += !entry->owner && sf_marks_are_pin(snapshot->roster.ring, &entry->marks);
         }
     }
     if (!load.tenants)
@@ -86,6 +91,9 @@ static void sum_up(struct report *report, struct sf_arena *arena)
         if (entry->marks.drain[0])
             SF_PUSH(report->handoffs.items, report->handoffs.count,
                     (struct sf_listed){entry, entry->marks.drain, verdict->reason});
+        else if (entry->marks.given_up && verdict->action == SF_ACTION_HAND_OFF)
+            SF_PUSH(report->given_up.items, report->given_up.count,
+                    (struct sf_listed){entry, verdict->target, verdict->reason});
         else if (!unserved && verdict->action != SF_ACTION_NONE)
             report->waiting_to_move++;
         if (unserved)
@@ -94,6 +102,29 @@ static void sum_up(struct report *report, struct sf_arena *arena)
     }
     sf_arena_keep(arena, report->handoffs.items, free);
     sf_arena_keep(arena, report->unserved.items, free);
+    sf_arena_keep(arena, report->given_up.items, free);
+
+    sf_value degraded = sf_ring_condition(roster->ring->object, "Degraded", "True");
+    report->degraded = sf_json_string(arena, sf_member(degraded, "message"));
+    report->overdue = report->handoffs.count > 0 &&
+                      sf_string_is(sf_member(degraded, "reason"), SF_RING_HANDOFF_OVERDUE);
+}
+
+/* A webhook that has crashed leaves the ring saying that it is ready. Whoever may not probe has to
+ * take its word. */
+static void check_admission(struct sf_task *task, struct sf_snapshot *snapshot)
+{
+    const struct sf_ring *ring = snapshot->roster.ring;
+    if (snapshot->problem || !sf_is_set(sf_ring_condition(ring->object, "Ready", "True")))
+        return;
+    struct sf_kube_request probe = sf_admission_probe_request(ring->name);
+    const sf_object *unused;
+    struct sf_error err;
+    if (sf_console_call(task->console, &probe, &task->arena, &unused, &err) != SF_OK &&
+        sf_admission_probe_cause(err.message))
+        snapshot->problem = sf_arena_format(
+            &task->arena, "admission does not answer; is shardfleet webhook running? %s",
+            sf_admission_probe_cause(err.message));
 }
 
 /* For people */
@@ -137,6 +168,11 @@ static void show_shards(struct sf_page *page, const struct report *report)
         sf_page_end_row(page);
     }
     sf_page_end_table(page);
+    for (size_t i = 0; i < roster->count; i++) {
+        const char *unable = report->snapshot.news[i].report.unable;
+        if (unable)
+            sf_page_line(page, SF_BAD, "%s cannot work: %s", roster->shards[i].name, unable);
+    }
 }
 
 static void show(struct sf_page *page, const struct report *report)
@@ -151,6 +187,8 @@ static void show(struct sf_page *page, const struct report *report)
                  sf_page_count(page, roster->count, "shard"));
     if (report->snapshot.problem)
         sf_page_line(page, SF_BAD, "Not ready: %s", report->snapshot.problem);
+    if (report->degraded)
+        sf_page_line(page, report->overdue ? SF_BAD : SF_WARNING, "Degraded: %s", report->degraded);
     if (roster->count > 0) {
         sf_page_end_line(page);
         show_shards(page, report);
@@ -167,6 +205,13 @@ static void show(struct sf_page *page, const struct report *report)
                      "%s under way:", sf_page_count(page, report->handoffs.count, "handoff"));
         sf_listing_show(&report->handoffs, MOST_LISTED, page);
     }
+    if (report->given_up.count > 0) {
+        sf_page_end_line(page);
+        sf_page_line(page, SF_WARNING,
+                     "%s given up, to be tried again (shardfleet explain says why):",
+                     sf_page_count(page, report->given_up.count, "handoff"));
+        sf_listing_show(&report->given_up, MOST_LISTED, page);
+    }
     if (report->waiting_to_move > 0) {
         sf_page_end_line(page);
         sf_page_line(page, SF_WARNING, "The rebalancer has yet to start %s.",
@@ -177,12 +222,13 @@ static void show(struct sf_page *page, const struct report *report)
 /* For programs */
 
 static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *shard,
-                           const struct load *load, struct sf_arena *arena)
+                           const struct load *load, const char *unable, struct sf_arena *arena)
 {
     sf_doc *doc = sf_json_doc(arena);
     sf_set_string(doc, "/name", shard->name);
     sf_set_string(doc, "/state", sf_shard_state_name(shard->state));
     sf_set_string(doc, "/leader", shard->leader);
+    sf_set_string(doc, "/problem", unable);
     sf_set_int(doc, "/weight", sf_shard_weight(ring, shard->name));
     sf_set_bool(doc, "/dedicated", sf_shard_is_dedicated(ring, shard));
     sf_set_bool(doc, "/draining", sf_ring_is_draining(ring, shard->name));
@@ -201,13 +247,16 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
     sf_set_string(doc, "/name", roster->ring->name);
     sf_set_string(doc, "/protocol", roster->ring->protocol->name);
     sf_set_string(doc, "/problem", report->snapshot.problem);
+    sf_set_string(doc, "/degraded", report->degraded);
     sf_set_int(doc, "/objects", (int64_t)report->snapshot.count);
     sf_set_int(doc, "/waitingToMove", (int64_t)report->waiting_to_move);
     sf_set_value(doc, "/shards", SF_JSON("[]"));
     for (size_t i = 0; i < roster->count; i++)
         sf_set_value(doc, "/shards/-",
-                     shard_json(roster->ring, &roster->shards[i], &report->loads[i], arena));
+                     shard_json(roster->ring, &roster->shards[i], &report->loads[i],
+                                report->snapshot.news[i].report.unable, arena));
     sf_listing_store(&report->handoffs, doc, "/handoffs");
+    sf_listing_store(&report->given_up, doc, "/givenUp");
     sf_listing_store(&report->unserved, doc, "/unserved");
     return sf_doc_value(doc);
 }
@@ -217,6 +266,7 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
 /* Puts every ring on the page. Returns the exit status, with task->err set if it could not look. */
 static int look(struct sf_task *task, bool patient)
 {
+    const struct settings *settings = task->settings;
     struct sf_arena *arena = &task->arena;
     const char *name = task->arguments.count > 0 ? task->arguments.items[0] : NULL;
     sf_objects rings;
@@ -232,7 +282,9 @@ static int look(struct sf_task *task, bool patient)
                              &task->err) != SF_OK)
             return SF_EXIT_FAILURE;
         sum_up(&report, arena);
-        if (report.unserved.count > 0)
+        if (!settings->watch)
+            check_admission(task, &report.snapshot);
+        if (report.unserved.count > 0 || report.overdue)
             status = SF_EXIT_FAILURE;
         if (task->json) {
             sf_set_value(doc, "/rings/-", ring_json(&report, arena));

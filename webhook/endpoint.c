@@ -108,6 +108,11 @@ static const struct sf_resource *owner_resource(void *view, sf_value reference)
     return sf_view_owner_resource(view, reference);
 }
 
+static void find_homes(void *view, struct sf_subject *subject)
+{
+    sf_view_find_homes(view, subject);
+}
+
 /* Answers the request, and returns true, unless it is patient and waiting would help. */
 static bool try_to_answer(struct request *request, sf_value owner_metadata,
                           struct sf_review_owner *wanted_owner)
@@ -124,6 +129,7 @@ static bool try_to_answer(struct request *request, sf_value owner_metadata,
         .roster = view ? sf_view_roster(view) : NULL,
         .classify = classify,
         .owner_resource = owner_resource,
+        .find_homes = find_homes,
         .user = view,
         .owner_metadata = owner_metadata,
         .wanted_owner = request->patient ? wanted_owner : NULL,
@@ -134,6 +140,9 @@ static bool try_to_answer(struct request *request, sf_value owner_metadata,
     case SF_REVIEW_NEEDS_TENANT:
     case SF_REVIEW_NEEDS_OWNER:
         return false;
+    case SF_REVIEW_PROBED: /* the metrics are of people's writes */
+        sf_http_respond(exchange, 200, "application/json", response->data, response->size);
+        return true;
     case SF_REVIEW_MALFORMED:
         reject(exchange, request->meter, 400, "the body is not an AdmissionReview request\n");
         break;

@@ -6,6 +6,10 @@
 #include "base/loop.h"
 #include "base/text.h"
 
+enum {
+    WORTH_WAITING_MS = 3000
+};
+
 enum hold_state {
     HOLD_DUE, /* waits until its Leases may be taken */
     HOLD_TAKING,
@@ -23,15 +27,19 @@ struct hold {
     size_t elector_count;
     size_t outstanding; /* electors yet to win, or to release */
     bool wanted_again;
+    uint64_t number;
     struct sf_timer timer;
+    struct sf_timer hope;      /* set while the hold is worth waiting for */
+    struct sf_timer prolonged; /* set while it must not be let go */
     struct hold *next;
 };
 
 struct sf_held_leases {
     const struct sf_rebalancer_options *options;
-    void (*changed)(void *user);
+    void (*changed)(void *user, bool wanted);
     void *user;
     struct hold *holds;
+    uint64_t holds_begun;
 };
 
 static const struct sf_ring *ring_of(const struct hold *hold)
@@ -53,6 +61,8 @@ static void free_hold(struct hold *hold)
     for (size_t i = 0; i < hold->elector_count; i++)
         sf_elector_free(hold->electors[i]);
     sf_timer_stop(&hold->timer);
+    sf_timer_stop(&hold->hope);
+    sf_timer_stop(&hold->prolonged);
     free((void *)hold->electors);
     free(hold->shard);
     free(hold);
@@ -91,9 +101,11 @@ static void on_lost(void *user, const char *why)
 static void begin_holding(struct hold *hold)
 {
     hold->state = HOLD_HELD;
+    hold->number = ++hold->held_leases->holds_begun;
+    sf_timer_stop(&hold->hope);
     SF_INFO("took the Lease of a shard that is down", "ring", ring_of(hold)->name, "shard",
             hold->shard);
-    hold->held_leases->changed(hold->held_leases->user);
+    hold->held_leases->changed(hold->held_leases->user, true);
 }
 
 static void on_won(void *user)
@@ -140,12 +152,28 @@ static void contend(struct hold *hold, const struct sf_lease_name *leases, size_
         begin_holding(hold);
 }
 
+/* Of the Leases that an unsharded controller might have, only those that exist. */
+static size_t leases_to_take(const struct hold *hold, struct sf_arena *arena,
+                             struct sf_lease_name **leases)
+{
+    const struct sf_membership *membership = sf_view_membership(hold->held_leases->options->view);
+    const struct sf_lease_name *all;
+    size_t total = sf_ring_leases_of(ring_of(hold), hold->shard, arena, &all);
+    size_t count = 0;
+    *leases = sf_arena_alloc(arena, total + 1, sizeof **leases);
+    for (size_t i = 0; i < total; i++) {
+        if (hold->shard[0] || sf_membership_lease(membership, all[i]))
+            (*leases)[count++] = all[i];
+    }
+    return count;
+}
+
 static void contend_when_due(struct hold *hold)
 {
     const struct sf_membership *membership = sf_view_membership(hold->held_leases->options->view);
     struct sf_arena arena = {0};
-    const struct sf_lease_name *leases;
-    size_t count = sf_ring_leases_of(ring_of(hold), hold->shard, &arena, &leases);
+    struct sf_lease_name *leases;
+    size_t count = leases_to_take(hold, &arena, &leases);
     int64_t due_ms = 0;
     for (size_t i = 0; i < count; i++)
         due_ms = sf_max(due_ms, sf_membership_failover_ms(membership, ring_of(hold), leases[i]));
@@ -166,32 +194,68 @@ static void on_timer(void *user)
     struct sf_held_leases *held_leases = hold->held_leases;
     bool wanted_again = hold->wanted_again;
     free_hold(hold);
-    if (wanted_again)
-        held_leases->changed(held_leases->user);
+    held_leases->changed(held_leases->user, wanted_again);
 }
 
-bool sf_held_leases_holds(const struct sf_held_leases *held_leases, const char *shard)
+static bool is_held(const struct hold *hold)
 {
-    const struct hold *hold = find_hold(held_leases, shard);
     bool held = hold && (hold->state == HOLD_HELD || hold->state == HOLD_CHECKPOINTED);
     for (size_t i = 0; held && i < hold->elector_count; i++)
         held = sf_elector_in_term(hold->electors[i]);
     return held;
 }
 
+uint64_t sf_held_leases_hold(const struct sf_held_leases *held_leases, const char *shard)
+{
+    const struct hold *hold = find_hold(held_leases, shard);
+    return is_held(hold) ? hold->number : 0;
+}
+
+bool sf_held_leases_any(const struct sf_held_leases *held_leases)
+{
+    const struct hold *hold = held_leases->holds;
+    while (hold && (!is_held(hold) || sf_timer_is_set(&hold->prolonged)))
+        hold = hold->next;
+    return hold != NULL;
+}
+
+static void on_hope_lost(void *user)
+{
+    const struct hold *hold = user;
+    hold->held_leases->changed(hold->held_leases->user, false);
+}
+
+static void on_prolonged(void *user)
+{
+    const struct hold *hold = user;
+    hold->held_leases->changed(hold->held_leases->user, true);
+}
+
 bool sf_held_leases_take(struct sf_held_leases *held_leases, const char *shard)
 {
     struct hold *hold = find_hold(held_leases, shard);
     if (!hold) {
+        struct sf_loop *loop = sf_kube_loop(held_leases->options->kube);
         hold = SF_NEW(struct hold);
         *hold = (struct hold){held_leases, sf_strdup(shard), HOLD_DUE};
-        sf_timer_init(&hold->timer, sf_kube_loop(held_leases->options->kube), on_timer, hold);
+        sf_timer_init(&hold->timer, loop, on_timer, hold);
+        sf_timer_init(&hold->hope, loop, on_hope_lost, hold);
+        sf_timer_init(&hold->prolonged, loop, on_prolonged, hold);
         sf_timer_after(&hold->timer, 0);
+        sf_timer_after(&hold->hope, WORTH_WAITING_MS);
         LL_PREPEND(held_leases->holds, hold);
     }
     if (hold->state == HOLD_RELEASING)
         hold->wanted_again = true;
-    return sf_held_leases_holds(held_leases, shard);
+    return is_held(hold) || sf_timer_is_set(&hold->hope);
+}
+
+void sf_held_leases_prolong(struct sf_held_leases *held_leases, const char *shard,
+                            int64_t duration_ms)
+{
+    struct hold *hold = find_hold(held_leases, shard);
+    if (hold)
+        sf_timer_after(&hold->prolonged, duration_ms);
 }
 
 bool sf_held_leases_involves(const struct sf_held_leases *held_leases, const char *shard)
@@ -199,19 +263,22 @@ bool sf_held_leases_involves(const struct sf_held_leases *held_leases, const cha
     return find_hold(held_leases, shard) != NULL;
 }
 
-void sf_held_leases_checkpoint(struct sf_held_leases *held_leases)
+size_t sf_held_leases_checkpoint(struct sf_held_leases *held_leases)
 {
+    size_t count = 0;
     for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
         if (hold->state == HOLD_HELD)
             hold->state = HOLD_CHECKPOINTED;
+        count += hold->state == HOLD_CHECKPOINTED;
     }
+    return count;
 }
 
 void sf_held_leases_settle(struct sf_held_leases *held_leases,
                            bool (*is_unused)(void *user, const char *shard), void *user)
 {
     for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
-        if (hold->state != HOLD_CHECKPOINTED)
+        if (hold->state != HOLD_CHECKPOINTED || sf_timer_is_set(&hold->prolonged))
             continue;
         bool unused = is_unused(user, hold->shard);
         if (unused)
@@ -226,7 +293,7 @@ static bool is_redefined(const struct hold *hold)
 {
     const struct sf_ring *ring = ring_of(hold);
     const struct sf_ring_shard *listed = sf_ring_shard(ring, hold->shard);
-    return ring->protocol->lists_leases &&
+    return ring->protocol->lists_leases && hold->shard[0] &&
            (!listed || (hold->state != HOLD_DUE && listed->lease_count != hold->elector_count));
 }
 
@@ -235,8 +302,7 @@ void sf_held_leases_review(struct sf_held_leases *held_leases)
     const struct sf_roster *roster = sf_view_roster(held_leases->options->view);
     for (struct hold *hold = held_leases->holds; hold; hold = hold->next) {
         enum sf_shard_state state = sf_roster_find(roster, hold->shard).state;
-        bool is_back = state == SF_SHARD_LIVE || sf_shard_awaits_leader(state);
-        if (hold->state != HOLD_RELEASING && (is_back || is_redefined(hold)))
+        if (hold->state != HOLD_RELEASING && (sf_shard_is_running(state) || is_redefined(hold)))
             release(hold, false);
         else if (hold->state == HOLD_DUE)
             sf_timer_after(&hold->timer, 0); /* another rebalancer may have let go */
@@ -244,7 +310,7 @@ void sf_held_leases_review(struct sf_held_leases *held_leases)
 }
 
 struct sf_held_leases *sf_held_leases_new(const struct sf_rebalancer_options *options,
-                                          void (*changed)(void *user), void *user)
+                                          void (*changed)(void *user, bool wanted), void *user)
 {
     struct sf_held_leases *held_leases = SF_NEW(struct sf_held_leases);
     *held_leases = (struct sf_held_leases){options, changed, user};

@@ -6,6 +6,7 @@
  */
 #include "webhook/planned_move.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
@@ -17,7 +18,8 @@
 #include <string.h>
 
 enum {
-    MAX_CONFLICTS = 3
+    MAX_CONFLICTS = 3,
+    LATE_WRITE_MS = 60000, /* after which the API server has abandoned any request */
 };
 
 static const struct sf_metric moves_total = {
@@ -63,7 +65,7 @@ static bool is_permitted(void *user)
 {
     const struct sf_planned_move *move = user;
     return move->verdict.action != SF_ACTION_FAIL_OVER ||
-           sf_held_leases_holds(move->context->held_leases, move->from.shard);
+           sf_held_leases_hold(move->context->held_leases, move->from.shard) == move->hold;
 }
 
 static void write_marks(struct sf_planned_move *move, struct sf_marks marks,
@@ -97,10 +99,13 @@ static void fail(struct sf_planned_move *move, sf_status status, const char *mes
         return;
     }
     bool gone = status == SF_OK || status == SF_ENOTFOUND;
+    bool expected = status == SF_ECONFLICT || status == SF_ECANCELLED;
     if (!gone)
-        SF_LOG(status == SF_ECONFLICT || status == SF_ECANCELLED ? SF_LOG_DEBUG : SF_LOG_WARN,
-               "move will be tried again", "ring", ring_of(move)->name, "resource",
-               move->resource->plural, "object", sf_object_key(move->object), "error", message);
+        SF_LOG(expected ? SF_LOG_DEBUG : SF_LOG_WARN, "move will be tried again", "ring",
+               ring_of(move)->name, "resource", move->resource->plural, "object",
+               sf_object_key(move->object), "error", message);
+    if (!gone && !expected)
+        move->context->failed(move, message);
     move->context->ended(move, gone ? SF_PLANNED_MOVE_DONE : SF_PLANNED_MOVE_UNDONE);
 }
 
@@ -121,22 +126,45 @@ static bool needs_another_sweep(const struct sf_planned_move *move)
            SF_ACTION_NONE;
 }
 
-static void succeed(struct sf_planned_move *move)
+static void announce(const struct sf_planned_move *move)
 {
     const char *ring = ring_of(move)->name;
     enum sf_reason reason = move->verdict.reason;
-    bool broke_pin = sf_marks_pinned(&move->from) && !move->from.drain[0] &&
+    bool broke_pin = sf_marks_are_pin(ring_of(move), &move->from) && !move->from.drain[0] &&
                      !sf_view_owner_resource(view_of(move), sf_controller_owner(move->object));
     SF_LOG(broke_pin ? SF_LOG_WARN : SF_LOG_INFO, broke_pin ? "move, replacing a pin" : "move",
            "ring", ring, "resource", move->resource->plural, "object", sf_object_key(move->object),
            "from", move->from.shard[0] ? move->from.shard : NULL, "to", move->verdict.target,
            "reason", sf_reason_name(reason));
     sf_series_add(SF_SERIES(&moves_total, ring, sf_reason_name(reason)), 1);
+}
+
+static void succeed(struct sf_planned_move *move)
+{
+    announce(move);
     move->context->ended(move, needs_another_sweep(move) ? SF_PLANNED_MOVE_UNSETTLED
                                                          : SF_PLANNED_MOVE_DONE);
 }
 
 /* Acting */
+
+static const struct sf_ring_resource *listing_of(const struct sf_planned_move *move)
+{
+    return sf_ring_main(ring_of(move), move->resource->group, move->resource->plural);
+}
+
+/* A child that is a main resource is judged by its owner's marks, so that owner needs the drain
+ * label to say where the family is going. */
+static bool fails_over_directly(const struct sf_planned_move *move)
+{
+    const struct sf_ring *ring = ring_of(move);
+    const struct sf_ring_resource *main = listing_of(move);
+    bool direct = move->verdict.action == SF_ACTION_FAIL_OVER &&
+                  ring->protocol->fails_over_directly && !move->from.drain[0];
+    for (size_t i = 0; direct && main && move->from.shard[0] && i < main->owns_count; i++)
+        direct = !sf_ring_main(ring, main->owns[i].group, main->owns[i].plural);
+    return direct;
+}
 
 static void on_transferred(void *user, const struct sf_transfer_outcome *outcome)
 {
@@ -145,18 +173,23 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
     /* If somebody else has placed the object meanwhile, the children must not stay where we put
      * them. */
     move->gather = move->gather || (outcome->status != SF_OK && outcome->touched_children);
+    /* With no drain label, only our hold keeps a shard that returns from under a late write. */
+    if (sf_is_transient(outcome->status) && fails_over_directly(move))
+        sf_held_leases_prolong(move->context->held_leases, move->from.shard, LATE_WRITE_MS);
+
     if (outcome->status != SF_OK)
         fail(move, outcome->status, outcome->message);
     else if (move->verdict.action == SF_ACTION_NONE)
         move->context->ended(move, SF_PLANNED_MOVE_DONE);
+    else if (move->verdict.action == SF_ACTION_HAND_OFF)
+        move->context->ended(move, SF_PLANNED_MOVE_ASKED);
     else
         succeed(move);
 }
 
 static bool could_miss_children(const struct sf_planned_move *move)
 {
-    const struct sf_ring_resource *main =
-        sf_ring_main(ring_of(move), move->resource->group, move->resource->plural);
+    const struct sf_ring_resource *main = listing_of(move);
     for (size_t i = 0; main && i < main->owns_count; i++) {
         if (sf_view_is_unsure(view_of(move), &main->owns[i]))
             return true;
@@ -164,20 +197,23 @@ static bool could_miss_children(const struct sf_planned_move *move)
     return false;
 }
 
-static void transfer(struct sf_planned_move *move, const char *target)
+/* `exclusive` is as in struct sf_move. */
+static void transfer(struct sf_planned_move *move, const char *target, bool exclusive)
 {
     if (could_miss_children(move)) {
         move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
         return;
     }
+    enum sf_action action = move->verdict.action;
     struct sf_transfer_request request = {
         .resource = move->resource,
         .object = move->object,
         .target = target,
-        .children_only = move->verdict.action == SF_ACTION_NONE,
+        .children_only = action == SF_ACTION_NONE || action == SF_ACTION_HAND_OFF,
         .permitted = is_permitted,
         .done = on_transferred,
         .user = move,
+        .exclusive = exclusive,
     };
     move->transfer = sf_transfer_start(move->context->mover, &request);
 }
@@ -195,13 +231,14 @@ static void on_lease(struct sf_planned_move *move, const struct sf_kube_reply *r
     if (watched)
         move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
     else
-        transfer(move, move->verdict.target);
+        transfer(move, move->verdict.target, false);
 }
 
-static void finish_handoff(struct sf_planned_move *move)
+/* In place of its shard. `just_marked`: we wrote the drain label ourselves. */
+static void finish_handoff(struct sf_planned_move *move, bool just_marked)
 {
     if (move->verdict.action == SF_ACTION_FAIL_OVER) {
-        transfer(move, move->verdict.target);
+        transfer(move, move->verdict.target, just_marked);
         return;
     }
     struct sf_arena arena = {0};
@@ -215,60 +252,108 @@ static void finish_handoff(struct sf_planned_move *move)
 
 static void on_marked(struct sf_planned_move *move, const struct sf_kube_reply *reply)
 {
-    if (!adopt(move, reply))
+    if (!adopt(move, reply)) {
         fail(move, reply->status, reply->message);
-    else if (move->verdict.action == SF_ACTION_HAND_OFF)
-        succeed(move);
-    else if (!sf_same(sf_object_marks(ring_of(move), move->object).drain, move->verdict.target))
+        return;
+    }
+    if (!sf_same(sf_object_marks(ring_of(move), move->object).drain, move->verdict.target)) {
         fail(move, SF_EINVAL, "an admission webhook changed the drain label as it was written");
+        return;
+    }
+    sf_handoff_watch_expect(move->context->handoffs, move->resource, move->object);
+    if (move->verdict.action != SF_ACTION_HAND_OFF) {
+        finish_handoff(move, true);
+        return;
+    }
+    announce(move);
+    if (ring_of(move)->protocol->labels_children)
+        move->context->ended(move, SF_PLANNED_MOVE_ASKED);
+    else /* a sweep follows, should the object go elsewhere after all */
+        transfer(move, move->verdict.target, true);
+}
+
+static void stay(struct sf_planned_move *move)
+{
+    const struct sf_verdict *verdict = &move->verdict;
+    /* A native shard moves its own children, and only once its work on the owner has ended. */
+    bool is_shards_job = move->from.drain[0] && ring_of(move)->protocol->labels_children;
+    /* Its owner's move may pass it by, and only a dead shard's objects are looked at again. */
+    bool is_overlooked =
+        verdict->reason == SF_REASON_AWAITING_OWNER && (!verdict->stray || !move->from.shard[0]);
+    bool gathers = move->gather || (verdict->reason == SF_REASON_HANDING_OFF && !is_shards_job);
+
+    if (gathers && move->from.shard[0] && !is_shards_job)
+        transfer(move, sf_marks_destination(&move->from), false);
+    else if (gathers && is_shards_job) /* it may now be going to the wrong shard */
+        move->context->ended(move, SF_PLANNED_MOVE_UNSETTLED);
     else
-        finish_handoff(move);
+        move->context->ended(move, is_overlooked ? SF_PLANNED_MOVE_UNDONE : SF_PLANNED_MOVE_DONE);
+}
+
+static bool is_postponed(struct sf_planned_move *move)
+{
+    if (move->verdict.action != SF_ACTION_HAND_OFF || !move->from.given_up)
+        return false;
+    uint64_t note = sf_json_hash(sf_annotation(move->object, ring_of(move)->given_up_key));
+    move->retry_ms =
+        sf_retry_table_due_ms(&move->context->retries, sf_uid(move->object), note, sf_now_ms());
+    return sf_now_ms() < move->retry_ms;
+}
+
+/* If not, the move has ended or now awaits the Lease. */
+static bool holds_lease(struct sf_planned_move *move)
+{
+    struct sf_held_leases *leases = move->context->held_leases;
+    move->hold = sf_held_leases_hold(leases, move->from.shard);
+    if (move->hold)
+        return true;
+    move->awaits_lease = sf_held_leases_take(leases, move->from.shard);
+    if (!move->awaits_lease)
+        move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
+    return false;
 }
 
 static void act(struct sf_planned_move *move)
 {
     const struct sf_verdict *verdict = &move->verdict;
-    const char *destination = sf_marks_destination(&move->from);
-    /* A native shard moves its own children, and only once its work on the owner has ended. */
-    bool is_shards_job = move->from.drain[0] && ring_of(move)->protocol->labels_children;
-
-    /* Its owner's move may pass it by, and only a dead shard's objects are looked at again anyway.
-     */
-    bool is_overlooked =
-        verdict->reason == SF_REASON_AWAITING_OWNER && (!verdict->stray || !move->from.shard[0]);
-
-    if (verdict->action == SF_ACTION_NONE) {
-        if (move->gather && move->from.shard[0] && !is_shards_job)
-            transfer(move, destination);
-        else if (move->gather && is_shards_job) /* it may now be going to the wrong shard */
-            move->context->ended(move, SF_PLANNED_MOVE_UNSETTLED);
-        else
-            move->context->ended(move,
-                                 is_overlooked ? SF_PLANNED_MOVE_UNDONE : SF_PLANNED_MOVE_DONE);
-    } else if (verdict->action == SF_ACTION_PLACE) {
-        transfer(move, verdict->target);
-    } else if (verdict->action == SF_ACTION_FAIL_OVER &&
-               !sf_held_leases_take(move->context->held_leases, move->from.shard)) {
-        move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
-    } else if (move->from.drain[0]) {
-        finish_handoff(move);
-    } else {
+    if (verdict->action == SF_ACTION_FAIL_OVER && !holds_lease(move))
+        return;
+    if (verdict->action == SF_ACTION_NONE)
+        stay(move);
+    else if (is_postponed(move))
+        move->context->ended(move, SF_PLANNED_MOVE_POSTPONED);
+    else if (verdict->action == SF_ACTION_PLACE || verdict->action == SF_ACTION_FOLLOW)
+        transfer(move, verdict->target, false);
+    else if (fails_over_directly(move))
+        transfer(move, verdict->target, true);
+    else if (move->from.drain[0])
+        finish_handoff(move, false);
+    else
         write_marks(move, sf_marks_handing_off(&move->from, verdict->target), on_marked);
-    }
 }
 
 /* Judging */
 
-/* An object that is only a child has no worker of its own, so it needs no handoff. */
+static void on_child_relabelled(struct sf_planned_move *move, const struct sf_kube_reply *reply)
+{
+    if (adopt(move, reply))
+        succeed(move);
+    else
+        fail(move, reply->status, reply->message);
+}
+
+/* An object that is only a child has no worker of its own, so it needs no handoff. One whose owner
+ * is being failed over may have gone ahead. */
 static void follow_owner(struct sf_planned_move *move, const struct sf_marks *owner)
 {
-    if (!owner || !owner->shard[0] || owner->drain[0] || sf_same(owner->shard, move->from.shard)) {
+    if (!owner || !owner->shard[0] || owner->drain[0] || sf_same(owner->shard, move->from.shard) ||
+        sf_held_leases_hold(move->context->held_leases, owner->shard)) {
         move->context->ended(move, SF_PLANNED_MOVE_DONE);
         return;
     }
-    move->verdict = (struct sf_verdict){SF_ACTION_HAND_OFF, SF_REASON_OWNER};
+    move->verdict = (struct sf_verdict){SF_ACTION_FOLLOW, SF_REASON_OWNER};
     memcpy(move->verdict.target, owner->shard, sizeof owner->shard);
-    write_marks(move, sf_marks_make(owner->shard, NULL, move->from.assigned), on_marked);
+    write_marks(move, sf_marks_make(owner->shard, NULL, move->from.assigned), on_child_relabelled);
 }
 
 static void judge(struct sf_planned_move *move, const struct sf_marks *owner)
@@ -281,6 +366,7 @@ static void judge(struct sf_planned_move *move, const struct sf_marks *owner)
     } else if (!sf_view_subject(view_of(move), resource, move->object, &subject)) {
         move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
     } else {
+        sf_view_find_homes(view_of(move), &subject);
         move->verdict = sf_judge(sf_view_roster(view_of(move)), &subject, &move->from, owner);
         act(move);
     }
@@ -327,6 +413,7 @@ static void on_reread(struct sf_planned_move *move, const struct sf_kube_reply *
 void sf_planned_move_run(struct sf_planned_move *move, bool reread)
 {
     move->verdict = (struct sf_verdict){0};
+    move->awaits_lease = false;
     if (reread)
         ask(move, sf_reread_request(move->resource, move->object), on_reread);
     else

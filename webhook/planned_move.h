@@ -4,12 +4,16 @@
 
 #include "shard/owner/mover.h"
 #include "shard/ring/verdict.h"
+#include "webhook/handoff_watch.h"
 #include "webhook/held_leases.h"
+#include "webhook/retry_table.h"
 
 struct sf_planned_move;
 
 enum sf_planned_move_end {
     SF_PLANNED_MOVE_DONE,
+    SF_PLANNED_MOVE_ASKED, /* the drain label is set, and its shard does the rest */
+    SF_PLANNED_MOVE_POSTPONED, /* its last handoff was given up; see `retry_ms` */
     SF_PLANNED_MOVE_UNDONE,    /* it failed, or must wait for something that nobody will announce */
     SF_PLANNED_MOVE_UNSETTLED, /* it moved or is moving, and that calls for another sweep */
 };
@@ -19,8 +23,12 @@ struct sf_move_context {
     const struct sf_rebalancer_options *options;
     struct sf_held_leases *held_leases;
     struct sf_mover *mover;
+    struct sf_handoff_watch *handoffs;
+    struct sf_retry_table retries;
     size_t calls; /* requests under way, the mover's aside */
     void (*call_ended)(struct sf_move_context *context);
+    /* Precedes SF_PLANNED_MOVE_UNDONE, if the cause is worth reporting. */
+    void (*failed)(struct sf_planned_move *move, const char *message);
     /* May free the planned move, and may be called from inside sf_planned_move_run(). */
     void (*ended)(struct sf_planned_move *move, enum sf_planned_move_end end);
 };
@@ -32,7 +40,11 @@ struct sf_planned_move {
     const sf_object *object; /* a reference of its own */
     bool gather;             /* if the object needs nothing, bring its children after it */
 
+    bool awaits_lease; /* it does nothing until it is run again */
+    int64_t retry_ms;
+
     unsigned conflicts;
+    uint64_t hold; /* of its shard's Lease, during which a failover may write */
     struct sf_marks from;
     struct sf_verdict verdict;
     void (*then)(struct sf_planned_move *move, const struct sf_kube_reply *reply);

@@ -1,6 +1,6 @@
 /* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and relabel_watches.c.
- * move_queue.c paces it and planned_move.c does it, holding Leases through held_leases.c. None of
- * them keeps an object for longer than its planned move, so memory does not grow with the ring. */
+ * move_queue.c holds a bounded amount of it, schedule.c paces it, and planned_move.c does it,
+ * holding Leases through held_leases.c. ring_health.c sums up what they all know. */
 #include "webhook/rebalancer.h"
 
 #include "base/alloc.h"
@@ -8,25 +8,24 @@
 #include "base/metrics.h"
 #include "base/text.h"
 #include "webhook/relabel_watches.h"
-#include "webhook/ring_status.h"
-#include "webhook/sweep.h"
+#include "webhook/ring_health.h"
 
 enum {
     REPORT_DELAY_MS = 100,   /* a burst of changes shares one write */
-    REPORT_PERIOD_MS = 5000, /* costs no request unless somebody else has changed the status */
+    REPORT_PERIOD_MS = 2000, /* costs no request unless something has changed */
 };
 
 static const struct sf_metric stray_objects = {
     .name = "shardfleet_stray_objects",
     .type = SF_GAUGE,
-    .help = "Objects that no shard works on, or is expected back to work on.",
+    .help = "Objects that have no worker.",
     .labels = {"ring"},
 };
 
 static const struct sf_metric ring_shards = {
     .name = "shardfleet_ring_shards",
     .type = SF_GAUGE,
-    .help = "The ring's shards in each state: Live, Waiting, FailingOver or Down.",
+    .help = "The ring's shards in each state: Live, Stopping, Waiting, FailingOver or Down.",
     .labels = {"ring", "state"},
 };
 
@@ -39,6 +38,7 @@ struct sf_rebalancer {
     struct sf_relabel_watches *relabel_watches;
     char *summary; /* NULL until the view is ready */
 
+    struct sf_admission_probe *probe;
     struct sf_ring_status *status;
     struct sf_timer report;
     struct sf_series *stray_gauge;
@@ -48,21 +48,13 @@ struct sf_rebalancer {
 static void report(void *user)
 {
     struct sf_rebalancer *rebalancer = user;
-    const struct sf_view *view = rebalancer->options.view;
-    const struct sf_roster *roster = sf_view_roster(view);
-    int64_t strays = sf_strays_count(rebalancer->strays);
-    struct sf_ring_report report = {
-        .roster = roster,
-        .strays = strays < 0 ? -1 : strays + sf_sweep_count(rebalancer->sweep),
-        .reason = sf_view_problem(view) ? "ResourceUnavailable" : NULL,
-        .message = sf_view_problem(view),
-    };
-    const struct sf_error *rejected = rebalancer->options.rejected_edit;
-    if (rejected && rejected->code != SF_OK) {
-        report.reason = "Invalid";
-        report.message = rejected->message;
-    }
+    const struct sf_roster *roster = sf_view_roster(rebalancer->options.view);
+    struct sf_health_sources sources = {&rebalancer->options, rebalancer->probe, rebalancer->finder.queue,
+                                        rebalancer->strays, rebalancer->sweep};
+    struct sf_arena arena = {0};
+    struct sf_ring_report report = sf_ring_health(&sources, &arena);
     sf_ring_status_report(rebalancer->status, roster->ring->object, &report);
+    sf_arena_clear(&arena);
 
     sf_series_set(rebalancer->stray_gauge, (double)sf_max(report.strays, 0));
     for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
@@ -78,10 +70,19 @@ static void report_soon(void *user)
         sf_timer_at(&rebalancer->report, due_ms);
 }
 
-static void on_leases_changed(void *user)
+static void on_leases_changed(void *user, bool wanted)
 {
     const struct sf_rebalancer *rebalancer = user;
-    sf_strays_look(rebalancer->strays);
+    sf_move_queue_wake(rebalancer->finder.queue);
+    sf_sweep_resume(rebalancer->sweep);
+    if (wanted)
+        sf_strays_look(rebalancer->strays);
+}
+
+static void on_sweep_wanted(void *user, int64_t due_ms)
+{
+    const struct sf_rebalancer *rebalancer = user;
+    sf_sweep_look_at(rebalancer->sweep, due_ms);
 }
 
 static void on_progress(void *user)
@@ -91,10 +92,10 @@ static void on_progress(void *user)
     sf_sweep_resume(rebalancer->sweep);
 }
 
-static void on_left_undone(void *user, enum sf_finder lane)
+static void on_left_undone(void *user, enum sf_finder finder)
 {
     const struct sf_rebalancer *rebalancer = user;
-    if (lane == SF_FOUND_BY_SWEEP)
+    if (finder == SF_FOUND_BY_SWEEP)
         sf_sweep_retry(rebalancer->sweep);
     else
         sf_strays_retry(rebalancer->strays);
@@ -106,10 +107,12 @@ static char *summarise(const struct sf_roster *roster)
     struct sf_buf summary = {0};
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        if (shard->state == SF_SHARD_LIVE || sf_shard_awaits_leader(shard->state))
+        if (sf_shard_is_running(shard->state))
             sf_buf_printf(&summary, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
                           shard->namespaces ? shard->namespaces : "");
     }
+    if (roster->unsharded && sf_shard_is_running(roster->unsharded->state))
+        sf_buf_printf(&summary, "%d", roster->unsharded->state);
     return sf_buf_take(&summary);
 }
 
@@ -135,8 +138,9 @@ static void on_view_changed(void *user, enum sf_view_change change)
     rebalancer->summary = summary;
     if (unchanged)
         return;
+    sf_handoff_watch_follow(sf_move_queue_handoffs(rebalancer->finder.queue));
     sf_strays_rewatch(rebalancer->strays);
-    sf_sweep_look(rebalancer->sweep);
+    sf_sweep_restart(rebalancer->sweep);
     sf_relabel_watches_free(rebalancer->relabel_watches);
     rebalancer->relabel_watches = sf_relabel_watches_start(&rebalancer->finder);
 }
@@ -148,7 +152,7 @@ struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *op
     struct sf_held_leases *held_leases =
         sf_held_leases_new(&rebalancer->options, on_leases_changed, rebalancer);
     struct sf_move_queue_options queue = {&rebalancer->options, held_leases, on_progress,
-                                          on_left_undone, rebalancer};
+                                          on_left_undone, on_sweep_wanted, rebalancer};
     rebalancer->finder = (struct sf_finder_options){options->kube, options->view,
                                                     held_leases,   sf_move_queue_new(&queue),
                                                     report_soon,   rebalancer};
@@ -158,6 +162,7 @@ struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *op
     sf_timer_init(&rebalancer->report, sf_kube_loop(options->kube), report, rebalancer);
 
     const char *ring = sf_view_ring(options->view)->name;
+    rebalancer->probe = sf_admission_probe_start(options->kube, ring, report_soon, rebalancer);
     rebalancer->stray_gauge = SF_SERIES(&stray_objects, ring);
     for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
         rebalancer->shard_gauges[state] = SF_SERIES(&ring_shards, ring, sf_shard_state_name(state));
@@ -180,6 +185,7 @@ void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
     sf_strays_free(rebalancer->strays);
     sf_move_queue_free(rebalancer->finder.queue);
     sf_held_leases_free(rebalancer->finder.held_leases);
+    sf_admission_probe_free(rebalancer->probe);
     sf_ring_status_free(rebalancer->status);
     sf_timer_stop(&rebalancer->report);
     sf_series_remove(rebalancer->stray_gauge);

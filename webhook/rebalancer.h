@@ -18,8 +18,10 @@ struct sf_rebalancer_options {
     struct sf_elections *elections;
     struct sf_lease_timing timing;
     double moves_per_second; /* 0: no limit */
-    /* May be NULL. While its code is set, it says why the view is behind the ring. */
+    /* While its code is set, it says why the view is behind the ring. */
     const struct sf_error *rejected_edit;
+    /* Likewise, why the registrations may be missing. */
+    const struct sf_error *registration_error;
 };
 
 struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options);

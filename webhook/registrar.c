@@ -19,6 +19,9 @@ enum {
     FIRST_REST_MS = 100,
     LONGEST_REST_MS = 10 * 1000,
     CALM_MS = 5 * 1000, /* with no need of a write for this long after a rest, it starts afresh */
+    /* An edit that comes back after so many repairs is some controller's, and is left a while. */
+    MAX_REPAIRS = 3,
+    TRUCE_MS = 10 * 60 * 1000,
 };
 
 static const struct sf_resource cluster_roles = {
@@ -30,10 +33,14 @@ struct history {
     enum sf_registration_kind kind;
     unsigned writes;
     int64_t rest_until_ms;
-    /* Hashes of the body that we sent and of what the server made of it, since a newer server or
-     * a managed cluster may add to it. */
-    uint64_t sent;
+    /* What we last wrote, and a hash of what the server made of it, since a newer server or a
+     * managed cluster may add to it. */
+    sf_value wanted;
     uint64_t stored;
+    /* The hash of the body that this replaced, and how often in a row that was the same. */
+    uint64_t replaced;
+    unsigned repairs;
+    int64_t repaired_ms;
     UT_hash_handle hh;
 };
 
@@ -137,6 +144,23 @@ static struct history *history_of(struct sf_registrar *registrar, enum sf_regist
     return history;
 }
 
+static uint64_t hash_own_part(enum sf_registration_kind kind, sf_value stored, sf_value wanted)
+{
+    sf_doc *own = sf_registration_own_part(kind, stored, wanted);
+    uint64_t hash = sf_json_hash(sf_doc_value(own));
+    sf_doc_free(own);
+    return hash;
+}
+
+static void count_repair(struct history *history)
+{
+    history->repaired_ms = sf_now_ms();
+    if (++history->repairs >= MAX_REPAIRS)
+        SF_WARN("something keeps editing a registration, which will be left alone for ten minutes; "
+                "its managedFields say what", "kind", sf_registration_resources[history->kind].kind,
+                "name", history->name);
+}
+
 static void on_written(void *user, const struct sf_kube_reply *reply)
 {
     struct sf_registrar *registrar = user;
@@ -151,7 +175,10 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
         SF_INFO("removed a registration", "kind", kind, "name", history->name);
     } else if (reply->status == SF_OK) {
         SF_INFO("wrote a registration", "kind", kind, "name", history->name);
-        history->stored = sf_json_hash(sf_at(reply->body, sf_registration_body(history->kind)));
+        history->stored = hash_own_part(history->kind, reply->body, history->wanted);
+        registrar->options.error->code = SF_OK;
+        if (registrar->verb == SF_UPDATE)
+            count_repair(history);
         const sf_object *object = sf_object_new(reply->body, NULL, NULL);
         if (object)
             sf_informer_offer(registrar->informers[history->kind], object);
@@ -159,6 +186,7 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
     } else if (reply->status != SF_ECONFLICT && reply->status != SF_EEXISTS &&
                reply->status != SF_ENOTFOUND) { /* those mean only that the cache is behind */
         SF_ERROR("cannot write a registration", "error", reply->message);
+        sf_fail(registrar->options.error, reply->status, "%s", reply->message);
     }
 }
 
@@ -194,12 +222,13 @@ static bool send_write(struct sf_registrar *registrar, struct history *history, 
 
 static bool is_as_wanted(const sf_object *current, sf_value wanted, const struct history *history)
 {
-    const char *path = sf_registration_body(history->kind);
-    sf_value body = sf_get(current, path);
-    sf_value wanted_body = sf_at(wanted, path);
-    return sf_json_contains(sf_object_metadata(current), sf_member(wanted, "metadata")) &&
-           (sf_equal(body, wanted_body) ||
-            (sf_json_hash(wanted_body) == history->sent && sf_json_hash(body) == history->stored));
+    sf_doc *own = sf_registration_own_part(history->kind, sf_get(current, ""), wanted);
+    sf_value body = sf_doc_value(own);
+    bool as_wanted = sf_json_contains(sf_object_metadata(current), sf_member(wanted, "metadata")) &&
+        (sf_equal(body, sf_at(wanted, sf_registration_body(history->kind))) ||
+         (sf_equal(wanted, history->wanted) && sf_json_hash(body) == history->stored));
+    sf_doc_free(own);
+    return as_wanted;
 }
 
 /* A whole new body, which a patch could not give, under the labels and annotations of others. */
@@ -210,7 +239,35 @@ static sf_doc *repaired(const sf_object *current, sf_value wanted, const char *b
     sf_set_value(doc, "/metadata/ownerReferences", sf_at(wanted, "/metadata/ownerReferences"));
     sf_set_entry_value(doc, "/metadata/labels", SF_REGISTRATION_LABEL,
                        sf_member(sf_at(wanted, "/metadata/labels"), SF_REGISTRATION_LABEL));
+    sf_value annotations = sf_at(wanted, "/metadata/annotations");
+    SF_EACH (annotation, annotations) {
+        char *key = sf_to_string(annotation.key, NULL);
+        sf_set_entry_value(doc, "/metadata/annotations", key, annotation.value);
+        free(key);
+    }
     return doc;
+}
+
+static void write_registration(struct sf_registrar *registrar, struct history *history,
+                               const sf_object *current, sf_value wanted)
+{
+    const char *path = sf_registration_body(history->kind);
+    uint64_t found = current ? sf_json_hash(sf_get(current, path)) : 0;
+    if (found != history->replaced || !sf_equal(wanted, history->wanted) ||
+        sf_now_ms() > history->repaired_ms + 2 * TRUCE_MS)
+        history->repairs = 0;
+    if (history->repairs >= MAX_REPAIRS && sf_now_ms() < history->repaired_ms + TRUCE_MS) {
+        wake_by(registrar, history->repaired_ms + TRUCE_MS);
+        return;
+    }
+    sf_doc *body = current ? repaired(current, wanted, path) : sf_doc_from(wanted);
+    if (send_write(registrar, history, current ? SF_UPDATE : SF_CREATE, body)) {
+        sf_json_free(&history->wanted);
+        history->wanted = sf_json_clone(wanted);
+        history->stored = 0;
+        history->replaced = found;
+    }
+    sf_doc_free(body);
 }
 
 static void keep(struct sf_registrar *registrar, enum sf_registration_kind kind,
@@ -221,15 +278,8 @@ static void keep(struct sf_registrar *registrar, enum sf_registration_kind kind,
     char *name = sf_to_string(sf_at(wanted, "/metadata/name"), NULL);
     struct history *history = history_of(registrar, kind, name);
     const sf_object *current = sf_informer_get(registrar->informers[kind], name);
-    if (!current || !is_as_wanted(current, wanted, history)) {
-        const char *path = sf_registration_body(kind);
-        sf_doc *body = current ? repaired(current, wanted, path) : sf_doc_from(wanted);
-        if (send_write(registrar, history, current ? SF_UPDATE : SF_CREATE, body)) {
-            history->sent = sf_json_hash(sf_at(wanted, path));
-            history->stored = 0;
-        }
-        sf_doc_free(body);
-    }
+    if (!current || !is_as_wanted(current, wanted, history))
+        write_registration(registrar, history, current, wanted);
     sf_object_unref(current);
     free(name);
     sf_doc_free(doc);
@@ -320,6 +370,7 @@ static void on_synced(void *user)
 static void on_failed(void *user, const struct sf_error *err)
 {
     struct sf_registrar *registrar = user;
+    *registrar->options.error = *err;
     registrar->options.failed(registrar->options.user, err);
 }
 
@@ -366,6 +417,7 @@ void sf_registrar_free(struct sf_registrar *registrar)
         HASH_CLEAR(hh, registrar->histories[kind]);
         while (history) {
             struct history *next = history->hh.next;
+            sf_json_free(&history->wanted);
             free(history->name);
             free(history);
             history = next;

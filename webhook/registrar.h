@@ -16,6 +16,8 @@ struct sf_registrar_options {
     const struct sf_webhook_address *address;
     const char *owner_cluster_role; /* NULL: each ring owns its registration */
 
+    struct sf_error *error; /* gets each failure, and is cleared by a write that succeeds */
+
     /* What the registrations must trust, or NULL while that is not known. In the first call of a
      * term, `inherited` is what they trust so far; after that it is NULL. */
     const char *(*bundle)(void *user, const char *inherited);

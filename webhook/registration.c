@@ -177,6 +177,24 @@ static sf_value children_webhook(struct builder *builder)
     return sf_member(value, "rules").json ? value : (sf_value){0};
 }
 
+/* The only one that fails closed, which is how the API server comes to say what went wrong. Nothing
+ * but a probe's dry run is sent to it. */
+static sf_value probing_webhook(struct builder *builder)
+{
+    sf_doc *webhook = webhook_new(builder, SF_PROBE_WEBHOOK);
+    struct sf_ring_resource status = {sf_shardrings.group, "shardrings/status"};
+    sf_set_string(webhook, "/failurePolicy", "Fail");
+    sf_set_value(webhook, "/rules/-", rule(builder, &status, SF_JSON("[\"UPDATE\"]")));
+    add_condition(
+        builder, webhook, "is-a-probe",
+        sf_arena_format(&builder->arena,
+                        "has(request.dryRun) && request.dryRun && request.name == '%s' && "
+                        "has(request.options) && has(request.options.fieldManager) && "
+                        "request.options.fieldManager == '" SF_PROBE_MANAGER "'",
+                        builder->ring->name));
+    return sf_doc_value(webhook);
+}
+
 static void add_webhooks(struct builder *builder, sf_doc *doc)
 {
     sf_set_value(doc, "/webhooks/-", placing_webhook(builder));
@@ -184,6 +202,12 @@ static void add_webhooks(struct builder *builder, sf_doc *doc)
     sf_value children = children_webhook(builder);
     if (children.json)
         sf_set_value(doc, "/webhooks/-", children);
+    sf_set_value(doc, "/webhooks/-", probing_webhook(builder));
+
+    /* Without this, a term that the ring has dropped would pass for one that somebody added. */
+    sf_value selector = sf_at(sf_doc_value(doc), "/webhooks/0/namespaceSelector");
+    sf_set_entry(doc, "/metadata/annotations", "shardfleet.io/namespace-selector",
+                 sf_arena_format(&builder->arena, "%.*s", (int)selector.size, selector.json));
 }
 
 static void add_variable(struct builder *builder, sf_doc *spec, const char *name,
@@ -205,12 +229,14 @@ static void add_validation(struct builder *builder, sf_doc *spec, const char *al
     sf_doc *validation = sf_json_doc(&builder->arena);
     sf_set_string(validation, "/expression",
                   sf_arena_format(&builder->arena, "%s%s", allowed, foreign ? acknowledges : ""));
-    sf_set_string(validation, "/message",
-                  sf_arena_format(&builder->arena,
-                                  "the label %s cannot be changed or removed while the shardfleet "
-                                  "webhook is unreachable, because %s; keep the label as it is, or "
-                                  "try again when the webhook is back",
-                                  key, why));
+    sf_set_string(
+        validation, "/message",
+        sf_arena_format(
+            &builder->arena,
+            "the label %s cannot be changed or removed while the shardfleet "
+            "webhook is unreachable, because %s; keep the label as it is, or "
+            "try again when the webhook is back (`shardfleet status %s` says what is wrong)",
+            key, why, builder->ring->name));
     sf_set_string(validation, "/reason", "Forbidden");
     sf_set_value(spec, "/validations/-", sf_doc_value(validation));
 }
@@ -284,4 +310,32 @@ sf_doc *sf_registration_make(enum sf_registration_kind kind,
 const char *sf_registration_body(enum sf_registration_kind kind)
 {
     return kind == SF_WEBHOOK_CONFIGURATION ? "/webhooks" : "/spec";
+}
+
+static bool is_foreign_exclusion(sf_value term, sf_value wanted_terms)
+{
+    SF_EACH (wanted, wanted_terms) {
+        if (sf_equal(term, wanted.value))
+            return false;
+    }
+    sf_value operator= sf_member(term, "operator");
+    return sf_string_is(operator, "NotIn") || sf_string_is(operator, "DoesNotExist");
+}
+
+sf_doc *sf_registration_own_part(enum sf_registration_kind kind, sf_value stored, sf_value wanted)
+{
+    sf_value body = sf_at(stored, sf_registration_body(kind));
+    sf_doc *own = sf_doc_from(body);
+    struct sf_arena arena = {0};
+    for (size_t i = 0; kind == SF_WEBHOOK_CONFIGURATION && i < sf_count(body); i++) {
+        const char *terms = sf_arena_format(&arena, "/%zu/namespaceSelector/matchExpressions", i);
+        const char *end = sf_arena_format(&arena, "%s/-", terms);
+        sf_set_value(own, terms, (sf_value){0});
+        SF_EACH (term, sf_at(body, terms)) {
+            if (!is_foreign_exclusion(term.value, sf_at(sf_member(wanted, "webhooks"), terms)))
+                sf_set_value(own, end, term.value);
+        }
+    }
+    sf_arena_clear(&arena);
+    return own;
 }

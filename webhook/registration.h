@@ -14,6 +14,11 @@
 #define SF_REGISTRATION_LABEL "shardfleet.io/ring"
 /* Admission is served at this path and the ring's name. */
 #define SF_MUTATE_PATH "/mutate/"
+/* See admission_probe.h: a probe's field manager, the first word in the name of the webhook that it
+ * goes to, and the status that this answers with. */
+#define SF_PROBE_MANAGER "shardfleet-probe"
+#define SF_PROBE_WEBHOOK "probe"
+#define SF_PROBE_ANSWER "{\"observedGeneration\":-1}"
 
 enum sf_registration_kind {
     SF_WEBHOOK_CONFIGURATION,
@@ -43,5 +48,8 @@ sf_doc *sf_registration_make(enum sf_registration_kind kind,
                              const struct sf_registration_inputs *inputs);
 /* The JSON Pointer of all of it that is not metadata. */
 const char *sf_registration_body(enum sf_registration_kind kind);
+/* A new document: the body of `stored`, without the terms that others have added to its webhooks'
+ * namespaceSelectors to leave namespaces out. Managed clusters protect their own in that way. */
+sf_doc *sf_registration_own_part(enum sf_registration_kind kind, sf_value stored, sf_value wanted);
 
 #endif

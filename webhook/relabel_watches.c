@@ -17,9 +17,9 @@ struct sf_relabel_watches {
 static void on_shard_event(void *user, const struct sf_change *change)
 {
     const struct sf_relabel_watches *watch = user;
-    const sf_object *object = change->after ? change->after : change->before;
-    if (!change->after || sf_object_marks(sf_view_ring(watch->options->view), object).drain[0])
-        sf_move_queue_gather(watch->options->queue, watch->resource, object);
+    if (!change->after && !sf_held_leases_hold(watch->options->held_leases,
+            sf_object_marks(sf_view_ring(watch->options->view), change->before).shard))
+        sf_move_queue_gather(watch->options->queue, watch->resource, change->before);
 }
 
 /* One that has left shows its old labels, so only the planned move's own read can judge it. */
@@ -64,13 +64,10 @@ static void watch_shards(struct sf_relabel_watches **watches,
                          const struct sf_resource *resource)
 {
     const struct sf_roster *roster = sf_view_roster(options->view);
-    for (size_t i = 0; i < roster->count; i++) {
-        /* Under LeaderElection a person may also relabel the objects of a shard that is down. */
-        if (roster->shards[i].state == SF_SHARD_LIVE || !roster->ring->protocol->hands_over)
-            add_watch(watches, options, resource,
-                      sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name),
-                      on_shard_event);
-    }
+    /* A person may also relabel the objects of a shard that is down. */
+    for (size_t i = 0; i < roster->count; i++)
+        add_watch(watches, options, resource,
+                  sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name), on_shard_event);
 }
 
 static void watch_dedicated_tenants(struct sf_relabel_watches **watches,
@@ -98,7 +95,7 @@ struct sf_relabel_watches *sf_relabel_watches_start(const struct sf_finder_optio
     struct sf_relabel_watches *watches = NULL;
     for (size_t i = 0; i < ring->resource_count; i++) {
         const struct sf_resource *resource = sf_view_resource(options->view, &ring->resources[i]);
-        if (resource && !ring->protocol->labels_children && ring->resources[i].owns_count)
+        if (resource && !ring->protocol->hands_over && ring->resources[i].owns_count)
             watch_shards(&watches, options, resource);
         if (resource && !resource->namespaced && ring->tenant_label)
             watch_dedicated_tenants(&watches, options, resource);

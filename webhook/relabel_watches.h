@@ -1,7 +1,7 @@
 /* Watches for two changes to objects on running shards that need the rebalancer at once:
  *
- * - Controllers of the foreign protocols do not move their children, so those are brought after any
- *   object that leaves a shard.
+ * - Where shards cannot hand over, a person's new label takes effect at once, and the object's
+ *   children have to be brought after it.
  * - A cluster-scoped object carries its own tenant label, and its shard refuses it as soon as that
  *   takes it across a dedication.
  *

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "webhook/registration.h"
 
 #include <string.h>
 
@@ -15,10 +16,11 @@ enum request_field {
     OBJECT,
     OLD_OBJECT,
     OPTIONS,
+    DRY_RUN,
     REQUEST_FIELDS,
 };
 static const char *const request_keys[REQUEST_FIELDS] = {
-    "uid", "resource", "subResource", "namespace", "operation", "object", "oldObject", "options",
+    "uid", "resource", "subResource", "namespace", "operation", "object", "oldObject", "options", "dryRun",
 };
 
 enum metadata_field {
@@ -34,6 +36,8 @@ static const char *const metadata_keys[METADATA_FIELDS] = {
     "annotations",
     "ownerReferences",
 };
+
+static const char probe_patch[] = "[{\"op\":\"add\",\"path\":\"/status\",\"value\":" SF_PROBE_ANSWER "}]";
 
 struct review {
     sf_value request[REQUEST_FIELDS];
@@ -66,6 +70,12 @@ static bool is_outside_write(const sf_value *request)
             sf_string_is(request[OPERATION], "UPDATE")) &&
            (!sf_is_set(request[SUBRESOURCE]) || sf_string_is(request[SUBRESOURCE], "")) &&
            !sf_string_is(sf_member(request[OPTIONS], "fieldManager"), SF_MOVE_MANAGER);
+}
+
+static bool is_probe(const sf_value *request)
+{
+    return sf_to_bool(request[DRY_RUN], false) && sf_string_is(request[SUBRESOURCE], "status") &&
+           sf_string_is(sf_member(request[OPTIONS], "fieldManager"), SF_PROBE_MANAGER);
 }
 
 static void read_names(struct review *review)
@@ -118,6 +128,8 @@ static bool find_tenant(struct review *review, const struct sf_review_context *c
         sf_subject_classify(&review->subject, ring, labels);
     else if (!context->classify || !context->classify(context->user, &review->subject, labels))
         return false;
+    if (context->find_homes)
+        context->find_homes(context->user, &review->subject);
     review->write.subject = &review->subject;
     return true;
 }
@@ -179,6 +191,13 @@ static void patch_entry(struct sf_buf *patch, struct map *map, const char *key, 
     sf_buf_add_char(patch, '}');
 }
 
+static void add_encoded_patch(struct sf_buf *out, const char *patch, size_t size)
+{
+    sf_buf_add_text(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
+    sf_buf_add_base64(out, patch, size);
+    sf_buf_add_char(out, '"');
+}
+
 static void add_patch(struct sf_buf *out, const struct review *review, const struct sf_ring *ring,
                       const struct sf_marks *marks)
 {
@@ -193,10 +212,7 @@ static void add_patch(struct sf_buf *out, const struct review *review, const str
     patch_entry(&patch, &labels, ring->drain_key, asked->drain, marks->drain);
     patch_entry(&patch, &annotations, ring->assigned_key, asked->assigned, marks->assigned);
     sf_buf_add_char(&patch, ']');
-
-    sf_buf_add_text(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
-    sf_buf_add_base64(out, patch.data, patch.size);
-    sf_buf_add_char(out, '"');
+    add_encoded_patch(out, patch.data, patch.size);
     sf_buf_free(&patch);
 }
 
@@ -258,6 +274,9 @@ enum sf_review_outcome sf_review(const char *body, size_t size,
     sf_buf_add_value(out, review.request[UID]);
     if (ours)
         add_verdict(out, &review, context->roster);
+    bool probed = context->roster && is_probe(review.request);
+    if (probed)
+        add_encoded_patch(out, probe_patch, sizeof probe_patch - 1);
     sf_buf_add_text(out, "}}");
-    return SF_REVIEW_ANSWERED;
+    return probed ? SF_REVIEW_PROBED : SF_REVIEW_ANSWERED;
 }

@@ -20,9 +20,10 @@ struct sf_review_owner {
 /* What is known outside the request. Only `roster` is needed to get an answer. */
 struct sf_review_context {
     const struct sf_roster *roster; /* NULL: the ring is not served, so nothing is changed */
-    /* As sf_view_classify() and sf_view_owner_resource(). */
+    /* As sf_view_classify(), sf_view_owner_resource() and sf_view_find_homes(). */
     bool (*classify)(void *user, struct sf_subject *subject, sf_value labels);
     const struct sf_resource *(*owner_resource)(void *user, sf_value reference);
+    void (*find_homes)(void *user, struct sf_subject *subject);
     void *user;
 
     sf_value owner_metadata; /* once the owner has been read */
@@ -32,6 +33,7 @@ struct sf_review_context {
 
 enum sf_review_outcome {
     SF_REVIEW_ANSWERED,
+    SF_REVIEW_PROBED, /* answered, and it was no more than a probe (admission_probe.h) */
     SF_REVIEW_MALFORMED, /* not an AdmissionReview with a request */
     /* Only with `wanted_owner`. Nothing was written: ask again when more is known. */
     SF_REVIEW_NEEDS_TENANT,

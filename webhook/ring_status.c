@@ -6,8 +6,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/object.h"
-
-#include <inttypes.h>
+#include "webhook/ring_alarms.h"
 
 enum {
     FIRST_RETRY_MS = 200,
@@ -21,6 +20,7 @@ struct sf_ring_status {
     struct sf_kube_call *call;
     struct sf_timer retry;
     unsigned failures;
+    struct sf_ring_alarms *alarms;
 };
 
 /* Describing */
@@ -41,23 +41,34 @@ struct draft {
     struct sf_arena arena;
 };
 
-static void add_condition(struct draft *draft, const char *type, bool truth, const char *reason,
-                          const char *message)
+static sf_value describe(const char *type, const struct sf_condition *condition, sf_value old,
+                         int64_t generation, struct sf_arena *arena)
 {
-    const char *word = truth ? "True" : "False";
-    sf_doc *condition = sf_json_doc(&draft->arena);
-    sf_set_string(condition, "/type", type);
-    sf_set_string(condition, "/status", word);
-    sf_set_string(condition, "/reason", reason);
-    sf_set_string(condition, "/message", message);
-    sf_set_int(condition, "/observedGeneration", draft->generation);
-
-    sf_value old = find_condition(draft->previous, type);
+    static const char *const words[] = {[SF_IS_FALSE] = "False", [SF_IS_TRUE] = "True",
+                                        [SF_IS_UNKNOWN] = "Unknown", [SF_IS_PENDING] = "Unknown"};
+    if (condition->truth == SF_IS_PENDING && sf_string_is(sf_member(old, "status"), "True") &&
+        sf_is_string(sf_member(old, "reason")))
+        return old;
+    const char *word = words[condition->truth];
+    sf_doc *doc = sf_json_doc(arena);
+    sf_set_string(doc, "/type", type);
+    sf_set_string(doc, "/status", word);
+    sf_set_string(doc, "/reason", condition->reason);
+    sf_set_string(doc, "/message", condition->message);
+    sf_set_int(doc, "/observedGeneration", generation);
     if (sf_string_is(sf_member(old, "status"), word))
-        sf_set_value(condition, "/lastTransitionTime", sf_member(old, "lastTransitionTime"));
+        sf_set_value(doc, "/lastTransitionTime", sf_member(old, "lastTransitionTime"));
     else
-        sf_set_string(condition, "/lastTransitionTime", sf_timestamp(sf_wall_us()).text);
-    sf_set_value(draft->status, "/conditions/-", sf_doc_value(condition));
+        sf_set_string(doc, "/lastTransitionTime", sf_timestamp(sf_wall_us()).text);
+    return sf_doc_value(doc);
+}
+
+static void add_condition(struct draft *draft, const char *type, const struct sf_condition *condition)
+{
+    if (condition->reason)
+        sf_set_value(draft->status, "/conditions/-",
+                     describe(type, condition, find_condition(draft->previous, type),
+                              draft->generation, &draft->arena));
 }
 
 static void add_shards(struct draft *draft, const struct sf_roster *roster)
@@ -80,28 +91,12 @@ static void add_shards(struct draft *draft, const struct sf_roster *roster)
     }
 }
 
-static void add_readiness(struct draft *draft, const struct sf_ring_report *report)
-{
-    if (report->reason)
-        add_condition(draft, "Ready", false, report->reason, report->message);
-    else if (sf_roster_count(report->roster, SF_SHARD_LIVE))
-        add_condition(draft, "Ready", true, "Serving", "");
-    else
-        add_condition(draft, "Ready", false, "NoLiveShard", "no shard is running; start one");
-}
-
 static void add_strays(struct draft *draft, int64_t strays)
 {
     if (strays < 0) /* a new rebalancer repeats the last one's count until it has its own */
         strays = sf_to_int(sf_member(draft->previous, "strayObjects"), -1);
-    if (strays < 0)
-        return;
-    sf_set_int(draft->status, "/strayObjects", strays);
-    const char *message = sf_arena_format(
-        &draft->arena, "objects with no live shard: %" PRId64 "; `shardfleet status` says why",
-        strays);
-    add_condition(draft, "Assigned", strays == 0, strays ? "Strays" : "AllAssigned",
-                  strays ? message : "");
+    if (strays >= 0)
+        sf_set_int(draft->status, "/strayObjects", strays);
 }
 
 /* Writing */
@@ -137,29 +132,46 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
                        sf_backoff_ms(FIRST_RETRY_MS, LAST_RETRY_MS, status->failures++));
 }
 
+/* A request that sets `path` in that very ring. */
+static struct sf_kube_request patch_request(const sf_object *ring, const char *op, const char *path,
+                                            sf_value value, struct sf_arena *arena)
+{
+    sf_doc *patch = sf_json_doc(arena);
+    sf_set_value(patch, "", SF_JSON("[{\"op\":\"test\",\"path\":\"/metadata/uid\"},{}]"));
+    sf_set_string(patch, "/0/value", sf_uid(ring));
+    sf_set_string(patch, "/1/op", op);
+    sf_set_string(patch, "/1/path", path);
+    sf_set_value(patch, "/1/value", value);
+    return (struct sf_kube_request){
+        .verb = SF_JSON_PATCH,
+        .resource = &sf_shardrings,
+        .name = sf_name(ring),
+        .subresource = "status",
+        .body = sf_doc_value(patch),
+    };
+}
+
+struct sf_kube_request sf_ring_readiness_request(const sf_object *ring,
+                                                 const struct sf_condition *ready,
+                                                 struct sf_arena *arena)
+{
+    sf_value old = find_condition(sf_object_status(ring), "Ready"); /* we always put it first */
+    return patch_request(ring, "replace", "/status/conditions/0",
+                         describe("Ready", ready, old, sf_generation(ring), arena), arena);
+}
+
 static void write_if_changed(void *user)
 {
     struct sf_ring_status *status = user;
     if (status->call || sf_equal(status->wanted, sf_object_status(status->ring)))
         return;
-    struct sf_buf patch = {0};
-    sf_buf_add_text(&patch, "[{\"op\":\"test\",\"path\":\"/metadata/uid\",\"value\":");
-    sf_buf_add_value(&patch, sf_get(status->ring, "/metadata/uid"));
-    sf_buf_add_text(&patch, "},{\"op\":\"add\",\"path\":\"/status\",\"value\":");
-    sf_buf_add_value(&patch, status->wanted);
-    sf_buf_add_text(&patch, "}]");
-    struct sf_kube_request request = {
-        .verb = SF_JSON_PATCH,
-        .resource = &sf_shardrings,
-        .name = sf_name(status->ring),
-        .subresource = "status",
-        .body = sf_buf_value(&patch),
-        .done = on_written,
-        .user = status,
-    };
+    struct sf_arena arena = {0};
+    struct sf_kube_request request = patch_request(status->ring, "add", "/status", status->wanted, &arena);
+    request.done = on_written;
+    request.user = status;
     sf_timer_stop(&status->retry);
     status->call = sf_kube_send(status->kube, &request);
-    sf_buf_free(&patch);
+    sf_arena_clear(&arena);
 }
 
 void sf_ring_status_report(struct sf_ring_status *status, const sf_object *ring,
@@ -172,7 +184,9 @@ void sf_ring_status_report(struct sf_ring_status *status, const sf_object *ring,
     };
     draft.status = sf_json_doc(&draft.arena);
     sf_set_int(draft.status, "/observedGeneration", draft.generation);
-    add_readiness(&draft, report);
+    add_condition(&draft, "Ready", &report->ready);
+    add_condition(&draft, "Assigned", &report->assigned);
+    add_condition(&draft, "Degraded", &report->degraded);
     if (report->roster) {
         add_shards(&draft, report->roster);
         add_strays(&draft, report->strays);
@@ -184,12 +198,14 @@ void sf_ring_status_report(struct sf_ring_status *status, const sf_object *ring,
     sf_arena_clear(&draft.arena);
     if (is_news || !sf_timer_is_set(&status->retry))
         write_if_changed(status);
+    sf_ring_alarms_update(status->alarms, ring, sf_member(status->wanted, "conditions"));
 }
 
 struct sf_ring_status *sf_ring_status_new(struct sf_kube *kube)
 {
     struct sf_ring_status *status = SF_NEW(struct sf_ring_status);
     status->kube = kube;
+    status->alarms = sf_ring_alarms_new(kube);
     sf_timer_init(&status->retry, sf_kube_loop(kube), write_if_changed, status);
     return status;
 }
@@ -198,6 +214,7 @@ void sf_ring_status_free(struct sf_ring_status *status)
 {
     if (!status)
         return;
+    sf_ring_alarms_free(status->alarms);
     sf_kube_cancel(status->call);
     sf_timer_stop(&status->retry);
     sf_object_unref(status->ring);

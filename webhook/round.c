@@ -19,6 +19,11 @@ void sf_rounds_retry(struct sf_rounds *rounds, int64_t now_ms)
                        now_ms + sf_backoff_ms(FIRST_RETRY_MS, LAST_RETRY_MS, rounds->setbacks));
 }
 
+void sf_rounds_progress(struct sf_rounds *rounds)
+{
+    rounds->setbacks = 0;
+}
+
 int64_t sf_rounds_next_ms(const struct sf_rounds *rounds)
 {
     return rounds->running ? SF_NEVER : rounds->due_ms;

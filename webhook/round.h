@@ -22,6 +22,8 @@ struct sf_rounds {
 void sf_rounds_want(struct sf_rounds *rounds, int64_t due_ms);
 /* Asks for one because something was left undone. */
 void sf_rounds_retry(struct sf_rounds *rounds, int64_t now_ms);
+/* The running round has got something done, so the next retry need not wait long. */
+void sf_rounds_progress(struct sf_rounds *rounds);
 
 /* When to call sf_rounds_begin(), or SF_NEVER. */
 int64_t sf_rounds_next_ms(const struct sf_rounds *rounds);

@@ -1,10 +1,8 @@
 /* One watch for each main resource shows the objects whose label names no running shard. A new
  * unlabelled one gets a planned move at once. Any other event only calls for a search: a paged list
- * with the same selector, which waits for the planned moves' pace and so needs no memory for a dead
- * shard's objects. A shard that waits for its leader counts as running, so a restart costs no list.
- * One that is being emptied does not, so that whatever lands on it or is unpinned there leaves at
- * once.
- */
+ * with the same selector. A shard that waits for its leader counts as running, so a quick restart
+ * costs no list; after that its objects are listed, only to be counted. One that is being emptied
+ * does not count as running, so that whatever lands on it or is unpinned there leaves at once. */
 #include "webhook/strays.h"
 
 #include "base/alloc.h"
@@ -12,12 +10,16 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/informer.h"
+#include "kube/object.h"
 #include "shard/owner/relabel.h"
+#include "shard/ring/report.h"
 #include "webhook/round.h"
 #include "webhook/scan.h"
 
 enum {
-    QUIET_MS = 500 /* lets the events of a burst share a census */
+    QUIET_MS = 500, /* lets the events of a burst share a search */
+    RESTART_MS = 2000, /* for which a shard may await a leader before its objects are counted */
+    RECOUNT_MS = 30000,
 };
 
 struct watch {
@@ -33,12 +35,16 @@ struct sf_strays {
     size_t watch_count;
     bool awaits_namespace;
     int64_t count;
+    char *error; /* of the last search */
+    int64_t leaderless_ms; /* since when some shard has awaited a leader, or SF_NEVER */
 
     /* The search. */
     struct sf_rounds rounds;
     struct sf_timer timer;
     struct sf_scan scan;
-    bool scan_failed;
+    size_t first_stray_list; /* the lists before it are only for the names in them */
+    size_t first_leaderless_list;
+    uint64_t rescued_before;
     int64_t found;
     int64_t pinned;
     const char **named; /* shards that are down, and that some object still names */
@@ -52,18 +58,13 @@ static void look_within(struct sf_strays *strays, int64_t delay_ms)
     sf_timer_at(&strays->timer, sf_rounds_next_ms(&strays->rounds));
 }
 
-static bool is_running(enum sf_shard_state state)
-{
-    return state == SF_SHARD_LIVE || sf_shard_awaits_leader(state);
-}
-
 static bool keeps_objects(const struct sf_ring *ring, const struct sf_shard *shard)
 {
-    return is_running(shard->state) && sf_shard_weight(ring, shard->name) > 0;
+    return sf_shard_is_running(shard->state) && sf_shard_weight(ring, shard->name) > 0;
 }
 
 /* Gives the object a planned move if one can do anything for it. Returns the verdict so far. */
-static struct sf_verdict consider(struct sf_strays *strays, enum sf_finder lane,
+static struct sf_verdict consider(struct sf_strays *strays, enum sf_finder finder,
                                   const struct sf_resource *resource, const sf_object *object)
 {
     const struct sf_finder_options *options = strays->options;
@@ -80,7 +81,7 @@ static struct sf_verdict consider(struct sf_strays *strays, enum sf_finder lane,
          * failover that always fails from resetting its backoff. */
         sf_strays_retry(strays);
     else if (has_owner || verdict.action != SF_ACTION_NONE)
-        sf_move_queue_add(options->queue, lane, resource, object);
+        sf_move_queue_add(options->queue, finder, resource, object);
     return verdict;
 }
 
@@ -95,7 +96,7 @@ static bool is_unused(void *user, const char *shard)
     }
     /* Under LeaderElection the Leases are the controller's own. */
     const struct sf_view *view = strays->options->view;
-    return !strays->scan_failed && !sf_view_problem(view) &&
+    return !strays->error && !sf_view_problem(view) &&
            !sf_view_ring(view)->protocol->lists_leases;
 }
 
@@ -125,7 +126,7 @@ static void tidy_leases(struct sf_strays *strays)
     const struct sf_roster *roster = sf_view_roster(options->view);
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        if (!is_running(shard->state) &&
+        if (!sf_shard_is_running(shard->state) &&
             !sf_held_leases_involves(options->held_leases, shard->name) &&
             is_unused(strays, shard->name) && has_lease(options->view, shard->name))
             sf_held_leases_take(options->held_leases, shard->name);
@@ -143,46 +144,65 @@ static void publish(struct sf_strays *strays)
     strays->options->counted(strays->options->user);
 }
 
+/* A stopping leader is still the worker of what it is running. */
+static bool is_kept(const struct sf_view *view, const struct sf_shard *home,
+                    const struct sf_resource *resource, const sf_object *object)
+{
+    const sf_object *lease = home->state == SF_SHARD_STOPPING ? sf_view_lease(view, home->name) : NULL;
+    struct sf_arena arena = {0};
+    bool kept = lease && sf_keeper_of(lease, resource, sf_object_key(object), &arena);
+    sf_arena_clear(&arena);
+    sf_object_unref(lease);
+    return kept;
+}
+
 static void on_listed(void *user, const struct sf_resource *resource, const sf_object *object)
 {
     struct sf_strays *strays = user;
     const struct sf_view *view = strays->options->view;
     struct sf_marks marks = sf_object_marks(sf_view_ring(view), object);
+    struct sf_shard home = sf_roster_find(sf_view_roster(view), marks.shard);
     note_name(strays, marks.shard);
     note_name(strays, marks.drain);
-    struct sf_shard home = sf_roster_find(sf_view_roster(view), marks.shard);
-    if (!sf_same(strays->scan.lists[strays->scan.current].selector, strays->selector) ||
-        keeps_objects(sf_view_ring(view), &home))
+    if (strays->scan.current >= strays->first_leaderless_list) {
+        strays->found += sf_shard_awaits_leader(home.state) && !is_kept(view, &home, resource, object);
+        return;
+    }
+    if (strays->scan.current < strays->first_stray_list || keeps_objects(sf_view_ring(view), &home))
         return;
     struct sf_verdict verdict = consider(strays, SF_FOUND_AS_STRAY, resource, object);
-    if (is_running(home.state))
+    if (sf_shard_is_running(home.state))
         return;
     strays->found += verdict.stray;
     strays->pinned += verdict.reason == SF_REASON_PINNED;
 }
 
-static bool has_room(void *user)
+/* A search never holds back: the last page may have the only objects of some tenant. */
+static bool before_page(void *user)
 {
     struct sf_strays *strays = user;
-    if (strays->found > sf_max(strays->count, 0)) /* a long failover shows as it goes */
+    if (strays->found > sf_max(strays->count, 0)) /* a long search shows as it goes */
         publish(strays);
-    return sf_move_queue_have_room(strays->options->queue, SF_FOUND_AS_STRAY);
+    return true;
 }
 
 static void on_scanned(void *user, const char *error)
 {
     struct sf_strays *strays = user;
     const char *ring = sf_view_ring(strays->options->view)->name;
+    if (!sf_same(error, strays->error))
+        strays->options->counted(strays->options->user);
+    free(strays->error);
+    strays->error = sf_strdup(error);
     if (error) {
         SF_WARN("cannot list the objects that have no shard", "ring", ring, "error", error);
-        strays->scan_failed = true;
         sf_strays_retry(strays);
-    } else {
-        if (strays->pinned && strays->count != strays->found)
-            SF_WARN("objects are pinned to shards that are down, and stay there", "ring", ring,
-                    "objects", sf_decimal(strays->pinned).text);
-        publish(strays);
+    } else if (strays->pinned && strays->count != strays->found) {
+        SF_WARN("objects are pinned to shards that are down, and stay there", "ring", ring,
+                "objects", sf_decimal(strays->pinned).text);
     }
+    if (!error || strays->found > 0)
+        publish(strays);
     sf_strays_resume(strays);
 }
 
@@ -194,34 +214,62 @@ static void forget_names(struct sf_strays *strays)
     sf_arena_clear(&strays->arena);
 }
 
+static void add_lists(struct sf_strays *strays, const char *selector)
+{
+    for (size_t i = 0; i < strays->watch_count; i++)
+        sf_scan_add(&strays->scan, strays->watches[i]->resource, selector);
+}
+
+static void add_leaderless_lists(struct sf_strays *strays, const struct sf_roster *roster)
+{
+    const char *key = roster->ring->label_key;
+    struct sf_buf names = {0};
+    for (size_t i = 0; i < roster->count; i++) {
+        if (sf_shard_awaits_leader(roster->shards[i].state))
+            sf_buf_printf(&names, ",%s", roster->shards[i].name);
+    }
+    if (names.size)
+        add_lists(strays, sf_arena_format(&strays->arena, "%s in (%s)", key, names.data + 1));
+    if (sf_shard_awaits_leader(sf_roster_find(roster, "").state))
+        add_lists(strays, sf_arena_format(&strays->arena, "!%s", key));
+    sf_buf_free(&names);
+}
+
 static void begin_search(void *user)
 {
     struct sf_strays *strays = user;
     const struct sf_roster *roster = sf_view_roster(strays->options->view);
     sf_rounds_begin(&strays->rounds);
-    sf_held_leases_checkpoint(strays->options->held_leases);
     forget_names(strays);
     strays->found = strays->pinned = 0;
-    strays->scan_failed = false;
+    strays->rescued_before = sf_move_queue_rescued(strays->options->queue);
 
-    /* An object on its way to a dead shard names it too. These go first, so that one which arrives
-     * between the two lists is in at least one. */
-    bool any_down =
-        sf_roster_count(roster, SF_SHARD_DOWN) || sf_roster_count(roster, SF_SHARD_FAILING_OVER);
-    for (size_t i = 0; any_down && i < strays->watch_count; i++)
-        sf_scan_add(&strays->scan, strays->watches[i]->resource, roster->ring->drain_key);
-    for (size_t i = 0; i < strays->watch_count; i++)
-        sf_scan_add(&strays->scan, strays->watches[i]->resource, strays->selector);
+    /* An object on its way to a dead shard names it too, which matters if we might delete that
+     * shard's Lease. These go first, so that one which arrives between two lists is in one. */
+    if (sf_held_leases_checkpoint(strays->options->held_leases) > 0)
+        add_lists(strays, roster->ring->drain_key);
+    strays->first_stray_list = strays->scan.list_count;
+    add_lists(strays, strays->selector);
+    strays->first_leaderless_list = strays->scan.list_count;
+    if (sf_now_ms() >= strays->leaderless_ms + RESTART_MS)
+        add_leaderless_lists(strays, roster);
+    else
+        sf_rounds_want(&strays->rounds, strays->leaderless_ms + RESTART_MS);
+    if (sf_roster_count(roster, SF_SHARD_STOPPING)) /* its reconciles end with no event */
+        sf_rounds_want(&strays->rounds, sf_now_ms() + RECOUNT_MS);
     sf_strays_resume(strays);
 }
 
 void sf_strays_resume(struct sf_strays *strays)
 {
+    const struct sf_move_queue *queue = strays->options->queue;
     sf_scan_resume(&strays->scan);
     if (!strays->rounds.running || sf_scan_is_running(&strays->scan) ||
-        sf_move_queue_backlog(strays->options->queue, SF_FOUND_AS_STRAY))
+        sf_move_queue_is_busy(queue, SF_FOUND_AS_STRAY))
         return;
     tidy_leases(strays);
+    if (sf_move_queue_rescued(queue) > strays->rescued_before)
+        sf_rounds_progress(&strays->rounds);
     sf_rounds_end(&strays->rounds, sf_now_ms());
     sf_timer_at(&strays->timer, sf_rounds_next_ms(&strays->rounds));
 }
@@ -247,6 +295,11 @@ void sf_strays_namespace_seen(struct sf_strays *strays)
 int64_t sf_strays_count(const struct sf_strays *strays)
 {
     return strays->count;
+}
+
+const char *sf_strays_error(const struct sf_strays *strays)
+{
+    return strays->error;
 }
 
 /* The watches */
@@ -342,6 +395,12 @@ static bool watches_are_current(const struct sf_strays *strays)
     return count == strays->watch_count;
 }
 
+static bool any_awaits_leader(const struct sf_roster *roster)
+{
+    return sf_roster_count(roster, SF_SHARD_STOPPING) || sf_roster_count(roster, SF_SHARD_WAITING) ||
+           sf_shard_awaits_leader(sf_roster_find(roster, "").state);
+}
+
 void sf_strays_rewatch(struct sf_strays *strays)
 {
     const struct sf_view *view = strays->options->view;
@@ -349,6 +408,16 @@ void sf_strays_rewatch(struct sf_strays *strays)
     bool unchanged = sf_same(selector, strays->selector) && watches_are_current(strays);
     free(strays->selector);
     strays->selector = selector;
+    if (!any_awaits_leader(sf_view_roster(view)))
+        strays->leaderless_ms = SF_NEVER;
+    else if (strays->leaderless_ms == SF_NEVER)
+        strays->leaderless_ms = sf_now_ms();
+
+    /* The search under way is listing the wrong objects, or must not keep the next one waiting. */
+    if (strays->rounds.running && (!unchanged || !sf_scan_is_running(&strays->scan))) {
+        sf_scan_stop(&strays->scan);
+        sf_rounds_end(&strays->rounds, sf_now_ms());
+    }
     sf_strays_look(strays);
     if (unchanged)
         return;
@@ -360,11 +429,6 @@ void sf_strays_rewatch(struct sf_strays *strays)
         if (resource)
             watch_resource(strays, resource);
     }
-    if (sf_scan_is_running(&strays->scan)) { /* it is listing the wrong objects */
-        sf_scan_stop(&strays->scan);
-        sf_rounds_end(&strays->rounds, sf_now_ms());
-        sf_strays_look(strays);
-    }
 }
 
 struct sf_strays *sf_strays_new(const struct sf_finder_options *options)
@@ -373,8 +437,9 @@ struct sf_strays *sf_strays_new(const struct sf_finder_options *options)
     *strays = (struct sf_strays){
         .options = options,
         .count = -1,
+        .leaderless_ms = SF_NEVER,
         .rounds = SF_ROUNDS_INIT,
-        .scan = {options->kube, on_listed, has_room, on_scanned, strays},
+        .scan = {options->kube, on_listed, before_page, on_scanned, strays},
     };
     sf_timer_init(&strays->timer, sf_kube_loop(options->kube), begin_search, strays);
     return strays;
@@ -387,5 +452,6 @@ void sf_strays_free(struct sf_strays *strays)
     sf_timer_stop(&strays->timer);
     forget_names(strays);
     free(strays->selector);
+    free(strays->error);
     free(strays);
 }

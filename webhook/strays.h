@@ -29,7 +29,9 @@ void sf_strays_namespace_seen(struct sf_strays *strays);
 /* Call when a planned move has ended. */
 void sf_strays_resume(struct sf_strays *strays);
 
-/* -1 until they have been counted. */
+/* The objects that have no live shard; -1 until they have been counted. */
 int64_t sf_strays_count(const struct sf_strays *strays);
+/* Why the last search failed, or NULL. Valid until control returns to the loop. */
+const char *sf_strays_error(const struct sf_strays *strays);
 
 #endif

@@ -9,14 +9,16 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "kube/object.h"
 #include "shard/owner/move.h"
 #include "shard/owner/relabel.h"
+#include "shard/ring/report.h"
 #include "webhook/round.h"
 #include "webhook/scan.h"
 
 enum {
-    /* Lets a standby take over first, and the other replicas' admission learn of the change. */
-    SETTLE_MS = 300,
+    /* Lets the other replicas' admission learn of the change first. */
+    SETTLE_MS = 100,
     FILTER_BYTES = 1 << 20,
     FILTER_PROBES = 4,
 };
@@ -35,8 +37,8 @@ struct sf_sweep {
     unsigned char *filter;
     uint64_t salt;
     bool mains_follow; /* some object of a main resource has an owner in the ring */
-    int64_t found;
-    int64_t count;
+    struct sf_sweep_findings found;
+    struct sf_sweep_findings findings;
 };
 
 /* Returns whether the pair was in the filter, and with `add` puts it there. */
@@ -67,6 +69,36 @@ static bool is_going_astray(const struct sf_sweep *sweep, const struct sf_resour
            verdict.action != SF_ACTION_NONE;
 }
 
+static void clear_findings(struct sf_sweep_findings *findings)
+{
+    free(findings->given_up_example);
+    *findings = (struct sf_sweep_findings){0};
+}
+
+static void count_given_up(struct sf_sweep *sweep, const struct sf_resource *resource,
+                           const sf_object *object)
+{
+    struct sf_arena arena = {0};
+    struct sf_given_up note;
+    if (sf_given_up_of(sf_view_ring(sweep->options->view), object, &arena, &note) &&
+        sweep->found.given_up++ == 0)
+        sweep->found.given_up_example = sf_format("%s %s to %s: %s", resource->plural,
+                                                  sf_object_key(object), note.to, note.error);
+    sf_arena_clear(&arena);
+}
+
+/* On a live shard; the other strays are counted by strays.c. */
+static void count_stray(struct sf_sweep *sweep,
+                        const struct sf_marks *marks, const struct sf_verdict *verdict)
+{
+    struct sf_shard home = sf_roster_find(sf_view_roster(sweep->options->view), marks->shard);
+    if (!marks->shard[0] || home.state != SF_SHARD_LIVE || !verdict->stray)
+        return;
+    sweep->found.strays++;
+    if (marks->drain[0] || verdict->action == SF_ACTION_RECOVER) /* the count will not last */
+        sf_sweep_retry(sweep);
+}
+
 static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resource,
                         const sf_object *object, const struct sf_marks *marks)
 {
@@ -82,10 +114,13 @@ static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resour
     if (moves)
         sf_move_queue_add(queue, SF_FOUND_BY_SWEEP, resource, object);
     probe(sweep, sf_uid(object), moves ? verdict.target : sf_marks_destination(marks), true);
+    /* Until a handoff has ended, the children may be on either side. */
+    if (verdict.action == SF_ACTION_HAND_OFF || verdict.reason == SF_REASON_HANDING_OFF)
+        probe(sweep, sf_uid(object), marks->shard, true);
 
-    const struct sf_roster *roster = sf_view_roster(sweep->options->view);
-    sweep->found += verdict.stray && verdict.action == SF_ACTION_NONE && !marks->drain[0] &&
-                    sf_roster_find(roster, marks->shard).state == SF_SHARD_LIVE;
+    count_stray(sweep, marks, &verdict);
+    if (marks->given_up && (moves || marks->drain[0]))
+        count_given_up(sweep, resource, object);
 }
 
 static void visit_follower(struct sf_sweep *sweep, const struct sf_resource *resource,
@@ -147,7 +182,7 @@ static void begin(void *user)
     sweep->filter = sf_calloc(FILTER_BYTES, 1);
     sweep->salt = sf_random();
     sweep->mains_follow = false;
-    sweep->found = 0;
+    clear_findings(&sweep->found);
     begin_pass(sweep, PASS_OWNERS);
 }
 
@@ -169,24 +204,27 @@ static void on_scanned(void *user, const char *error)
         end(sweep);
         return;
     }
-    if (sweep->count != sweep->found) {
-        sweep->count = sweep->found;
+    if (sweep->pass == PASS_OWNERS) {
+        clear_findings(&sweep->findings);
+        sweep->findings = sweep->found;
+        sweep->found = (struct sf_sweep_findings){0};
         sweep->options->counted(sweep->options->user);
     }
     sf_sweep_resume(sweep);
 }
 
+/* Failovers go first. */
 static bool has_room(void *user)
 {
     const struct sf_sweep *sweep = user;
-    return sf_move_queue_have_room(sweep->options->queue, SF_FOUND_BY_SWEEP);
+    return !sf_held_leases_any(sweep->options->held_leases);
 }
 
 void sf_sweep_resume(struct sf_sweep *sweep)
 {
     sf_scan_resume(&sweep->scan);
     if (!sweep->rounds.running || sf_scan_is_running(&sweep->scan) ||
-        sf_move_queue_backlog(sweep->options->queue, SF_FOUND_BY_SWEEP))
+        sf_move_queue_is_busy(sweep->options->queue, SF_FOUND_BY_SWEEP))
         return;
     if (sweep->pass == PASS_OWNERS)
         begin_pass(sweep, PASS_FOLLOWERS);
@@ -194,10 +232,17 @@ void sf_sweep_resume(struct sf_sweep *sweep)
         end(sweep);
 }
 
-void sf_sweep_look(struct sf_sweep *sweep)
+void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms)
 {
-    sf_rounds_want(&sweep->rounds, sf_now_ms() + SETTLE_MS);
+    sf_rounds_want(&sweep->rounds, due_ms);
     sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
+}
+
+void sf_sweep_restart(struct sf_sweep *sweep)
+{
+    if (sweep->rounds.running && !sf_scan_is_running(&sweep->scan))
+        end(sweep);
+    sf_sweep_look_at(sweep, sf_now_ms() + SETTLE_MS);
 }
 
 void sf_sweep_retry(struct sf_sweep *sweep)
@@ -206,9 +251,9 @@ void sf_sweep_retry(struct sf_sweep *sweep)
     sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
 }
 
-int64_t sf_sweep_count(const struct sf_sweep *sweep)
+const struct sf_sweep_findings *sf_sweep_findings(const struct sf_sweep *sweep)
 {
-    return sweep->count;
+    return &sweep->findings;
 }
 
 struct sf_sweep *sf_sweep_new(const struct sf_finder_options *options)
@@ -227,6 +272,8 @@ void sf_sweep_free(struct sf_sweep *sweep)
 {
     sf_scan_stop(&sweep->scan);
     sf_timer_stop(&sweep->timer);
+    clear_findings(&sweep->found);
+    clear_findings(&sweep->findings);
     free(sweep->filter);
     free(sweep);
 }

@@ -11,13 +11,20 @@ struct sf_sweep;
 struct sf_sweep *sf_sweep_new(const struct sf_finder_options *options);
 void sf_sweep_free(struct sf_sweep *sweep);
 
-/* Has it sweep soon; or later, because something was left undone. */
-void sf_sweep_look(struct sf_sweep *sweep);
+/* The ring or its shards have changed: it sweeps soon, without waiting for its earlier moves. */
+void sf_sweep_restart(struct sf_sweep *sweep);
+/* Has it sweep by then; or after a backoff, because something was left undone. */
+void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms);
 void sf_sweep_retry(struct sf_sweep *sweep);
-/* Call when a planned move has ended. */
+/* Call when a planned move has ended, or a Lease has been let go. */
 void sf_sweep_resume(struct sf_sweep *sweep);
 
-/* The objects last found on a running shard that refuses them, and with nowhere to go. */
-int64_t sf_sweep_count(const struct sf_sweep *sweep);
+struct sf_sweep_findings {
+    int64_t strays;         /* objects on a live shard that does not work on them */
+    int64_t given_up;       /* objects that should move, and whose last handoff was given up */
+    char *given_up_example; /* one of those, and its error; or NULL */
+};
+/* What the last sweep found. Valid until control returns to the loop. */
+const struct sf_sweep_findings *sf_sweep_findings(const struct sf_sweep *sweep);
 
 #endif

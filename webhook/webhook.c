@@ -7,6 +7,7 @@
 #include "webhook/endpoint.h"
 #include "webhook/registrar.h"
 #include "webhook/rings.h"
+#include "webhook/sign_off.h"
 
 enum {
     START_PATIENCE_MS = 5000 /* with a server that cannot be reached */
@@ -18,7 +19,9 @@ struct webhook {
     struct sf_arena arena;
     struct sf_webhook_address address;
     struct sf_error failure;
+    struct sf_error registration_error;
     int64_t started_ms;
+    bool leading;
     bool stopping;
 
     struct sf_kube *kube;
@@ -27,6 +30,7 @@ struct webhook {
     struct sf_certificates *certificates;
     struct sf_registrar *registrar;
     struct sf_elector *elector;
+    struct sf_sign_off *sign_off;
 };
 
 static const char *why_unready(void *user)
@@ -87,6 +91,7 @@ static const char *bundle(void *user, const char *inherited)
 
 static void set_leading(struct webhook *webhook, bool leading)
 {
+    webhook->leading = leading;
     sf_rings_set_leading(webhook->rings, leading);
     sf_registrar_set_leading(webhook->registrar, leading);
 }
@@ -107,10 +112,22 @@ static void on_lost(void *user, const char *why)
     sf_elector_resume(webhook->elector);
 }
 
-static void on_released(void *user)
+static void stop(void *user)
 {
     struct webhook *webhook = user;
     sf_loop_stop(webhook->runtime->loop);
+}
+
+static void sign_off(void *user)
+{
+    struct webhook *webhook = user;
+    webhook->sign_off = sf_sign_off_start(&(struct sf_sign_off_options){
+        .kube = webhook->kube,
+        .rings = webhook->rings,
+        .lease = {webhook->runtime->lease_namespace, webhook->options->lease_name},
+        .done = stop,
+        .user = webhook,
+    });
 }
 
 static void on_termination(void *user)
@@ -120,8 +137,9 @@ static void on_termination(void *user)
         return;
     SF_INFO("shutting down");
     webhook->stopping = true;
+    sf_callback released = webhook->leading ? sign_off : stop;
     set_leading(webhook, false);
-    sf_elector_release(webhook->elector, on_released, webhook);
+    sf_elector_release(webhook->elector, released, webhook);
 }
 
 static const char *host_to_register(struct webhook *webhook)
@@ -157,6 +175,7 @@ static void follow_rings(struct webhook *webhook)
         .rebalancer.elections = webhook->runtime->elections,
         .rebalancer.timing = webhook->options->lease_timing,
         .rebalancer.moves_per_second = webhook->options->moves_per_second,
+        .rebalancer.registration_error = &webhook->registration_error,
         .changed = on_rings_changed,
         .learnt = on_learnt,
         .failed = on_failed,
@@ -199,6 +218,7 @@ static void contend(struct webhook *webhook)
         .rings = webhook->rings,
         .address = &webhook->address,
         .owner_cluster_role = webhook->options->owner_cluster_role,
+        .error = &webhook->registration_error,
         .bundle = bundle,
         .failed = on_failed,
         .user = webhook,
@@ -231,6 +251,7 @@ sf_status sf_webhook_run(struct sf_runtime *runtime, const struct sf_webhook_opt
         runtime->user = NULL;
     }
 
+    sf_sign_off_free(webhook.sign_off);
     sf_elector_free(webhook.elector);
     sf_registrar_free(webhook.registrar);
     sf_certificates_free(webhook.certificates);

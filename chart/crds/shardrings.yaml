@@ -27,6 +27,7 @@ spec:
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Live, type: integer, jsonPath: .status.liveShards}
     - {name: Strays, type: integer, jsonPath: .status.strayObjects}
+    - {name: Degraded, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].status'}
     - {name: Protocol, type: string, jsonPath: .spec.protocol}
     - {name: Label, type: string, jsonPath: .status.labelKey, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -54,6 +55,8 @@ spec:
               message: protocol LeaderElection needs every shard listed in spec.shards, with its leases
             - rule: self.protocol == 'LeaderElection' || !has(self.shards) || self.shards.all(s, !has(s.leases))
               message: a shard's leases are for protocol LeaderElection only
+            - rule: self.protocol == 'LeaderElection' || !has(self.unshardedLeases)
+              message: unshardedLeases is for protocol LeaderElection only
             properties:
               leaseNamespace:
                 description: The namespace of the shards' Leases. Cannot be changed.
@@ -230,13 +233,32 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+              unshardedLeases:
+                description: >-
+                  For protocol LeaderElection, the Leases of a controller that works on the objects
+                  with no shard label. They are not labelled while it runs. Flux's need no listing.
+                type: array
+                maxItems: 16
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    namespace:
+                      description: By default, leaseNamespace.
+                      type: string
+                      maxLength: 63
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
           status:
             type: object
             properties:
               observedGeneration: {type: integer, format: int64}
               labelKey: {type: string, description: The label that names an object's shard.}
               liveShards: {type: integer, description: How many shards have a leader.}
-              strayObjects: {type: integer, description: How many objects have no live shard.}
+              strayObjects: {type: integer, description: How many objects have no worker.}
               shards:
                 type: array
                 items:
@@ -250,7 +272,9 @@ spec:
                     dedicated: {type: boolean}
                     draining: {type: boolean}
               conditions:
-                description: Ready says that the ring is served, Assigned that every object has a live shard.
+                description: >-
+                  Ready says that the ring is served and admission answers, Assigned that every
+                  object has a worker, and Degraded that objects are not getting where they belong.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

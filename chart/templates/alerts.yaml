@@ -2,6 +2,9 @@
 {{- if .enabled }}
 {{- /* The Prometheus Operator names a PodMonitor's job NAMESPACE/NAME. */}}
 {{- $job := printf `{job="%s/%s-pods"}` $.Release.Namespace (include "shardfleet.name" $) }}
+{{- $leaderless := replace "}" `, state=~"Stopping|Waiting"}` $job }}
+{{- $ready := replace "}" `, condition="Ready"}` $job }}
+{{- $degraded := replace "}" `, condition="Degraded"}` $job }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "shardfleet.labelledMetadata" (list $ "alerts" .labels) | nindent 2 }}
@@ -16,6 +19,36 @@ spec:
       annotations:
         summary: {{ `Ring {{ $labels.ring }} has objects that no shard reconciles.` }}
         description: Run shardfleet status to see which, and why.
+    - alert: ShardfleetShardWithoutLeader
+      expr: max by (ring) (shardfleet_ring_shards{{ $leaderless }}) > 0
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `A shard of ring {{ $labels.ring }} is stopping or waiting, and has no successor.` }}
+        description: Its objects are not reconciled. Run shardfleet status, and see why no other replica starts.
+    - alert: ShardfleetRingNotReady
+      expr: 1 - max by (ring) (shardfleet_ring_condition{{ $ready }}) > 0
+      for: 5m
+      labels: {severity: critical}
+      annotations:
+        summary: {{ `Ring {{ $labels.ring }} is not ready.` }}
+        description: Admission does not answer, no shard is live, or the ring is refused. Run shardfleet status.
+    - alert: ShardfleetRingDegraded
+      expr: max by (ring) (shardfleet_ring_condition{{ $degraded }}) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `Objects of ring {{ $labels.ring }} are not getting where they belong.` }}
+        description: A handoff was given up or is overdue, a move fails, or a tenant is split. Run shardfleet status.
+    {{- if $.Values.ring.enabled }}
+    - alert: ShardfleetRebalancerAbsent
+      expr: max(absent(shardfleet_ring_condition{{ $job }}) or vector(0)) > 0
+      for: 10m
+      labels: {severity: critical}
+      annotations:
+        summary: No webhook is leading.
+        description: Nothing is placed or failed over, and the ring's other alerts cannot fire. See the webhook's pods.
+    {{- end }}
     - alert: ShardfleetHandoffStuck
       expr: max by (ring, shard) (shardfleet_handoff_oldest_seconds{{ $job }}) > {{ int .handoffSeconds }}
       for: 1m

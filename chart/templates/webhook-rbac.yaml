@@ -6,6 +6,7 @@
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings" "get" "list" "watch") }}
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings/status" "patch") }}
 {{- include "shardfleet.rule" (list "" "namespaces" "get" "list" "watch") }}
+{{- include "shardfleet.rule" (list "" "events" "create") }}
 {{- include "shardfleet.rule" (list "rbac.authorization.k8s.io" "clusterroles" "get" "list" "watch") }}
   resourceNames: ["{{ include "shardfleet.name" . }}:webhook"]
 
@@ -38,6 +39,9 @@ metadata: {{- include "shardfleet.metadata" (list $ "webhook") | nindent 2 }}
 {{- $namespaces := list .Release.Namespace }}
 {{- range .Values.ring.shards }}
   {{- range .leases }}{{ $namespaces = append $namespaces .namespace }}{{ end }}
+{{- end }}
+{{- range .Values.ring.unshardedLeases }}
+  {{- $namespaces = append $namespaces (.namespace | default $.Release.Namespace) }}
 {{- end }}
 {{- range uniq $namespaces }}
   {{- $rules := include "shardfleet.rule" (list "coordination.k8s.io" "leases" "get" "list" "watch" "create" "update" "patch" "delete") }}

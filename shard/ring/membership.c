@@ -47,6 +47,10 @@ const char *sf_ring_lease_selector(const struct sf_ring *ring, struct sf_arena *
 size_t sf_ring_leases_of(const struct sf_ring *ring, const char *shard, struct sf_arena *arena,
                          const struct sf_lease_name **leases)
 {
+    if (!shard[0]) {
+        *leases = ring->unsharded_leases;
+        return ring->unsharded_lease_count;
+    }
     if (ring->protocol->lists_leases) {
         const struct sf_ring_shard *listed = sf_ring_shard(ring, shard);
         *leases = listed ? listed->leases : NULL;
@@ -191,7 +195,8 @@ void sf_membership_forgive(struct sf_membership *membership, int64_t now_ms)
 static int64_t failover_ms(const struct lease *lease, const struct sf_ring *ring)
 {
     int64_t free_ms = sf_lease_free_at_ms(&lease->observer);
-    if (lease->failed_over)
+    bool has_left = ring->protocol->release_is_final && !lease->observer.record.holder[0];
+    if (lease->failed_over || has_left)
         return free_ms;
     return sf_max(free_ms, lease->leaderless_ms + ring->failover_after_ms);
 }
@@ -273,6 +278,23 @@ static struct sf_shard describe(struct census *census, const char *name)
     return shard;
 }
 
+/* It runs for as long as any of its Leases says so, since some may be left from earlier flags. */
+static const struct sf_shard *describe_unsharded(struct census *census)
+{
+    struct sf_shard *shard = NULL;
+    for (size_t i = 0; i < census->ring->unsharded_lease_count; i++) {
+        const struct lease *lease = find(census->membership, census->ring->unsharded_leases[i]);
+        enum sf_shard_state state = state_of(census, lease);
+        if (!lease || (shard && shard->state <= state))
+            continue;
+        shard = sf_arena_alloc(census->arena, 1, sizeof *shard);
+        *shard = (struct sf_shard){"", state};
+        if (state == SF_SHARD_LIVE)
+            shard->leader = sf_arena_strdup(census->arena, lease->observer.record.holder);
+    }
+    return shard;
+}
+
 /* A deleted Lease is remembered for as long as it protects its last holder. */
 static void forget_deleted(struct sf_membership *membership, struct census *census)
 {
@@ -308,8 +330,9 @@ struct sf_roster sf_membership_roster(struct sf_membership *membership, const st
             shards[count++] = describe(&census, name);
     }
     qsort(shards, count, sizeof *shards, by_name);
+    const struct sf_shard *unsharded = describe_unsharded(&census);
 
     if (next_ms)
         *next_ms = census.next_ms;
-    return (struct sf_roster){ring, shards, count};
+    return (struct sf_roster){ring, shards, count, unsharded};
 }

@@ -29,8 +29,15 @@ bool sf_shard_awaits_leader(enum sf_shard_state state)
     return state == SF_SHARD_STOPPING || state == SF_SHARD_WAITING;
 }
 
+bool sf_shard_is_running(enum sf_shard_state state)
+{
+    return state == SF_SHARD_LIVE || sf_shard_awaits_leader(state);
+}
+
 struct sf_shard sf_roster_find(const struct sf_roster *roster, const char *name)
 {
+    if (!name[0] && roster->unsharded)
+        return *roster->unsharded;
     for (size_t i = 0; i < roster->count; i++) {
         if (strcmp(roster->shards[i].name, name) == 0)
             return roster->shards[i];
@@ -48,12 +55,15 @@ size_t sf_roster_count(const struct sf_roster *roster, enum sf_shard_state state
 
 /* Who may go where */
 
-int64_t sf_shard_weight(const struct sf_ring *ring, const char *name)
+static int64_t listed_weight(const struct sf_ring *ring, const char *name)
 {
-    if (sf_ring_is_draining(ring, name))
-        return 0;
     const struct sf_ring_shard *listed = sf_ring_shard(ring, name);
     return listed ? listed->weight : 1;
+}
+
+int64_t sf_shard_weight(const struct sf_ring *ring, const char *name)
+{
+    return sf_ring_is_draining(ring, name) ? 0 : listed_weight(ring, name);
 }
 
 bool sf_shard_is_dedicated(const struct sf_ring *ring, const struct sf_shard *shard)
@@ -130,6 +140,7 @@ struct draw {
     const struct sf_shard *shard; /* NULL for no draw */
     uint64_t hash;
     uint64_t weight;
+    int64_t residents; /* the tenant's objects there, which count before any luck */
 };
 
 static uint64_t hash_text(const char *text, uint64_t seed)
@@ -156,6 +167,8 @@ static uint64_t negative_log(uint64_t hash)
 /* A total order. With equal weights the logarithm cannot reverse it, and is skipped. */
 static bool beats(const struct draw *a, const struct draw *b)
 {
+    if (a->residents != b->residents)
+        return a->residents > b->residents;
     if (a->weight != b->weight) {
         uint64_t time_a = negative_log(a->hash) * b->weight;
         uint64_t time_b = negative_log(b->hash) * a->weight;
@@ -170,28 +183,47 @@ struct race {
     const struct sf_subject *subject;
     bool own_shards;
     bool with_waiting;
+    bool with_draining;
 };
+
+static int64_t residents_of(const struct sf_subject *subject, const char *shard)
+{
+    for (size_t i = 0; i < subject->home_count; i++) {
+        if (strcmp(subject->homes[i].shard, shard) == 0)
+            return subject->homes[i].objects;
+    }
+    return 0;
+}
 
 /* No draw if the shard is not in the race. */
 static struct draw draw_for(const struct race *race, const struct sf_shard *shard, uint64_t key)
 {
     const struct sf_ring *ring = race->roster->ring;
-    bool running = shard->state == SF_SHARD_LIVE ||
-                   (race->with_waiting && sf_shard_awaits_leader(shard->state));
-    int64_t weight = running ? sf_shard_weight(ring, shard->name) : 0;
+    bool is_patient = race->with_waiting || residents_of(race->subject, shard->name) > 0;
+    if (is_patient ? !sf_shard_is_running(shard->state) : shard->state != SF_SHARD_LIVE)
+        return (struct draw){0};
+    int64_t weight = (race->with_draining ? listed_weight : sf_shard_weight)(ring, shard->name);
     if (weight == 0 || !accepts(ring, shard, race->subject, race->own_shards))
         return (struct draw){0};
     return (struct draw){shard, hash_text(shard->name, key), (uint64_t)weight};
 }
 
-/* The draw in that place, counting from 1, or no draw if there are fewer shards. */
-static struct draw finisher(const struct race *race, uint64_t key, size_t place)
+static struct draw draw_for_tenant(const struct race *race, const struct sf_shard *shard,
+                                   uint64_t tenant_key)
+{
+    struct draw draw = draw_for(race, shard, tenant_key);
+    draw.residents = residents_of(race->subject, shard->name);
+    return draw;
+}
+
+/* The tenant's draw in that place, counting from 1, or no draw if there are fewer shards. */
+static struct draw finisher(const struct race *race, uint64_t tenant_key, size_t place)
 {
     struct draw previous = {0};
     do {
         struct draw best = {0};
         for (size_t i = 0; i < race->roster->count; i++) {
-            struct draw draw = draw_for(race, &race->roster->shards[i], key);
+            struct draw draw = draw_for_tenant(race, &race->roster->shards[i], tenant_key);
             if (draw.shard && (!previous.shard || beats(&previous, &draw)) &&
                 (!best.shard || beats(&draw, &best)))
                 best = draw;
@@ -201,34 +233,59 @@ static struct draw finisher(const struct race *race, uint64_t key, size_t place)
     return previous;
 }
 
-static const struct sf_shard *place(const struct sf_roster *roster,
-                                    const struct sf_subject *subject, bool with_waiting)
+static const struct sf_shard *winner(const struct race *race)
 {
-    struct race race = {roster, subject, has_own_shards(roster->ring, subject->tenant),
-                        with_waiting};
+    const struct sf_roster *roster = race->roster;
+    const struct sf_subject *subject = race->subject;
 
     /* A cluster-scoped object with no tenant label belongs to nobody, so nothing confines it. */
     uint64_t tenant_key = hash_text(subject->tenant, 0);
     struct draw last_allowed = {0};
-    if (roster->ring->shards_per_tenant && !race.own_shards && subject->tenant[0])
-        last_allowed = finisher(&race, tenant_key, roster->ring->shards_per_tenant);
+    if (roster->ring->shards_per_tenant && !race->own_shards && subject->tenant[0])
+        last_allowed = finisher(race, tenant_key, roster->ring->shards_per_tenant);
 
     uint64_t key = hash_text(subject->plural, hash_text(subject->group, 0));
     key = hash_text(subject->name, hash_text(subject->namespace_name, key));
     struct draw best = {0};
     for (size_t i = 0; i < roster->count; i++) {
-        struct draw draw = draw_for(&race, &roster->shards[i], key);
+        struct draw draw = draw_for(race, &roster->shards[i], key);
         if (!draw.shard || (best.shard && !beats(&draw, &best)))
             continue;
         if (last_allowed.shard) {
-            struct draw for_tenant = {draw.shard, hash_text(draw.shard->name, tenant_key),
-                                      draw.weight};
+            struct draw for_tenant = draw_for_tenant(race, draw.shard, tenant_key);
             if (beats(&last_allowed, &for_tenant))
                 continue;
         }
         best = draw;
     }
     return best.shard;
+}
+
+/* True if the controller of the unlabelled objects is running, and has most of the tenant's. */
+static bool lives_unsharded(const struct sf_roster *roster, const struct sf_subject *subject)
+{
+    int64_t unlabelled = residents_of(subject, "");
+    bool most = unlabelled > 0 && roster->unsharded && sf_shard_is_running(roster->unsharded->state);
+    for (size_t i = 0; most && i < subject->home_count; i++)
+        most = !subject->homes[i].shard[0] || subject->homes[i].objects < unlabelled;
+    return most;
+}
+
+static const struct sf_shard *place(const struct sf_roster *roster,
+                                    const struct sf_subject *subject, bool with_waiting)
+{
+    if (lives_unsharded(roster, subject))
+        return NULL;
+    struct race race = {roster, subject, has_own_shards(roster->ring, subject->tenant),
+                        with_waiting};
+    const struct sf_shard *shard = winner(&race);
+    if (shard || roster->ring->draining_count == 0)
+        return shard;
+
+    struct race hopeful = race;
+    hopeful.with_waiting = true;
+    race.with_draining = true;
+    return winner(&hopeful) ? NULL : winner(&race);
 }
 
 const struct sf_shard *sf_place(const struct sf_roster *roster, const struct sf_subject *subject)

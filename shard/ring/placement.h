@@ -17,6 +17,8 @@ enum sf_shard_state {
 const char *sf_shard_state_name(enum sf_shard_state state);
 /* Stopping or Waiting: it gains no objects, and keeps those that it has for its next leader. */
 bool sf_shard_awaits_leader(enum sf_shard_state state);
+/* Those, or Live: its objects are not failed over. */
+bool sf_shard_is_running(enum sf_shard_state state);
 
 /* What a shard's Lease says of it. The ring says the rest. */
 struct sf_shard {
@@ -32,6 +34,8 @@ struct sf_roster {
     const struct sf_ring *ring;
     const struct sf_shard *shards;
     size_t count;
+    /* The controller of the unlabelled objects, as a shard named ""; NULL if none has a Lease. */
+    const struct sf_shard *unsharded;
 };
 
 /* The shard of that name, or one that is down if the roster has none. */
@@ -43,6 +47,12 @@ int64_t sf_shard_weight(const struct sf_ring *ring, const char *name);
 /* By its flag, or because the ring gives it tenants. */
 bool sf_shard_is_dedicated(const struct sf_ring *ring, const struct sf_shard *shard);
 
+/* How many of a tenant's objects one shard has. */
+struct sf_tenant_home {
+    char shard[SF_SHARD_NAME_CAPACITY];
+    int64_t objects;
+};
+
 /* What placement needs to know of an object. Its strings are borrowed or inside it. */
 struct sf_subject {
     const char *group;
@@ -51,6 +61,10 @@ struct sf_subject {
     const char *name;
     char tenant[SF_SHARD_NAME_CAPACITY];
     bool selected; /* namespaceSelector allows its first placement */
+    /* Only if sf_ring_keeps_tenants(). Its tenant prefers these shards to any other, even while they
+     * wait for a leader. */
+    const struct sf_tenant_home *homes;
+    size_t home_count;
 };
 
 /* Fills in `tenant` and `selected`. `labels` are those of the object's Namespace, or its own if it
@@ -63,7 +77,8 @@ bool sf_shard_accepts(const struct sf_ring *ring, const struct sf_shard *shard,
                       const struct sf_subject *subject);
 bool sf_shard_watches(const struct sf_shard *shard, const char *namespace_name);
 
-/* The live shard that the object belongs on, or NULL if its tenant has none. */
+/* The live shard that the object belongs on, or NULL if its tenant has none. A shard that is
+ * draining is the last resort, when no other is running. */
 const struct sf_shard *sf_place(const struct sf_roster *roster, const struct sf_subject *subject);
 /* The same, were every waiting shard back. */
 const struct sf_shard *sf_place_hopefully(const struct sf_roster *roster,

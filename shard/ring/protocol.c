@@ -18,6 +18,7 @@ const struct sf_protocol sf_protocol_leader_election = {
     .name = "LeaderElection",
     .key_domain = "shardfleet.io",
     .lists_leases = true,
+    .fails_over_directly = true,
 };
 
 const struct sf_protocol sf_protocol_controller_ring = {
@@ -25,8 +26,11 @@ const struct sf_protocol sf_protocol_controller_ring = {
     .key_domain = "alpha.sharding.timebertt.dev",
     .lease_ring_label = "alpha.sharding.timebertt.dev/controllerring",
     .holder_is_shard = true,
+    .release_is_final = true,
     .hands_over = true,
     .acknowledges = true,
+    .fails_over_directly = true,
+    .adopts_labels = true,
 };
 
 const struct sf_protocol *sf_protocol_named(const char *name)

@@ -19,12 +19,17 @@ struct sf_protocol {
     const char *lease_shard_label; /* may be NULL */
     bool lease_named_after_ring;   /* <ring>.<shard>, rather than <shard> */
     bool holder_is_shard;          /* a shard is live only while its own name holds its Lease */
+    bool release_is_final; /* a shard is a pod, so one that releases its Lease is not waited for */
 
     /* Shards */
     bool joinable;        /* by a shardfleet replica, with --ring */
     bool hands_over;      /* a live shard answers the drain label */
     bool acknowledges;    /* by removing both labels, which admission turns into the move */
     bool labels_children; /* as it creates them, and as it hands their owner over */
+
+    /* The rebalancer */
+    bool fails_over_directly; /* in one write of the object, with no drain label first */
+    bool adopts_labels;       /* a label with no annotation is another sharder's, and is no pin */
 };
 
 extern const struct sf_protocol sf_protocol_native;

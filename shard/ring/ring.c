@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kube/object.h"
 
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -95,6 +96,58 @@ static sf_status parse_shards(struct sf_ring *ring, sf_value list, struct sf_err
     return SF_OK;
 }
 
+/* What Flux appends to the name of a Lease, for a controller with that selector. */
+static const char *flux_suffix(struct sf_ring *ring, const char *selector)
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)selector, strlen(selector), sum);
+    return sf_arena_format(&ring->arena, "-%02x%02x%02x%02x", sum[0], sum[1], sum[2], sum[3]);
+}
+
+static void add_lease_once(struct sf_lease_name **leases, size_t *count, struct sf_lease_name lease)
+{
+    for (size_t i = 0; i < *count; i++) {
+        if (sf_same((*leases)[i].name, lease.name) &&
+            sf_same((*leases)[i].namespace_name, lease.namespace_name))
+            return;
+    }
+    SF_PUSH(*leases, *count, lease);
+}
+
+/* A shard's Lease that is named as Flux names it tells what the same controller's would be called
+ * with the selector for unlabelled objects, and with none. */
+static void infer_unsharded_leases(struct sf_ring *ring, const struct sf_ring_shard *shard,
+                                   struct sf_lease_name **leases, size_t *count)
+{
+    struct sf_arena *arena = &ring->arena;
+    const char *own = flux_suffix(ring, sf_arena_format(arena, "%s=%s", ring->label_key, shard->name));
+    const char *const others[] = {flux_suffix(ring, sf_arena_format(arena, "!%s", ring->label_key)), ""};
+    for (size_t i = 0; i < shard->lease_count; i++) {
+        struct sf_lease_name lease = shard->leases[i];
+        int stem = (int)strlen(lease.name) - (int)strlen(own);
+        if (stem <= 0 || !sf_same(lease.name + stem, own))
+            continue;
+        for (size_t j = 0; j < SF_COUNT_OF(others); j++) {
+            const char *name = sf_arena_format(arena, "%.*s%s", stem, lease.name, others[j]);
+            add_lease_once(leases, count, (struct sf_lease_name){lease.namespace_name, name});
+        }
+    }
+}
+
+static void parse_unsharded_leases(struct sf_ring *ring, sf_value list)
+{
+    struct sf_ring_shard listed = {0};
+    parse_leases(ring, list, &listed);
+    struct sf_lease_name *leases = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < listed.lease_count; i++)
+        add_lease_once(&leases, &count, listed.leases[i]);
+    for (size_t i = 0; i < ring->shard_count; i++)
+        infer_unsharded_leases(ring, &ring->shards[i], &leases, &count);
+    ring->unsharded_leases = sf_arena_keep(&ring->arena, leases, free);
+    ring->unsharded_lease_count = count;
+}
+
 static void parse_draining(struct sf_ring *ring)
 {
     char *list = sf_json_string(&ring->arena, sf_annotation(ring->object, SF_DRAINING_ANNOTATION));
@@ -166,6 +219,8 @@ static sf_status parse_spec(struct sf_ring *ring, sf_value spec, struct sf_error
     bool failed = parse_protocol(ring, spec, err) || parse_policy(ring, spec, err) ||
                   parse_resources(ring, resources, &ring->resources, &ring->resource_count, err) ||
                   parse_shards(ring, sf_member(spec, "shards"), err);
+    if (!failed && ring->protocol->lists_leases)
+        parse_unsharded_leases(ring, sf_member(spec, "unshardedLeases"));
     return failed ? SF_EINVAL : SF_OK;
 }
 
@@ -236,6 +291,11 @@ bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard)
             return true;
     }
     return false;
+}
+
+bool sf_ring_keeps_tenants(const struct sf_ring *ring)
+{
+    return ring->shards_per_tenant > 0 && !ring->protocol->hands_over;
 }
 
 bool sf_ring_same(const struct sf_ring *a, const struct sf_ring *b)
@@ -346,4 +406,9 @@ const char *sf_marks_destination(const struct sf_marks *marks)
 bool sf_marks_pinned(const struct sf_marks *marks)
 {
     return marks->shard[0] && strcmp(marks->assigned, sf_marks_destination(marks)) != 0;
+}
+
+bool sf_marks_are_pin(const struct sf_ring *ring, const struct sf_marks *marks)
+{
+    return sf_marks_pinned(marks) && (marks->assigned[0] || !ring->protocol->adopts_labels);
 }

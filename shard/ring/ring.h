@@ -63,6 +63,9 @@ struct sf_ring {
     size_t resource_count;
     const struct sf_ring_shard *shards;
     size_t shard_count;
+    /* The Leases that a controller of the unlabelled objects might have. Not all need exist. */
+    const struct sf_lease_name *unsharded_leases;
+    size_t unsharded_lease_count;
     const char *const *draining;
     size_t draining_count;
 
@@ -88,6 +91,8 @@ const struct sf_ring_resource *sf_ring_owned(const struct sf_ring_resource *main
 const struct sf_ring_shard *sf_ring_shard(const struct sf_ring *ring, const char *name);
 
 bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard);
+/* True if it confines tenants, and cannot move one from a running shard. */
+bool sf_ring_keeps_tenants(const struct sf_ring *ring);
 /* True if the two differ in nothing that is parsed. */
 bool sf_ring_same(const struct sf_ring *a, const struct sf_ring *b);
 
@@ -115,5 +120,7 @@ bool sf_marks_equal(const struct sf_marks *a, const struct sf_marks *b);
 const char *sf_marks_destination(const struct sf_marks *marks);
 /* True if it has a shard, and a person chose its destination. */
 bool sf_marks_pinned(const struct sf_marks *marks);
+/* The same, but false for a label that the ring has adopted from another sharder. */
+bool sf_marks_are_pin(const struct sf_ring *ring, const struct sf_marks *marks);
 
 #endif

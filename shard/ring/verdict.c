@@ -20,6 +20,16 @@ static const struct {
                                       "its shard cannot hand it over, and must be stopped first"},
     [SF_REASON_LEASES_UNKNOWN] = {"leases-unknown",
                                   "spec.shards does not list the Leases of its shard"},
+    [SF_REASON_UNSHARDED] =
+        {"unsharded", "the controller of unlabelled objects has it, and cannot hand it over"},
+    [SF_REASON_ADOPTED] = {"adopted",
+                           "another sharder put it there, and it stays while that shard runs"},
+    [SF_REASON_RING_REFUSED] = {"ring-refused",
+                                "its ring is refused, so its shard reconciles nothing"},
+    [SF_REASON_STOPPING] = {"stopping", "its shard's leader is stopping, and has no successor"},
+    [SF_REASON_HANDOFF_STUCK] = {"handoff-stuck",
+                                 "its shard has stopped work on it, and cannot hand it over"},
+    [SF_REASON_NO_CONTROLLER] = {"no-controller", "its shard has no controller for its resource"},
     [SF_REASON_UNASSIGNED] = {"unassigned", "it has no shard"},
     [SF_REASON_REBALANCE] = {"rebalance", "it now belongs on another shard"},
     [SF_REASON_DRAIN] = {"drain", "its shard is being emptied"},
@@ -91,24 +101,45 @@ static struct sf_verdict follow(const struct matter *matter, const struct sf_mar
     /* The owner's handoff takes it along, once the owner's last reconcile is over. */
     if (!owner->shard[0] || (owner->drain[0] && !matter->abandoned))
         return stay(SF_REASON_AWAITING_OWNER);
-    return leave(matter, SF_REASON_OWNER, target);
+    if (matter->abandoned || matter->roster->ring->protocol->hands_over)
+        return leave(matter, SF_REASON_OWNER, target);
+    if (!sf_shard_is_running(sf_roster_find(matter->roster, target).state))
+        return stay(SF_REASON_AWAITING_OWNER);
+    return go(SF_ACTION_FOLLOW, SF_REASON_OWNER, target);
+}
+
+/* It has a drain label. Only its shard may give that handoff up; we finish it. */
+static struct sf_verdict finish(const struct matter *matter, const struct sf_marks *owner)
+{
+    bool is_left_behind = owner && owner->shard[0] && !sf_same(owner->shard, matter->home.name);
+    if (is_left_behind && !matter->abandoned && !matter->roster->ring->protocol->hands_over)
+        return go(SF_ACTION_FOLLOW, SF_REASON_OWNER, matter->marks->drain);
+    return leave(matter, SF_REASON_HANDING_OFF, matter->marks->drain);
 }
 
 static struct sf_verdict rehash(const struct matter *matter)
 {
-    if (matter->accepted && sf_marks_pinned(matter->marks))
+    const struct sf_ring *ring = matter->roster->ring;
+    if (matter->accepted && sf_marks_are_pin(ring, matter->marks))
         return stay(SF_REASON_PINNED);
     if (sf_shard_awaits_leader(matter->home.state))
         return stay(SF_REASON_AWAITING_LEADER);
+    bool has_worker = matter->accepted && !matter->abandoned;
+    bool is_emptied = sf_shard_weight(ring, matter->home.name) == 0;
+    if (has_worker && !is_emptied && sf_marks_pinned(matter->marks))
+        return stay(SF_REASON_ADOPTED);
+    if (has_worker && !is_emptied && sf_ring_keeps_tenants(ring))
+        return stay(SF_REASON_IN_PLACE);
+
     const struct sf_shard *target = sf_place(matter->roster, matter->subject);
-    if (!target)
+    if (!target || (has_worker && sf_ring_is_draining(ring, target->name)))
         return stay(SF_REASON_NO_SHARD);
     if (sf_same(target->name, matter->home.name))
         return stay(SF_REASON_IN_PLACE);
 
     if (!matter->accepted)
         return leave(matter, SF_REASON_DEDICATION, target->name);
-    if (sf_shard_weight(matter->roster->ring, matter->home.name) == 0)
+    if (is_emptied)
         return leave(matter, SF_REASON_DRAIN, target->name);
     /* One shard's absence can change a tenant's choice among the others. A restart moves nothing,
      * so a move that is in no hurry must be right whether or not that shard comes back. */
@@ -121,15 +152,19 @@ static struct sf_verdict judge_unlabelled(const struct sf_roster *roster,
                                           const struct sf_subject *subject,
                                           const struct sf_marks *owner)
 {
-    if (owner && owner->shard[0])
-        return go(SF_ACTION_PLACE, SF_REASON_UNASSIGNED, sf_marks_destination(owner));
-    if (!subject->selected)
+    bool has_placed_owner = owner && owner->shard[0];
+    if (!has_placed_owner && !subject->selected)
         return stay(SF_REASON_NOT_SELECTED);
+    if (roster->unsharded && sf_shard_is_running(roster->unsharded->state))
+        return stay(SF_REASON_UNSHARDED);
+
+    enum sf_action action = roster->unsharded ? SF_ACTION_FAIL_OVER : SF_ACTION_PLACE;
+    if (has_placed_owner)
+        return go(action, SF_REASON_UNASSIGNED, sf_marks_destination(owner));
     if (owner)
         return stay(SF_REASON_AWAITING_OWNER);
     const struct sf_shard *target = sf_place(roster, subject);
-    return target ? go(SF_ACTION_PLACE, SF_REASON_UNASSIGNED, target->name)
-                  : stay(SF_REASON_NO_SHARD);
+    return target ? go(action, SF_REASON_UNASSIGNED, target->name) : stay(SF_REASON_NO_SHARD);
 }
 
 struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subject *subject,
@@ -138,7 +173,8 @@ struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subje
     struct sf_verdict verdict;
     if (!marks->shard[0]) {
         verdict = judge_unlabelled(roster, subject, owner);
-        verdict.stray = verdict.reason != SF_REASON_NOT_SELECTED;
+        verdict.stray =
+            verdict.reason != SF_REASON_NOT_SELECTED && verdict.reason != SF_REASON_UNSHARDED;
         return verdict;
     }
 
@@ -147,8 +183,8 @@ struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subje
         (owner && !subject->tenant[0]) || sf_shard_accepts(roster->ring, &matter.home, subject);
     matter.abandoned =
         matter.home.state == SF_SHARD_DOWN || matter.home.state == SF_SHARD_FAILING_OVER;
-    if (marks->drain[0]) /* a handoff is finished, never cancelled */
-        verdict = leave(&matter, SF_REASON_HANDING_OFF, marks->drain);
+    if (marks->drain[0])
+        verdict = finish(&matter, owner);
     else
         verdict = owner ? follow(&matter, owner) : rehash(&matter);
     verdict.stray = matter.abandoned || !matter.accepted;

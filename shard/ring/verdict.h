@@ -11,6 +11,7 @@ enum sf_action {
     SF_ACTION_HAND_OFF,  /* set the drain label; its shard does the rest */
     SF_ACTION_FAIL_OVER, /* holding its shard's Lease, start a handoff if need be, and finish it */
     SF_ACTION_RECOVER,   /* as a failover, from a live shard that does not watch its namespace */
+    SF_ACTION_FOLLOW,    /* relabel it at once, like its owner, as its shard cannot hand it over */
 };
 
 enum sf_reason {
@@ -24,6 +25,13 @@ enum sf_reason {
     SF_REASON_NO_SHARD,
     SF_REASON_CANNOT_ACKNOWLEDGE,
     SF_REASON_LEASES_UNKNOWN,
+    SF_REASON_UNSHARDED,
+    SF_REASON_ADOPTED,
+    /* Why it has no worker, which only its shard's own report or the ring's status can tell. */
+    SF_REASON_RING_REFUSED,
+    SF_REASON_STOPPING,
+    SF_REASON_HANDOFF_STUCK,
+    SF_REASON_NO_CONTROLLER,
     /* Why it moves. */
     SF_REASON_UNASSIGNED,
     SF_REASON_REBALANCE,

@@ -8,6 +8,7 @@
 #include "kube/informer.h"
 #include "kube/object.h"
 #include "shard/ring/catalog.h"
+#include "shard/ring/tenant_homes.h"
 
 enum {
     DEFAULT_LEASE_DURATION_MS = 15000,
@@ -20,6 +21,7 @@ struct sf_view {
     struct sf_view_listener *listeners;
     struct sf_catalog catalog;
     struct sf_informer *namespaces; /* NULL unless the ring needs their labels */
+    struct sf_tenant_homes *homes; /* NULL unless we place, and the ring keeps tenants */
 
     struct sf_informer *leases;
     struct sf_membership *membership;
@@ -49,7 +51,7 @@ static bool same_shards(const struct sf_roster *a, const struct sf_roster *b)
             !sf_same(x->leader, y->leader) || !sf_same(x->namespaces, y->namespaces))
             return false;
     }
-    return a->count == b->count;
+    return a->count == b->count && sf_roster_find(a, "").state == sf_roster_find(b, "").state;
 }
 
 /* Time counts against a shard only while we watch: not when the API server is out of reach, and
@@ -123,6 +125,8 @@ static void watch_leases(struct sf_view *view)
         for (size_t j = 0; j < ring->shards[i].lease_count; j++)
             add_once(&namespaces, &count, ring->shards[i].leases[j].namespace_name);
     }
+    for (size_t i = 0; i < ring->unsharded_lease_count; i++)
+        add_once(&namespaces, &count, ring->unsharded_leases[i].namespace_name);
     if (!count)
         add_once(&namespaces, &count, ring->lease_namespace);
 
@@ -143,6 +147,17 @@ static void watch_leases(struct sf_view *view)
     free((void *)namespaces);
 }
 
+const sf_object *sf_view_lease(const struct sf_view *view, const char *shard)
+{
+    struct sf_arena arena = {0};
+    const struct sf_lease_name *name;
+    const sf_object *lease = NULL;
+    if (sf_ring_leases_of(view->ring, shard, &arena, &name))
+        lease = sf_informer_get(view->leases, sf_arena_format(&arena, "%s/%s", name->namespace_name, name->name));
+    sf_arena_clear(&arena);
+    return lease;
+}
+
 /* Namespaces */
 
 static struct sf_subject classify_namespace(const struct sf_view *view, const sf_object *object)
@@ -155,6 +170,8 @@ static struct sf_subject classify_namespace(const struct sf_view *view, const sf
 static void on_namespace(void *user, const struct sf_change *change)
 {
     struct sf_view *view = user;
+    if (view->homes)
+        sf_tenant_homes_recount(view->homes);
     if (!change->after)
         return;
     if (!change->before) {
@@ -215,10 +232,35 @@ bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resou
     return sf_view_classify(view, subject, labels);
 }
 
+/* Tenants' homes */
+
+static void watch_homes(struct sf_view *view)
+{
+    bool wanted = view->options.placing && sf_ring_keeps_tenants(view->ring);
+    if (view->homes && wanted && sf_tenant_homes_are_current(view->homes)) {
+        sf_tenant_homes_recount(view->homes);
+        return;
+    }
+    sf_tenant_homes_free(view->homes);
+    view->homes = wanted ? sf_tenant_homes_start(view->options.kube, view, refresh, view) : NULL;
+}
+
+void sf_view_find_homes(const struct sf_view *view, struct sf_subject *subject)
+{
+    if (view->homes)
+        sf_tenant_homes_fill(view->homes, subject);
+}
+
+const char *sf_view_split_tenant(const struct sf_view *view)
+{
+    return view->homes ? sf_tenant_homes_split(view->homes) : NULL;
+}
+
 /* Resources */
 
 static void on_catalog_changed(void *user)
 {
+    watch_homes(user);
     refresh(user);
     announce(user, SF_VIEW_RING);
 }
@@ -227,6 +269,7 @@ static void discover(struct sf_view *view)
 {
     if (view->options.placing)
         sf_catalog_follow(&view->catalog, view->ring);
+    watch_homes(view);
 }
 
 const struct sf_resource *sf_view_resource(const struct sf_view *view,
@@ -298,6 +341,7 @@ void sf_view_free(struct sf_view *view)
     if (!view)
         return;
     sf_timer_stop(&view->tick);
+    sf_tenant_homes_free(view->homes);
     sf_catalog_clear(&view->catalog);
     sf_informer_free(view->leases);
     sf_informer_free(view->namespaces);
@@ -320,7 +364,8 @@ void sf_view_unlisten(struct sf_view *view, struct sf_view_listener *listener)
 bool sf_view_is_ready(const struct sf_view *view)
 {
     return sf_catalog_has_asked(&view->catalog) && sf_informer_has_synced(view->leases) &&
-           (!view->namespaces || sf_informer_has_synced(view->namespaces));
+           (!view->namespaces || sf_informer_has_synced(view->namespaces)) &&
+           (!view->homes || sf_tenant_homes_are_loaded(view->homes));
 }
 
 const struct sf_ring *sf_view_ring(const struct sf_view *view)

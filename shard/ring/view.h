@@ -58,6 +58,13 @@ bool sf_view_classify(const struct sf_view *view, struct sf_subject *subject, sf
 bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resource,
                      const sf_object *object, struct sf_subject *subject);
 
+/* With `placing`: gives a classified subject what sf_place() needs to keep its tenant together. */
+void sf_view_find_homes(const struct sf_view *view, struct sf_subject *subject);
+/* With `placing`: as sf_tenant_homes_split(). */
+const char *sf_view_split_tenant(const struct sf_view *view);
+/* A new reference to a shard's first Lease, or NULL. */
+const sf_object *sf_view_lease(const struct sf_view *view, const char *shard);
+
 /* With `placing`: a main or owned resource of the ring, or NULL while it is not installed. */
 const struct sf_resource *sf_view_resource(const struct sf_view *view,
                                            const struct sf_ring_resource *name);

@@ -1,4 +1,4 @@
-# For `promtool test rules`. Four things go wrong at minute 10. The other series are healthy, or
+# For `promtool test rules`. Things go wrong at minute 10. The other series are healthy, or
 # belong to another release.
 rule_files: [rules.json]
 evaluation_interval: 1m
@@ -19,6 +19,25 @@ tests:
     values: 0x9 1x30
   - series: shardfleet_budget_degraded{job="system/fleet-shardfleet-pods", pod="b"}
     values: 0x40
+  - series: shardfleet_ring_shards{job="system/fleet-shardfleet-pods", ring="fleet", state="Stopping"}
+    values: 0x9 1x30
+  - series: shardfleet_ring_shards{job="system/fleet-shardfleet-pods", ring="restarting", state="Waiting"}
+    values: 0x9 1x2 0x27
+  - series: shardfleet_ring_shards{job="system/fleet-shardfleet-pods", ring="restarting", state="Live"}
+    values: 3x40
+  # A change of reason does not start the wait again.
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="fleet", condition="Ready", reason="Serving"}
+    values: 1x9 stale
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="fleet", condition="Ready", reason="AdmissionUnreachable"}
+    values: _x10 0x12 stale
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="fleet", condition="Ready", reason="NoLiveShard"}
+    values: _x23 0x17
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="fleet", condition="Degraded", reason="HandoffGivenUp"}
+    values: _x10 1x30
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="restarting", condition="Ready", reason="Serving"}
+    values: 1x40
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="restarting", condition="Degraded", reason="AsExpected"}
+    values: 0x40
   promql_expr_test:
   - expr: ALERTS{alertstate="firing"}
     eval_time: 14m
@@ -33,4 +52,16 @@ tests:
     - labels: '{alertname="ShardfleetTenantStarved", severity="warning", controller="workspace", tenant="acme"}'
       value: 1
     - labels: '{alertname="ShardfleetBudgetDegraded", severity="warning"}'
+      value: 1
+    - labels: '{alertname="ShardfleetShardWithoutLeader", severity="warning", ring="fleet"}'
+      value: 1
+    - labels: '{alertname="ShardfleetRingNotReady", severity="critical", ring="fleet"}'
+      value: 1
+    - labels: '{alertname="ShardfleetRingDegraded", severity="warning", ring="fleet"}'
+      value: 1
+  # Every series ends at minute 40.
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing"})
+    eval_time: 60m
+    exp_samples:
+    - labels: '{alertname="ShardfleetRebalancerAbsent", severity="critical"}'
       value: 1

@@ -125,7 +125,7 @@ static void assert_queries_have_data(int port)
 
     /* All is well, so no alert holds. Turned round, each must: it reads series that exist. */
     sf_value rules = sf_at(find_object(objects, "PrometheusRule", ""), "/spec/groups/0/rules");
-    cr_assert_eq(sf_count(rules), 4);
+    cr_assert_eq(sf_count(rules), 8);
     SF_EACH (rule, rules) {
         const char *condition = json_text(rule.value, "/expr");
         EVENTUALLY(series_count(port, condition) == 0);

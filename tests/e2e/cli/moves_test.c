@@ -118,7 +118,7 @@ Test(moves, drains_at_the_same_moment_keep_each_other)
 {
     const struct widget_ring *ring = widget_ring_create(NULL);
     struct proc *drains[4];
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < 5; i++)
         widget_ring_hold_lease(ring, textf("s%d", i));
     for (int i = 0; i < 4; i++)
         drains[i] =
