@@ -77,6 +77,7 @@ def restart(bench: Bench) -> Iterator[Figure]:
         old = WorkspaceShard(cluster, _new_directory(cluster), module, WORKERS)
         old.create(*(f"settled-{number}" for number in range(count)))
         old.process.terminate()
+        plans_to_settle = old.count("plan")
 
         new = WorkspaceShard(cluster, _new_directory(cluster), module, WORKERS)
         new.wait_until_idle(quiet_s=10)
@@ -85,7 +86,7 @@ def restart(bench: Bench) -> Iterator[Figure]:
         if new.count("plan") == plans:
             raise BenchError("a new Workspace was applied with no plan, so plans are not counted")
 
-    yield Figure("plans to settle", old.count("plan"))
+    yield Figure("plans to settle", plans_to_settle)
     yield Figure("plans after the restart", plans, "", ("=", 0))
     yield Figure("CPU of the restart", cpu_s, "s")
 
