@@ -66,6 +66,7 @@ ring:
   tenantLabel:
   shardsPerTenant:
   namespaceSelector:
+  objectSelector:
   protocol:
   unshardedLeases:
   resources: []  # beside those of `controllers`

@@ -82,6 +82,7 @@ struct sf_entry sf_entry_of(const struct sf_ring *ring, const struct sf_resource
     const sf_object *labelled = resource->namespaced ? home : object;
     sf_subject_classify(&entry.subject, ring,
                         labelled ? sf_get(labelled, "/metadata/labels") : (sf_value){0});
+    sf_subject_select(&entry.subject, ring, sf_get(object, "/metadata/labels"));
     return entry;
 }
 

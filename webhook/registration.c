@@ -118,6 +118,8 @@ static sf_value placing_webhook(struct builder *builder)
         selector = SF_JSON("{\"matchExpressions\":[{\"key\":\"kubernetes.io/metadata.name\","
                            "\"operator\":\"NotIn\",\"values\":[\"kube-system\"]}]}");
     sf_set_value(webhook, "/namespaceSelector", selector);
+    if (builder->ring->object_selector)
+        sf_set_value(webhook, "/objectSelector", sf_get(builder->ring->object, "/spec/objectSelector"));
     add_main_rules(builder, webhook, "/rules/-", SF_JSON("[\"CREATE\"]"));
     return sf_doc_value(webhook);
 }

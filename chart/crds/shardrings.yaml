@@ -123,7 +123,7 @@ spec:
                   kube-system. An object that has a shard keeps being looked after.
                 type: object
                 x-kubernetes-map-type: atomic
-                properties:
+                properties: &selector
                   matchLabels:
                     type: object
                     maxProperties: 64
@@ -157,6 +157,13 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+              objectSelector:
+                description: >-
+                  The labels that an object needs before it is given a shard; by default none. An
+                  object that has a shard keeps being looked after.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties: *selector
               tenantLabel:
                 description: >-
                   The label that names an object's tenant, read from its Namespace, or from a

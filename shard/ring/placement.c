@@ -89,6 +89,12 @@ void sf_subject_classify(struct sf_subject *subject, const struct sf_ring *ring,
         subject->selected = !sf_same(subject->namespace_name, "kube-system");
 }
 
+void sf_subject_select(struct sf_subject *subject, const struct sf_ring *ring, sf_value labels)
+{
+    if (ring->object_selector && !sf_selector_matches(ring->object_selector, labels))
+        subject->selected = false;
+}
+
 bool sf_shard_watches(const struct sf_shard *shard, const char *namespace_name)
 {
     if (sf_is_empty(shard->namespaces) || !namespace_name[0])

@@ -60,7 +60,7 @@ struct sf_subject {
     const char *namespace_name; /* "" if cluster-scoped */
     const char *name;
     char tenant[SF_SHARD_NAME_CAPACITY];
-    bool selected; /* namespaceSelector allows its first placement */
+    bool selected; /* the ring's selectors allow its first placement */
     /* Only if sf_ring_keeps_tenants(). Its tenant prefers these shards to any other, even while they
      * wait for a leader. */
     const struct sf_tenant_home *homes;
@@ -70,6 +70,8 @@ struct sf_subject {
 /* Fills in `tenant` and `selected`. `labels` are those of the object's Namespace, or its own if it
  * is cluster-scoped. Without the ring's tenantLabel among them, the namespace is the tenant. */
 void sf_subject_classify(struct sf_subject *subject, const struct sf_ring *ring, sf_value labels);
+/* Then this, with the object's own labels, applies objectSelector. */
+void sf_subject_select(struct sf_subject *subject, const struct sf_ring *ring, sf_value labels);
 
 /* False if the object is on the wrong side of a dedication, or outside the shard's namespaces.
  * This beats a pin, and does not depend on the shard's state or weight. */

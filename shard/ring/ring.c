@@ -186,6 +186,17 @@ static void free_selector(void *selector)
     sf_selector_free(selector);
 }
 
+static sf_status parse_selector(struct sf_ring *ring, sf_value spec, const char *key,
+                                const struct sf_selector **parsed, struct sf_error *err)
+{
+    sf_value json = sf_member(spec, key);
+    struct sf_selector *selector = NULL;
+    if (sf_is_set(json) && sf_selector_from_json(json, &selector, err))
+        return sf_wrap(err, "spec.%s", key);
+    *parsed = sf_arena_keep(&ring->arena, selector, free_selector);
+    return SF_OK;
+}
+
 static sf_status parse_policy(struct sf_ring *ring, sf_value spec, struct sf_error *err)
 {
     ring->tenant_label = text_or(ring, spec, "tenantLabel", NULL);
@@ -196,12 +207,8 @@ static sf_status parse_policy(struct sf_ring *ring, sf_value spec, struct sf_err
     if (after && sf_duration_parse(after, &ring->failover_after_ms, err))
         return sf_wrap(err, "spec.failoverAfter");
 
-    sf_value json = sf_member(spec, "namespaceSelector");
-    struct sf_selector *selector = NULL;
-    if (sf_is_set(json) && sf_selector_from_json(json, &selector, err))
-        return sf_wrap(err, "spec.namespaceSelector");
-    ring->namespace_selector = sf_arena_keep(&ring->arena, selector, free_selector);
-    return SF_OK;
+    sf_status status = parse_selector(ring, spec, "namespaceSelector", &ring->namespace_selector, err);
+    return status ? status : parse_selector(ring, spec, "objectSelector", &ring->object_selector, err);
 }
 
 static sf_status parse_spec(struct sf_ring *ring, sf_value spec, struct sf_error *err)

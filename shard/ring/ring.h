@@ -70,6 +70,7 @@ struct sf_ring {
     size_t draining_count;
 
     const struct sf_selector *namespace_selector; /* NULL: all but kube-system */
+    const struct sf_selector *object_selector;    /* NULL: every object */
     const char *tenant_label;                     /* NULL: the namespace is the tenant */
     size_t shards_per_tenant;                     /* 0: all shared shards */
     int64_t failover_after_ms;

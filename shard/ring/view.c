@@ -227,9 +227,10 @@ bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resou
         .namespace_name = sf_namespace(object),
         .name = sf_name(object),
     };
-    sf_value labels =
-        resource->namespaced ? (sf_value){0} : sf_member(sf_object_metadata(object), "labels");
-    return sf_view_classify(view, subject, labels);
+    sf_value labels = sf_object_labels(object);
+    bool known = sf_view_classify(view, subject, labels);
+    sf_subject_select(subject, view->ring, labels);
+    return known;
 }
 
 /* Tenants' homes */

@@ -247,3 +247,24 @@ Test(admission, two_rings_share_a_resource)
     cr_assert(marks_are(ring, widget, "a,b,-"));
     cr_assert(marks_are(second, widget, "x,,x"));
 }
+
+Test(admission, only_objects_that_match_the_object_selector_get_a_shard)
+{
+    ring = widget_ring_create(jsonf("{'objectSelector': {'matchExpressions': ["
+                                    "{'key': 'theirs', 'operator': 'DoesNotExist'}]}}"));
+    widget_ring_hold_lease(ring, "a");
+    const char *theirs = jsonf("{'theirs': 'yes'}");
+    const char *early = create_widget(test_namespace(), "early", theirs, NULL);
+    const char *ours = create_widget(test_namespace(), "ours", NULL, NULL);
+    webhook_replica_start(ring, NULL);
+    await_placement_on(ring, "a");
+    const char *late = create_widget(test_namespace(), "late", theirs, NULL);
+    EVENTUALLY(marks_are(ring, ours, "a,,a"));
+    RUN_OK(binary_path("shardfleet"), "status", ring->name); /* they do not lack a worker */
+    REQUIRE(marks_are(ring, early, ",,") && marks_are(ring, late, ",,"));
+
+    api_ok(api_merge_patch(ours, jsonf("{'metadata': {'labels': %s}}", theirs)));
+    api_ok(api_merge_patch(late, jsonf("{'metadata': {'labels': {'theirs': null}}}")));
+    EVENTUALLY(marks_are(ring, late, "a,,a"));
+    REQUIRE(marks_are(ring, ours, "a,,a") && marks_are(ring, early, ",,"));
+}
