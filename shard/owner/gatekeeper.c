@@ -1,15 +1,18 @@
 #include "shard/owner/gatekeeper.h"
 
+#include "base/flags.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/metrics.h"
 #include "base/text.h"
+#include "kube/informer.h"
 #include "kube/object.h"
-#include "shard/owner/handoff.h"
+#include "shard/owner/coverage.h"
 #include "shard/owner/mover.h"
 #include "shard/owner/relabel.h"
-#include "shard/replica/coverage.h"
+#include "shard/ring/report.h"
 
 static const struct sf_metric oldest_handoff = {
     .name = "shardfleet_handoff_oldest_seconds",
@@ -18,189 +21,208 @@ static const struct sf_metric oldest_handoff = {
     .labels = {"ring", "shard"},
 };
 
-/* An object that is arriving or leaving. The others need no record. */
-struct pending_handoff {
-    struct gated_resource *gated;
-    char *key;
-    struct sf_handoff handoff;
-    struct sf_transfer *transfer;
-    struct sf_timer retry;
-    UT_hash_handle hh;
+static const struct sf_metric given_up_total = {
+    .name = "shardfleet_handoffs_given_up_total",
+    .type = SF_COUNTER,
+    .help = "Handoffs from this shard that could not finish, and whose objects it kept.",
+    .labels = {"ring", "shard"},
 };
 
 /* One main resource. */
-struct gated_resource {
+struct resource_gate {
     struct sf_gatekeeper *keeper;
     const struct sf_resource *resource;
-    struct sf_resource_gate gate;
-    struct pending_handoff *handoffs;
-    struct gated_resource *next;
+    struct sf_gate *gate;
+    struct sf_timer advance;
+    struct resource_gate *next;
+};
+
+/* A move under way. */
+struct pending_move {
+    struct resource_gate *gated;
+    struct sf_transfer *transfer;
+    char *target;
+    char *error; /* for which it is given up */
+    char key[];
 };
 
 struct sf_gatekeeper {
-    const struct sf_member_options *options;
+    struct sf_gatekeeper_options options;
+    struct resource_gate *gates;
+    enum sf_term_state term;
+    sf_value kept;
+
+    /* In a ring. */
     struct sf_view *view;
-    const struct sf_shard *self;
     struct sf_view_listener listener;
     struct sf_mover *mover;
-    struct gated_resource *resources;
-    enum sf_standing standing;
-    bool coverage_checked;
     bool awaits_namespace; /* a gate was closed for want of one */
+    struct sf_timer check_coverage;
     struct sf_timer recheck;
     struct sf_subject subject; /* holds the tenant that was last asked for */
     struct sf_series *oldest;
+    struct sf_series *given_up;
 };
 
-static void step(struct pending_handoff *pending);
-
-static struct gated_resource *gated_resource_of(struct sf_gatekeeper *keeper,
-                                                const struct sf_resource *resource)
+static struct resource_gate *gate_of(const struct sf_gatekeeper *keeper,
+                                     const struct sf_resource *resource)
 {
-    struct gated_resource *gated;
-    LL_SEARCH_SCALAR(keeper->resources, gated, resource, resource);
-    if (gated)
-        return gated;
-    gated = SF_NEW(struct gated_resource);
-    *gated = (struct gated_resource){.keeper = keeper, .resource = resource};
-    gated->gate.standing = keeper->standing;
-    gated->gate.has_children = sf_manager_owned_resource(keeper->options->manager, resource, 0);
-    LL_APPEND(keeper->resources, gated);
+    struct resource_gate *gated;
+    LL_SEARCH_SCALAR(keeper->gates, gated, resource, resource);
     return gated;
 }
 
-/* Pending handoffs */
-
-static struct pending_handoff *find_pending(const struct gated_resource *gated, const char *key)
+static void advance(void *user)
 {
-    struct pending_handoff *pending;
-    HASH_FIND_STR(gated->handoffs, key, pending);
-    return pending;
+    struct resource_gate *gated = user;
+    sf_timer_at(&gated->advance, sf_gate_advance(gated->gate, sf_now_ms()));
 }
 
-static void on_retry(void *user)
+/* Not at once, so that a burst of changes is seen whole, and none is half delivered. */
+static void advance_soon(struct resource_gate *gated)
 {
-    step(user);
+    sf_timer_at(&gated->advance, 0);
 }
 
-static struct pending_handoff *add_pending(struct gated_resource *gated, const char *key)
+/* A gate's effects */
+
+static const sf_object *cached(const struct resource_gate *gated, const char *key)
 {
-    struct pending_handoff *pending = SF_NEW(struct pending_handoff);
-    *pending = (struct pending_handoff){.gated = gated, .key = sf_strdup(key)};
-    sf_timer_init(&pending->retry, sf_kube_loop(gated->keeper->options->kube), on_retry, pending);
-    HASH_ADD_KEYPTR(hh, gated->handoffs, pending->key, strlen(key), pending);
-    return pending;
+    const struct sf_work *work = gated->keeper->options.work;
+    return sf_informer_get(work->cache(work->user, gated->resource), key);
 }
 
-static void remove_pending(struct pending_handoff *pending)
+static bool is_busy(void *user, const char *key)
 {
-    HASH_DEL(pending->gated->handoffs, pending);
-    sf_transfer_cancel(pending->transfer);
-    sf_timer_stop(&pending->retry);
-    free(pending->key);
-    free(pending);
+    const struct resource_gate *gated = user;
+    const struct sf_work *work = gated->keeper->options.work;
+    return work->is_busy(work->user, gated->resource, key);
+}
+
+static const char *tenant_of_key(void *user, const char *key)
+{
+    const struct resource_gate *gated = user;
+    const sf_object *object = cached(gated, key);
+    const char *tenant = object ? sf_gatekeeper_tenant(gated->keeper, gated->resource, object) : "";
+    sf_object_unref(object);
+    return tenant;
+}
+
+static void on_opened(void *user, const char *key)
+{
+    const struct resource_gate *gated = user;
+    const struct sf_work *work = gated->keeper->options.work;
+    work->recheck(work->user, gated->resource, key);
+}
+
+static void on_read(void *user)
+{
+    struct resource_gate *gated = user;
+    sf_gate_has_read(gated->gate);
+    advance(gated);
+}
+
+static void read_caches(void *user, bool all_caches)
+{
+    struct resource_gate *gated = user;
+    const struct sf_work *work = gated->keeper->options.work;
+    work->confirm(work->user, all_caches ? NULL : gated->resource, on_read, gated);
+}
+
+static bool may_move(void *user)
+{
+    const struct sf_gatekeeper *keeper = user;
+    return keeper->term == SF_TERM_LEADING && keeper->options.in_term(keeper->options.user);
 }
 
 static bool may_write(void *user)
 {
-    const struct pending_handoff *pending = user;
-    return sf_manager_in_term(pending->gated->keeper->options->manager);
+    const struct pending_move *move = user;
+    return may_move(move->gated->keeper);
+}
+
+static void call_off(void *user, void *handle)
+{
+    (void)user;
+    struct pending_move *move = handle;
+    sf_transfer_cancel(move->transfer);
+    free(move->target);
+    free(move->error);
+    free(move);
+}
+
+static void tell_of_giving_up(const struct resource_gate *gated, const char *key,
+                              const char *target, const char *error)
+{
+    const struct sf_gatekeeper *keeper = gated->keeper;
+    const struct sf_work *work = keeper->options.work;
+    SF_WARN("handoff given up", "resource", gated->resource->plural, "object", key, "to", target,
+            "error", error);
+    sf_series_add(keeper->given_up, 1);
+    char *message = sf_format("it stays on shard %s, as it could not be handed to %s: %s",
+                              keeper->options.territory.self->name, target, error);
+    work->warn(work->user, gated->resource, key, "HandoffGivenUp", message);
+    free(message);
 }
 
 static void on_transferred(void *user, const struct sf_transfer_outcome *outcome)
 {
-    struct pending_handoff *pending = user;
-    pending->transfer = NULL;
+    struct pending_move *move = user;
+    struct resource_gate *gated = move->gated;
     sf_status status = outcome->status;
     bool expected = status == SF_ECONFLICT || status == SF_ENOTFOUND || status == SF_ECANCELLED;
     if (status != SF_OK)
         SF_LOG(expected ? SF_LOG_DEBUG : SF_LOG_WARN, "handoff will be tried again", "resource",
-               pending->gated->resource->plural, "object", pending->key, "error", outcome->message);
-    sf_handoff_moved(&pending->handoff, status == SF_OK, sf_now_ms());
-    step(pending);
+               gated->resource->plural, "object", move->key, "error", outcome->message);
+    else if (outcome->move.step == SF_MOVE_RESTORED) /* which the cache will not show */
+        tell_of_giving_up(gated, move->key, move->target, move->error);
+    sf_gate_moved(gated->gate, move->key, &outcome->move, outcome->message, sf_now_ms());
+    move->transfer = NULL;
+    call_off(gated, move);
+    advance_soon(gated);
 }
 
-static void start_transfer(struct pending_handoff *pending)
+static void *start_move(void *user, const char *key, const struct sf_move_order *order)
 {
-    const struct gated_resource *gated = pending->gated;
-    const struct sf_gatekeeper *keeper = gated->keeper;
-    const sf_object *object =
-        sf_informer_get(sf_manager_cache(keeper->options->manager, gated->resource), pending->key);
-    struct sf_marks marks = {0};
-    if (object)
-        marks = sf_object_marks(sf_view_ring(keeper->view), object);
+    struct resource_gate *gated = user;
+    const sf_object *object = cached(gated, key);
+    struct sf_marks marks = sf_object_marks(sf_view_ring(gated->keeper->view), object);
+    struct pending_move *move = SF_NEW_NAMED(struct pending_move, key, key);
+    move->gated = gated;
+    move->target = sf_strdup(marks.drain);
+    move->error = order->gives_up ? sf_strdup(order->error) : NULL;
     struct sf_transfer_request request = {
         .resource = gated->resource,
         .object = object,
         .target = marks.drain,
         .permitted = may_write,
         .done = on_transferred,
-        .user = pending,
+        .user = move,
+        .exclusive = order->exclusive,
+        .is_quiet = order->is_quiet,
+        .is_retry = order->is_retry,
+        .cache_has_children = order->cache_has_children,
+        .give_up = move->error,
+        .moved_children = order->moved_children,
     };
-    if (marks.drain[0])
-        pending->transfer = sf_transfer_start(keeper->mover, &request);
-    else /* the cache has changed, and is about to say so */
-        sf_handoff_moved(&pending->handoff, false, sf_now_ms());
+    move->transfer = sf_transfer_start(gated->keeper->mover, &request);
     sf_object_unref(object);
+    return move;
 }
 
-static void step(struct pending_handoff *pending)
+static const struct sf_gate_effects effects = {is_busy,     tenant_of_key, on_opened,
+                                               read_caches, start_move,    call_off};
+
+/* The overseer's part */
+
+const char *sf_gatekeeper_tenant(struct sf_gatekeeper *keeper, const struct sf_resource *main,
+                                 const sf_object *object)
 {
-    struct gated_resource *gated = pending->gated;
-    sf_manager *manager = gated->keeper->options->manager;
-    bool busy = pending->handoff.state == SF_HANDOFF_WAITING &&
-                sf_manager_is_busy(manager, gated->resource, pending->key);
-    enum sf_handoff_action action =
-        sf_handoff_step(&pending->handoff, &gated->gate, busy, sf_now_ms());
-
-    if (action == SF_HANDOFF_MOVE || pending->handoff.state != SF_HANDOFF_MOVING) {
-        sf_transfer_cancel(pending->transfer);
-        pending->transfer = NULL;
-    }
-    if (action == SF_HANDOFF_MOVE)
-        start_transfer(pending);
-    else if (action == SF_HANDOFF_SLEEP)
-        sf_timer_at(&pending->retry, pending->handoff.retry_ms);
-    else if (action == SF_HANDOFF_OPEN)
-        sf_manager_recheck(manager, gated->resource, pending->key);
-    if (pending->handoff.state == SF_HANDOFF_NONE)
-        remove_pending(pending);
-}
-
-static void on_children_confirmed(void *user);
-
-static void read_children_if_wanted(struct gated_resource *gated)
-{
-    if (sf_resource_gate_begin_read(&gated->gate))
-        sf_manager_confirm_children(gated->keeper->options->manager, gated->resource,
-                                    on_children_confirmed, gated);
-}
-
-static void step_all(struct gated_resource *gated)
-{
-    struct pending_handoff *pending;
-    struct pending_handoff *next;
-    HASH_ITER (hh, gated->handoffs, pending, next)
-        step(pending);
-    read_children_if_wanted(gated);
-}
-
-static void on_children_confirmed(void *user)
-{
-    struct gated_resource *gated = user;
-    bool for_all = sf_resource_gate_finish_read(&gated->gate);
-    step_all(gated);
-    if (for_all)
-        sf_manager_recheck(gated->keeper->options->manager, gated->resource, NULL);
-}
-
-/* The partition */
-
-static const char *tenant_of(void *user, const struct sf_resource *resource,
-                             const sf_object *object)
-{
-    struct sf_gatekeeper *keeper = user;
-    sf_view_subject(keeper->view, resource, object, &keeper->subject);
+    const struct sf_territory *territory = &keeper->options.territory;
+    if (!keeper->view)
+        return territory->tenant ? territory->tenant(territory->user, main, object)
+                                 : sf_namespace(object);
+    sf_view_subject(keeper->view, main, object, &keeper->subject);
     return keeper->subject.tenant;
 }
 
@@ -211,43 +233,46 @@ static bool has_dedicated_shards(const struct sf_gatekeeper *keeper)
         if (ring->shards[i].tenant_count)
             return true;
     }
-    return keeper->self->dedicated;
+    return keeper->options.territory.self->dedicated;
 }
 
 static bool follows_an_owner(const struct sf_gatekeeper *keeper, const sf_object *object)
 {
-    const struct sf_resource *main;
-    for (size_t i = 0; (main = sf_manager_main_resource(keeper->options->manager, i)); i++) {
-        if (sf_reference_is_to(sf_controller_owner(object), main))
+    for (const struct resource_gate *gated = keeper->gates; gated; gated = gated->next) {
+        if (sf_reference_is_to(sf_controller_owner(object), gated->resource))
             return true;
     }
     return false;
 }
 
-static bool gate(void *user, const struct sf_resource *resource, const sf_object *object)
+static bool ring_allows(struct sf_gatekeeper *keeper, const struct sf_resource *main,
+                        const sf_object *object)
 {
-    struct sf_gatekeeper *keeper = user;
     const struct sf_ring *ring = sf_view_ring(keeper->view);
-    const struct gated_resource *gated = gated_resource_of(keeper, resource);
-    const struct pending_handoff *pending = find_pending(gated, sf_object_key(object));
-    struct sf_marks marks = sf_object_marks(ring, object);
     /* A refused ring's labels are another ring's, whose handoffs we would not see. */
-    if (ring->refused || !sf_handoff_gate(pending ? &pending->handoff : NULL, &gated->gate, &marks))
+    if (ring->refused)
         return false;
     if (!has_dedicated_shards(keeper))
         return true;
 
     struct sf_subject subject;
-    if (!sf_view_subject(keeper->view, resource, object, &subject)) {
+    if (!sf_view_subject(keeper->view, main, object, &subject)) {
         keeper->awaits_namespace = true;
         return false;
     }
     bool accepted = (!subject.tenant[0] && follows_an_owner(keeper, object)) ||
-                    sf_shard_accepts(ring, keeper->self, &subject);
-    if (!accepted && keeper->standing == SF_WORKING)
+                    sf_shard_accepts(ring, keeper->options.territory.self, &subject);
+    if (!accepted && keeper->term == SF_TERM_LEADING)
         SF_WARN("refusing an object, as the ring does not give this shard its tenant", "resource",
-                resource->plural, "object", sf_object_key(object), "tenant", subject.tenant);
+                main->plural, "object", sf_object_key(object), "tenant", subject.tenant);
     return accepted;
+}
+
+bool sf_gatekeeper_is_open(struct sf_gatekeeper *keeper, const struct sf_resource *main,
+                           const sf_object *object)
+{
+    return sf_gate_is_open(gate_of(keeper, main)->gate, sf_object_key(object)) &&
+           (!keeper->view || ring_allows(keeper, main, object));
 }
 
 static bool was_moved(sf_value managed_fields)
@@ -259,108 +284,136 @@ static bool was_moved(sf_value managed_fields)
     return false;
 }
 
-static void on_changed(void *user, const struct sf_resource *resource,
-                       const struct sf_change *change)
+void sf_gatekeeper_changed(struct sf_gatekeeper *keeper, const struct sf_resource *main,
+                           const struct sf_change *change)
 {
-    struct sf_gatekeeper *keeper = user;
+    if (!keeper->view)
+        return;
     const struct sf_ring *ring = sf_view_ring(keeper->view);
-    struct gated_resource *gated = gated_resource_of(keeper, resource);
+    struct resource_gate *gated = gate_of(keeper, main);
     const char *key = sf_object_key(change->after ? change->after : change->before);
     struct sf_marks before =
         change->before ? sf_object_marks(ring, change->before) : (struct sf_marks){0};
     struct sf_marks after =
         change->after ? sf_object_marks(ring, change->after) : (struct sf_marks){0};
-    struct sf_handoff_news news = {
+    struct sf_gate_news news = {
         .before = change->before ? &before : NULL,
         .after = change->after ? &after : NULL,
         .listed = !sf_is_set(change->managed_fields),
         .moved = !change->before && was_moved(change->managed_fields),
     };
-    if (before.drain[0] && !change->after && keeper->standing == SF_WORKING)
-        SF_INFO("handed over", "resource", resource->plural, "object", key, "to", before.drain);
+    if (sf_gate_see(gated->gate, key, &news, sf_now_ms()))
+        advance_soon(gated);
+    const struct pending_move *move = sf_gate_move_of(gated->gate, key);
+    if (move && change->after)
+        sf_transfer_refresh(move->transfer, change->after);
 
-    struct pending_handoff *pending = find_pending(gated, key);
-    struct sf_handoff handoff = pending ? pending->handoff : (struct sf_handoff){0};
-    sf_handoff_observe(&handoff, &gated->gate, &news, sf_now_ms());
-    if (!pending && handoff.state == SF_HANDOFF_NONE)
+    if (!before.drain[0] || after.drain[0] || keeper->term != SF_TERM_LEADING)
         return;
-    if (!pending)
-        pending = add_pending(gated, key);
-    pending->handoff = handoff;
-    if (pending->transfer && change->after)
-        sf_transfer_refresh(pending->transfer, change->after);
-    step(pending);
-    read_children_if_wanted(gated);
+    struct sf_arena arena = {0};
+    struct sf_given_up note;
+    if (!change->after)
+        SF_INFO("handed over", "resource", main->plural, "object", key, "to", before.drain);
+    else if (sf_given_up_of(ring, change->after, &arena, &note))
+        tell_of_giving_up(gated, key, before.drain, note.error);
+    sf_arena_clear(&arena);
 }
 
-static void check_coverage(struct sf_gatekeeper *keeper)
+void sf_gatekeeper_in_doubt(struct sf_gatekeeper *keeper, const struct sf_resource *main,
+                            const char *key)
 {
-    const struct sf_member_options *options = keeper->options;
-    if (keeper->coverage_checked || !sf_manager_main_resource(options->manager, 0))
-        return;
-    keeper->coverage_checked = true;
-    struct sf_error err;
-    if (sf_check_coverage(options->manager, sf_view_ring(keeper->view), &err) != SF_OK)
-        options->failed(options->user, &err);
+    if (keeper->view)
+        sf_gate_doubt(gate_of(keeper, main)->gate, key, sf_now_ms());
 }
 
-static void on_role_changed(void *user, enum sf_role role)
+void sf_gatekeeper_progressed(struct sf_gatekeeper *keeper)
 {
-    struct sf_gatekeeper *keeper = user;
-    check_coverage(keeper);
-    keeper->standing = SF_STANDING_BY;
-    if (role == SF_ROLE_CONFIRMING)
-        keeper->standing = SF_CATCHING_UP;
-    else if (role == SF_ROLE_LEADING)
-        keeper->standing = SF_WORKING;
-
-    struct gated_resource *gated;
-    LL_FOREACH (keeper->resources, gated) {
-        gated->gate.standing = keeper->standing;
-        step_all(gated);
+    for (struct resource_gate *gated = keeper->gates; gated; gated = gated->next) {
+        if (sf_gate_has_handoffs(gated->gate))
+            advance_soon(gated);
     }
 }
 
-static void on_settled(void *user, const struct sf_resource *resource, const char *key)
+void sf_gatekeeper_follow_term(struct sf_gatekeeper *keeper, enum sf_term_state state)
 {
-    struct pending_handoff *pending = find_pending(gated_resource_of(user, resource), key);
-    if (pending)
-        step(pending);
+    keeper->term = state;
+    for (struct resource_gate *gated = keeper->gates; gated; gated = gated->next) {
+        sf_gate_follow_term(gated->gate, state);
+        advance_soon(gated);
+    }
 }
 
-struct sf_partition sf_gatekeeper_partition(struct sf_gatekeeper *keeper)
+/* The keys of that resource that predecessors keep. They belong to `arena`. */
+static struct sf_strings kept_keys(const struct sf_gatekeeper *keeper,
+                                   const struct sf_resource *resource, struct sf_arena *arena)
 {
-    return (struct sf_partition){
-        .tenant = tenant_of,
-        .gate = gate,
-        .changed = on_changed,
-        .role_changed = on_role_changed,
-        .settled = on_settled,
-        .user = keeper,
-    };
+    struct sf_strings keys = {sf_arena_alloc(arena, sf_count(keeper->kept) + 1, sizeof(char *))};
+    SF_EACH (entry, keeper->kept) {
+        const char *name = sf_json_string(arena, entry.value);
+        const char *key = name ? sf_key_in(name, resource) : NULL;
+        if (key)
+            keys.items[keys.count++] = key;
+    }
+    return keys;
 }
 
-/* Life */
+void sf_gatekeeper_set_kept(struct sf_gatekeeper *keeper, sf_value names)
+{
+    sf_json_free(&keeper->kept);
+    keeper->kept = sf_json_clone(names);
+    struct sf_arena arena = {0};
+    for (struct resource_gate *gated = keeper->gates; gated; gated = gated->next) {
+        struct sf_strings keys = kept_keys(keeper, gated->resource, &arena);
+        sf_gate_set_kept(gated->gate, keys.items, keys.count);
+        advance_soon(gated);
+    }
+    sf_arena_clear(&arena);
+}
+
+struct sf_cache_health sf_gatekeeper_check_caches(const struct sf_gatekeeper *keeper)
+{
+    return keeper->view && has_dedicated_shards(keeper) ? sf_view_check_namespaces(keeper->view)
+                                                        : (struct sf_cache_health){0};
+}
+
+const struct sf_gate *sf_gatekeeper_gate(const struct sf_gatekeeper *keeper,
+                                         const struct sf_resource *main)
+{
+    return gate_of(keeper, main)->gate;
+}
+
+/* The ring */
+
+static void check_coverage(void *user)
+{
+    const struct sf_gatekeeper *keeper = user;
+    struct sf_error err;
+    if (sf_check_coverage(keeper->options.work, sf_view_ring(keeper->view), &err) != SF_OK)
+        keeper->options.failed(keeper->options.user, &err);
+}
 
 static void recheck_all(void *user)
 {
     struct sf_gatekeeper *keeper = user;
     keeper->awaits_namespace = false;
-    struct gated_resource *gated;
-    LL_FOREACH (keeper->resources, gated)
-        sf_manager_recheck(keeper->options->manager, gated->resource, NULL);
+    for (struct resource_gate *gated = keeper->gates; gated; gated = gated->next)
+        on_opened(gated, NULL);
 }
 
 static void on_view_changed(void *user, enum sf_view_change change)
 {
     struct sf_gatekeeper *keeper = user;
-    if (change == SF_VIEW_RING) {
-        keeper->coverage_checked = false;
+    if (change == SF_VIEW_RING)
         check_coverage(keeper);
-    }
     if (change == SF_VIEW_RING || change == SF_VIEW_TENANTS ||
         (change == SF_VIEW_NAMESPACE && keeper->awaits_namespace))
         sf_timer_after(&keeper->recheck, 0);
+}
+
+static void find_oldest(void *user, const struct sf_departure *departure)
+{
+    int64_t *since_ms = user;
+    *since_ms = sf_min(*since_ms, departure->handoff->since_ms);
 }
 
 static void measure(void *user)
@@ -368,66 +421,92 @@ static void measure(void *user)
     const struct sf_gatekeeper *keeper = user;
     int64_t now_ms = sf_now_ms();
     int64_t since_ms = now_ms;
-    for (const struct gated_resource *gated = keeper->resources; gated; gated = gated->next) {
-        for (const struct pending_handoff *each = gated->handoffs; each; each = each->hh.next) {
-            if (each->handoff.state != SF_HANDOFF_ARRIVING)
-                since_ms = sf_min(since_ms, each->handoff.since_ms);
-        }
-    }
+    for (const struct resource_gate *gated = keeper->gates; gated; gated = gated->next)
+        sf_gate_survey(gated->gate, find_oldest, &since_ms);
     sf_series_set(keeper->oldest, (double)(now_ms - since_ms) / 1000);
 }
 
 static const struct sf_resource *owned(void *user, const struct sf_resource *main, size_t index)
 {
-    return sf_manager_owned_resource(user, main, index);
+    const struct sf_work *work = ((const struct sf_gatekeeper *)user)->options.work;
+    return work->resource(work->user, main, index);
 }
 
-static bool has_controller(void *manager, const struct sf_resource *resource)
+static struct sf_informer *cache_of(void *user, const struct sf_resource *resource)
 {
-    return sf_has_controller(manager, resource);
+    const struct sf_work *work = ((const struct sf_gatekeeper *)user)->options.work;
+    return work->cache(work->user, resource);
 }
 
-static bool is_in_term(void *manager)
+/* A predecessor may run a controller that this replica lacks. */
+static bool has_controller(void *user, const struct sf_resource *resource)
 {
-    return sf_manager_in_term(manager);
+    const struct sf_gatekeeper *keeper = user;
+    struct sf_arena arena = {0};
+    bool kept = kept_keys(keeper, resource, &arena).count;
+    sf_arena_clear(&arena);
+    return kept || sf_works_on(keeper->options.work, resource->group, resource->plural);
 }
 
-struct sf_gatekeeper *sf_gatekeeper_new(const struct sf_member_options *options,
-                                        struct sf_view *view, const struct sf_shard *self)
+static void enter_ring(struct sf_gatekeeper *keeper)
 {
-    struct sf_mover_options mover = {options->kube,    view,           owned,
-                                     options->manager, has_controller, is_in_term};
-    struct sf_gatekeeper *keeper = SF_NEW(struct sf_gatekeeper);
-    *keeper = (struct sf_gatekeeper){
-        .options = options,
-        .view = view,
-        .self = self,
-        .listener = {on_view_changed, keeper},
-        .mover = sf_mover_new(&mover),
-        .oldest = SF_SERIES(&oldest_handoff, options->ring, self->name),
-    };
-    sf_timer_init(&keeper->recheck, sf_kube_loop(options->kube), recheck_all, keeper);
-    sf_view_listen(view, &keeper->listener);
+    struct sf_kube *kube = keeper->options.kube;
+    const char *ring = sf_view_ring(keeper->view)->name;
+    const char *shard = keeper->options.territory.self->name;
+    keeper->mover = sf_mover_new(&(struct sf_mover_options){kube, keeper->view, owned, keeper,
+                                                            has_controller, may_move, cache_of});
+    keeper->oldest = SF_SERIES(&oldest_handoff, ring, shard);
+    keeper->given_up = SF_SERIES(&given_up_total, ring, shard);
     sf_metrics_add_collector(measure, keeper);
+    keeper->listener = (struct sf_view_listener){on_view_changed, keeper};
+    sf_view_listen(keeper->view, &keeper->listener);
+    sf_timer_init(&keeper->recheck, sf_kube_loop(kube), recheck_all, keeper);
+    sf_timer_init(&keeper->check_coverage, sf_kube_loop(kube), check_coverage, keeper);
+    sf_timer_next(&keeper->check_coverage);
+}
+
+static void leave_ring(struct sf_gatekeeper *keeper)
+{
+    sf_metrics_remove_collector(measure, keeper);
+    sf_series_remove(keeper->oldest);
+    sf_series_remove(keeper->given_up);
+    sf_view_unlisten(keeper->view, &keeper->listener);
+    sf_timer_stop(&keeper->recheck);
+    sf_timer_stop(&keeper->check_coverage);
+    sf_mover_free(keeper->mover);
+}
+
+/* Life */
+
+struct sf_gatekeeper *sf_gatekeeper_new(const struct sf_gatekeeper_options *options)
+{
+    struct sf_gatekeeper *keeper = SF_NEW(struct sf_gatekeeper);
+    keeper->options = *options;
+    keeper->view = options->territory.view;
+    const struct sf_resource *main;
+    for (size_t i = 0; (main = owned(keeper, NULL, i)); i++) {
+        struct resource_gate *gated = SF_NEW(struct resource_gate);
+        *gated = (struct resource_gate){keeper, main};
+        gated->gate = sf_gate_new(&(struct sf_gate_options){
+            &effects, gated, owned(keeper, main, 0) != NULL, options->lease_duration_ms});
+        sf_timer_init(&gated->advance, sf_kube_loop(options->kube), advance, gated);
+        LL_APPEND(keeper->gates, gated);
+    }
+    if (keeper->view)
+        enter_ring(keeper);
     return keeper;
 }
 
 void sf_gatekeeper_free(struct sf_gatekeeper *keeper)
 {
-    if (!keeper)
-        return;
-    while (keeper->resources) {
-        struct gated_resource *gated = keeper->resources;
-        keeper->resources = gated->next;
-        struct pending_handoff *pending, *next;
-        HASH_ITER (hh, gated->handoffs, pending, next)
-            remove_pending(pending);
+    struct resource_gate *gated, *next;
+    LL_FOREACH_SAFE (keeper->gates, gated, next) {
+        sf_timer_stop(&gated->advance);
+        sf_gate_free(gated->gate);
         free(gated);
     }
-    sf_metrics_remove_collector(measure, keeper);
-    sf_series_remove(keeper->oldest);
-    sf_view_unlisten(keeper->view, &keeper->listener);
-    sf_timer_stop(&keeper->recheck);
-    sf_mover_free(keeper->mover);
+    if (keeper->view)
+        leave_ring(keeper);
+    sf_json_free(&keeper->kept);
     free(keeper);
 }

@@ -5,96 +5,63 @@
 enum {
     FIRST_RETRY_MS = 20,
     LAST_RETRY_MS = 3000,
+    FIRST_REFUSED_RETRY_MS = 250,
+    MAX_REFUSALS = 4,
+    /* Times the patience, for one that was given up and whose drain label could not be removed. */
+    REQUEUE_FACTOR = 4,
 };
 
-bool sf_resource_gate_begin_read(struct sf_resource_gate *gate)
+struct sf_handoff sf_handoff_begin(bool ours, int64_t now_ms)
 {
-    if (gate->standing != SF_WORKING || gate->reads_finished < gate->reads_begun ||
-        gate->read_wanted <= gate->reads_begun)
-        return false;
-    gate->reads_begun++;
-    return true;
+    return (struct sf_handoff){ours ? SF_HANDOFF_QUEUED : SF_HANDOFF_PAUSED, .exclusive = ours,
+                               .since_ms = now_ms, .give_up_ms = SF_NEVER, .quiet_ms = SF_NEVER};
 }
 
-bool sf_resource_gate_finish_read(struct sf_resource_gate *gate)
+void sf_handoff_disown(struct sf_handoff *handoff)
 {
-    return ++gate->reads_finished == gate->read_for_all;
+    if (handoff->state != SF_HANDOFF_NONE)
+        *handoff = sf_handoff_begin(false, handoff->since_ms);
 }
 
-static uint64_t want_next_read(struct sf_resource_gate *gate)
+static void note_failure(struct sf_handoff *handoff, bool refused, int64_t patience_ms,
+                         int64_t now_ms)
 {
-    gate->read_wanted = gate->reads_begun + 1;
-    return gate->read_wanted;
+    handoff->give_up_ms = sf_min(handoff->give_up_ms, now_ms + patience_ms);
+    handoff->refusals += refused;
+    bool hopeless = handoff->refusals >= MAX_REFUSALS || now_ms >= handoff->give_up_ms;
+    int64_t delay_ms =
+        sf_backoff_ms(FIRST_RETRY_MS, hopeless ? patience_ms : LAST_RETRY_MS, handoff->failures++);
+    if (refused)
+        delay_ms = sf_backoff_ms(FIRST_REFUSED_RETRY_MS, patience_ms, handoff->refusals - 1);
+    /* With both ways barred they are tried in turn, as either may open first. */
+    handoff->giving_up = hopeless && !handoff->giving_up;
+    handoff->retry_ms = handoff->giving_up ? now_ms : now_ms + delay_ms;
 }
 
-/* An object that was created here has no children yet, and must not cost a read. */
-static bool may_have_arrived(const struct sf_resource_gate *gate,
-                             const struct sf_handoff_news *news)
+void sf_handoff_moved(struct sf_handoff *handoff, const struct sf_move_outcome *outcome,
+                      int64_t patience_ms, int64_t now_ms)
 {
-    if (!news->before)
-        return news->listed || news->moved;
-    /* It may have left and come back unseen, but only while another replica held the Lease or
-     * after we saw the drain label. */
-    return news->before->drain[0] || (news->listed && gate->standing == SF_CATCHING_UP);
-}
-
-static void note_arrival(struct sf_handoff *handoff, struct sf_resource_gate *gate)
-{
-    /* A standby's caches will all be confirmed when it wins. A winner's are confirmed in no
-     * particular order, so what it learns meanwhile needs one more read. */
-    if (gate->standing == SF_CATCHING_UP)
-        gate->read_for_all = want_next_read(gate);
-    else if (gate->standing == SF_WORKING)
-        *handoff = (struct sf_handoff){SF_HANDOFF_ARRIVING, .read = want_next_read(gate)};
-}
-
-void sf_handoff_observe(struct sf_handoff *handoff, struct sf_resource_gate *gate,
-                        const struct sf_handoff_news *news, int64_t now_ms)
-{
-    bool unchanged = news->before && news->after && sf_marks_equal(news->before, news->after);
-    if (news->after && news->after->drain[0]) {
-        if (!unchanged)
-            *handoff = (struct sf_handoff){SF_HANDOFF_WAITING, .since_ms = now_ms};
-        return;
+    handoff->state = SF_HANDOFF_PAUSED;
+    handoff->exclusive = handoff->exclusive && !outcome->may_land_later;
+    if (outcome->may_land_later || handoff->quiet_ms == SF_NEVER)
+        handoff->quiet_ms = now_ms + patience_ms;
+    handoff->moved_children = handoff->moved_children || outcome->moved_children;
+    switch (outcome->step) {
+    case SF_MOVE_DONE:
+        /* Only the cache ends a handoff. Should it still show this one long after, moving again is
+         * harmless. */
+        handoff->exclusive = false;
+        handoff->retry_ms = now_ms + LAST_RETRY_MS;
+        break;
+    case SF_MOVE_RESTORED:
+        *handoff = sf_handoff_begin(handoff->exclusive, handoff->since_ms);
+        handoff->retry_ms = handoff->exclusive ? now_ms + REQUEUE_FACTOR * patience_ms : now_ms;
+        break;
+    case SF_MOVE_BLOCKED: /* the child's own handoff ends, or is given up */
+        handoff->retry_ms =
+            now_ms + sf_backoff_ms(FIRST_RETRY_MS, LAST_RETRY_MS, handoff->failures++);
+        break;
+    default:
+        note_failure(handoff, outcome->step == SF_MOVE_REFUSED, patience_ms, now_ms);
     }
-    if (!news->after || handoff->state != SF_HANDOFF_ARRIVING)
-        *handoff = (struct sf_handoff){0};
-    /* With no children the read is free, and a gate that opens is not debounced. */
-    if (news->after && (gate->has_children || news->moved) && may_have_arrived(gate, news))
-        note_arrival(handoff, gate);
-}
-
-enum sf_handoff_action sf_handoff_step(struct sf_handoff *handoff,
-                                       const struct sf_resource_gate *gate, bool busy,
-                                       int64_t now_ms)
-{
-    if (handoff->state == SF_HANDOFF_ARRIVING && handoff->read <= gate->reads_finished) {
-        handoff->state = SF_HANDOFF_NONE;
-        return SF_HANDOFF_OPEN;
-    }
-    if (handoff->state == SF_HANDOFF_MOVING && gate->standing != SF_WORKING)
-        handoff->state = SF_HANDOFF_WAITING; /* the Lease's next holder picks it up */
-    if (handoff->state != SF_HANDOFF_WAITING || gate->standing != SF_WORKING || busy)
-        return SF_HANDOFF_IDLE;
-    if (now_ms < handoff->retry_ms)
-        return SF_HANDOFF_SLEEP;
-    handoff->state = SF_HANDOFF_MOVING;
-    return SF_HANDOFF_MOVE;
-}
-
-void sf_handoff_moved(struct sf_handoff *handoff, bool succeeded, int64_t now_ms)
-{
-    /* Only the cache ends a handoff. Should it still show this one long after a success, moving
-     * again is harmless. */
-    handoff->state = SF_HANDOFF_WAITING;
-    handoff->retry_ms =
-        now_ms + (succeeded ? LAST_RETRY_MS
-                            : sf_backoff_ms(FIRST_RETRY_MS, LAST_RETRY_MS, handoff->failures++));
-}
-
-bool sf_handoff_gate(const struct sf_handoff *handoff, const struct sf_resource_gate *gate,
-                     const struct sf_marks *marks)
-{
-    return !marks->drain[0] && gate->read_for_all <= gate->reads_finished &&
-           (!handoff || handoff->state == SF_HANDOFF_NONE);
 }

@@ -9,7 +9,16 @@ static enum sf_move_step after_children(const struct sf_move *move)
 {
     if (move->children_only)
         return SF_MOVE_DONE;
-    return move->blocked ? SF_MOVE_BLOCKED : SF_MOVE_WRITE_OBJECT;
+    if (move->child_gave_up)
+        return SF_MOVE_REFUSED;
+    if (move->blocked)
+        return SF_MOVE_BLOCKED;
+    return move->unclaimed ? SF_MOVE_RESTORED : SF_MOVE_WRITE_OBJECT;
+}
+
+static enum sf_move_step after_claim(const struct sf_move *move)
+{
+    return move->reads_children ? SF_MOVE_READ_CHILDREN : after_children(move);
 }
 
 struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bool has_children,
@@ -17,28 +26,65 @@ struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bo
 {
     /* An object with a drain label leaves only for where that says. */
     assert(children_only || !from->shard[0] || !from->drain[0] || sf_same(from->drain, target));
-    struct sf_move move = {.from = *from, .children_only = children_only};
+    struct sf_move move = {
+        .from = *from,
+        .children_only = children_only,
+        .reads_children = has_children,
+        .fences = has_children && !children_only && from->given_up && from->drain[0],
+    };
     snprintf(move.target, sizeof move.target, "%s", target);
-    move.step = has_children ? SF_MOVE_READ_CHILDREN : after_children(&move);
+    move.step = move.fences ? SF_MOVE_CLAIM : after_claim(&move);
     return move;
+}
+
+struct sf_move sf_move_begin_return(const struct sf_marks *from, bool has_children, bool exclusive,
+                                    bool moved_children)
+{
+    struct sf_move move = {
+        .step = has_children ? SF_MOVE_CLAIM : SF_MOVE_WRITE_OBJECT,
+        .from = *from,
+        .exclusive = exclusive,
+        .gives_up = true,
+        .reads_children = moved_children || !exclusive,
+        .fences = !exclusive,
+    };
+    snprintf(move.target, sizeof move.target, "%s", from->shard);
+    return move;
+}
+
+static enum sf_child_duty duty_to_main_child(struct sf_move *move, const struct sf_marks *child,
+                                             bool in_place)
+{
+    bool leaving = child->shard[0] && child->drain[0];
+    if (in_place && !leaving)
+        return SF_CHILD_LEAVE;
+    move->blocked = true;
+    if (leaving)
+        return SF_CHILD_LEAVE;
+    if (child->given_up && move->is_retry) {
+        move->child_gave_up = true;
+        return SF_CHILD_LEAVE;
+    }
+    return child->shard[0] ? SF_CHILD_HAND_OFF : SF_CHILD_PLACE;
 }
 
 enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks *child,
                                      bool is_main)
 {
     assert(move->step == SF_MOVE_READ_CHILDREN);
-    bool leaving = is_main && child->shard[0] && child->drain[0];
-    if (sf_same(child->shard, move->target) && !leaving)
-        return SF_CHILD_LEAVE;
-    move->blocked = move->blocked || is_main;
-    if (leaving)
-        return SF_CHILD_LEAVE;
-
+    /* Going back undoes the handoff and no more. */
+    bool in_place = move->gives_up ? !sf_same(child->shard, move->from.drain)
+                                   : sf_same(child->shard, move->target);
+    enum sf_child_duty duty = SF_CHILD_RELABEL;
+    if (is_main)
+        duty = duty_to_main_child(move, child, in_place);
+    else if (in_place)
+        duty = move->fences ? SF_CHILD_FENCE : SF_CHILD_LEAVE;
+    if (duty == SF_CHILD_LEAVE)
+        return duty;
     move->has_duties = true;
     move->in_doubt = move->in_doubt || !move->exclusive || !sf_same(child->shard, move->from.shard);
-    if (!is_main)
-        return SF_CHILD_RELABEL;
-    return child->shard[0] ? SF_CHILD_HAND_OFF : SF_CHILD_PLACE;
+    return duty;
 }
 
 void sf_move_verify(struct sf_move *move, const struct sf_marks *current, bool is_newer)
@@ -56,14 +102,38 @@ void sf_move_advance(struct sf_move *move)
     assert(move->step != SF_MOVE_VERIFY && move->step < SF_MOVE_DONE);
     if (move->step == SF_MOVE_WRITE_OBJECT)
         move->step = SF_MOVE_DONE;
+    else if (move->step == SF_MOVE_CLAIM)
+        move->step = after_claim(move);
     else if (move->step == SF_MOVE_READ_CHILDREN && move->has_duties)
         move->step = move->in_doubt ? SF_MOVE_VERIFY : SF_MOVE_WRITE_CHILDREN;
     else
         move->step = after_children(move);
 }
 
+void sf_move_refuse(struct sf_move *move, enum sf_child_duty duty)
+{
+    if (move->step == SF_MOVE_WRITE_CHILDREN && duty == SF_CHILD_FENCE && move->is_quiet)
+        return;
+    /* With no write under way that could take the object away, it can stay as it is. */
+    bool may_stay = move->gives_up && move->exclusive;
+    if (may_stay && move->step == SF_MOVE_CLAIM) {
+        move->unclaimed = true;
+        move->step = after_claim(move);
+    } else {
+        move->step =
+            may_stay && move->step == SF_MOVE_WRITE_OBJECT ? SF_MOVE_RESTORED : SF_MOVE_REFUSED;
+    }
+}
+
 struct sf_marks sf_move_result(const struct sf_move *move)
 {
+    if (move->gives_up) {
+        /* An object that a person wanted pinned is pinned where it stays. */
+        struct sf_marks marks = sf_marks_make(
+            move->target, NULL, sf_marks_pinned(&move->from) ? SF_ASSIGNED_BY_HAND : move->target);
+        marks.given_up = true;
+        return marks;
+    }
     /* Whoever set the drain label has already said who chose. */
     bool handed_off = move->from.shard[0] && move->from.drain[0];
     return sf_marks_make(move->target, NULL, handed_off ? move->from.assigned : move->target);

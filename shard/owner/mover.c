@@ -8,8 +8,8 @@
 #include "base/json.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "kube/informer.h"
 #include "kube/object.h"
-#include "shard/owner/move.h"
 #include "shard/owner/relabel.h"
 
 #include <stdio.h>
@@ -17,6 +17,7 @@
 enum {
     MAX_SURVEYS = 4,
     MAX_WRITERS = 16,
+    SURVEY_GAP_MS = 5000, /* for the moves that can do without */
 };
 
 struct child {
@@ -34,6 +35,9 @@ struct sf_transfer {
     struct child *children; /* those with a duty */
     size_t child_count;
     size_t children_done;
+    struct sf_move_outcome outcome;
+    struct sf_given_up note; /* for a move that writes one */
+    struct sf_arena arena;
 
     struct survey *survey; /* it is in this, or else in the list `queue` */
     UT_hash_handle hh;
@@ -59,9 +63,11 @@ struct sf_mover {
     struct sf_transfer *waiting;
     struct sf_transfer *writing;
     struct sf_timer pump;
+    int64_t next_survey_ms;
 };
 
 static void proceed(struct sf_transfer *transfer);
+static void join_survey(struct sf_transfer *transfer);
 
 static const struct sf_ring *ring_of(const struct sf_mover *mover)
 {
@@ -91,6 +97,7 @@ void sf_transfer_cancel(struct sf_transfer *transfer)
     for (size_t i = 0; i < transfer->child_count; i++)
         sf_object_unref(transfer->children[i].object);
     free(transfer->children);
+    sf_arena_clear(&transfer->arena);
     sf_object_unref(transfer->request.object);
     free(transfer);
 }
@@ -98,7 +105,9 @@ void sf_transfer_cancel(struct sf_transfer *transfer)
 static void finish(struct sf_transfer *transfer, sf_status status, const char *message)
 {
     struct sf_transfer_request request = transfer->request;
-    struct sf_transfer_outcome outcome = {status, message, transfer->children_done > 0};
+    struct sf_transfer_outcome outcome = {status, message, transfer->children_done > 0,
+                                          transfer->outcome};
+    outcome.move.step = transfer->move.step >= SF_MOVE_DONE ? transfer->move.step : SF_MOVE_FAILED;
     sf_transfer_cancel(transfer);
     if (request.done)
         request.done(request.user, &outcome);
@@ -116,9 +125,12 @@ static bool is_permitted(void *user)
 static bool use_latest_version(void *user, struct sf_buf *body)
 {
     struct sf_transfer *transfer = user;
-    struct sf_marks result = sf_move_result(&transfer->move);
+    const struct sf_move *move = &transfer->move;
+    struct sf_marks marks = move->step == SF_MOVE_CLAIM ? move->from : sf_move_result(move);
+    bool noted = move->step == SF_MOVE_CLAIM || marks.given_up;
     sf_buf_truncate(body, 0);
-    sf_relabel_patch(body, ring_of(transfer->mover), transfer->request.object, &result);
+    sf_relabel_patch_with_note(body, ring_of(transfer->mover), transfer->request.object, &marks,
+                               noted ? &transfer->note : NULL);
     return true;
 }
 
@@ -135,20 +147,48 @@ static void verify(struct sf_transfer *transfer, const struct sf_kube_reply *rep
     sf_object_unref(current);
 }
 
+static bool is_refusal(const struct sf_kube_reply *reply)
+{
+    if (reply->maybe_applied)
+        return !sf_may_land_later(reply); /* a webhook that does not answer */
+    return reply->status == SF_EFORBIDDEN || reply->status == SF_EINVAL ||
+           reply->status == SF_ETOOLARGE;
+}
+
+static void take_claimed_version(struct sf_transfer *transfer, const struct sf_kube_reply *reply)
+{
+    const sf_object *claimed = sf_reread_result(reply, sf_uid(transfer->request.object));
+    transfer->move.from.given_up = true;
+    if (claimed)
+        sf_transfer_refresh(transfer, claimed);
+    sf_object_unref(claimed);
+}
+
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
     struct sf_transfer *transfer = user;
+    struct sf_move *move = &transfer->move;
     transfer->call = NULL;
-    enum sf_move_step step = transfer->move.step;
-    bool child_is_gone = step == SF_MOVE_WRITE_CHILDREN && reply->status == SF_ENOTFOUND;
-    if (reply->status != SF_OK && !child_is_gone) {
+    transfer->outcome.may_land_later = sf_may_land_later(reply);
+    bool for_child = move->step == SF_MOVE_WRITE_CHILDREN;
+    if (is_refusal(reply)) {
+        sf_move_refuse(move, for_child ? transfer->children[transfer->children_done - 1].duty
+                                       : SF_CHILD_LEAVE);
+        if (move->step == SF_MOVE_REFUSED) {
+            finish(transfer, reply->status, reply->message);
+            return;
+        }
+    } else if (reply->status != SF_OK && !(for_child && reply->status == SF_ENOTFOUND)) {
         finish(transfer, reply->status, reply->message);
         return;
-    }
-    if (step == SF_MOVE_VERIFY) {
+    } else if (for_child) {
+        transfer->outcome.moved_children = true;
+    } else if (move->step == SF_MOVE_VERIFY) {
         verify(transfer, reply);
-    } else if (step == SF_MOVE_WRITE_OBJECT) {
-        sf_move_advance(&transfer->move);
+    } else {
+        if (move->step == SF_MOVE_CLAIM)
+            take_claimed_version(transfer, reply);
+        sf_move_advance(move);
     }
     proceed(transfer);
 }
@@ -161,13 +201,30 @@ static void send_request(struct sf_transfer *transfer, struct sf_kube_request re
     transfer->call = sf_kube_send(transfer->mover->options.kube, &request);
 }
 
-static void write_marks(struct sf_transfer *transfer, const struct sf_resource *resource,
-                        const sf_object *object, struct sf_marks marks)
+static void write_object(struct sf_transfer *transfer)
 {
     struct sf_buf body = {0};
-    sf_relabel_patch(&body, ring_of(transfer->mover), object, &marks);
-    struct sf_kube_request request = sf_relabel_request(resource, object, &body);
-    request.before_send = object == transfer->request.object ? use_latest_version : NULL;
+    use_latest_version(transfer, &body);
+    struct sf_kube_request request =
+        sf_relabel_request(transfer->request.resource, transfer->request.object, &body);
+    request.before_send = use_latest_version;
+    request.may_send = is_permitted;
+    send_request(transfer, request);
+    sf_buf_free(&body);
+}
+
+static void write_child(struct sf_transfer *transfer, const struct child *child)
+{
+    const struct sf_ring *ring = ring_of(transfer->mover);
+    struct sf_marks marks = sf_object_marks(ring, child->object);
+    if (child->duty == SF_CHILD_HAND_OFF)
+        marks = sf_marks_handing_off(&marks, transfer->move.target);
+    else if (child->duty == SF_CHILD_RELABEL)
+        marks = sf_marks_make(transfer->move.target, NULL, marks.assigned);
+    struct sf_buf body = {0};
+    sf_relabel_patch_with_note(&body, ring, child->object, &marks,
+                               child->duty == SF_CHILD_FENCE ? &transfer->note : NULL);
+    struct sf_kube_request request = sf_relabel_request(child->resource, child->object, &body);
     request.may_send = is_permitted;
     send_request(transfer, request);
     sf_buf_free(&body);
@@ -178,15 +235,12 @@ static void write_next_child(struct sf_transfer *transfer)
     const char *target = transfer->move.target;
     while (transfer->children_done < transfer->child_count) {
         const struct child *child = &transfer->children[transfer->children_done++];
-        struct sf_marks old = sf_object_marks(ring_of(transfer->mover), child->object);
         if (child->duty == SF_CHILD_PLACE) { /* it leaves no shard, so it needs no permission */
             sf_transfer_start(transfer->mover, &(struct sf_transfer_request){
                                                    child->resource, child->object, target});
             continue;
         }
-        write_marks(transfer, child->resource, child->object,
-                    child->duty == SF_CHILD_HAND_OFF ? sf_marks_handing_off(&old, target)
-                                                     : sf_marks_make(target, NULL, old.assigned));
+        write_child(transfer, child);
         return;
     }
     sf_move_advance(&transfer->move);
@@ -203,10 +257,12 @@ static void proceed(struct sf_transfer *transfer)
     case SF_MOVE_WRITE_CHILDREN:
         write_next_child(transfer);
         break;
+    case SF_MOVE_CLAIM:
     case SF_MOVE_WRITE_OBJECT:
-        write_marks(transfer, request->resource, request->object, sf_move_result(&transfer->move));
+        write_object(transfer);
         break;
     case SF_MOVE_DONE:
+    case SF_MOVE_RESTORED:
         finish(transfer, SF_OK, "");
         break;
     case SF_MOVE_STALE:
@@ -215,8 +271,14 @@ static void proceed(struct sf_transfer *transfer)
     case SF_MOVE_BLOCKED:
         finish(transfer, SF_ECONFLICT, "a child has yet to finish a move of its own");
         break;
+    case SF_MOVE_REFUSED:
+    case SF_MOVE_FAILED:
+        finish(transfer, SF_EFORBIDDEN, "a child has given up a handoff of its own");
+        break;
     case SF_MOVE_READ_CHILDREN:
-        abort(); /* it would still be in its survey */
+        requeue(transfer, NULL);
+        join_survey(transfer);
+        break;
     }
 }
 
@@ -242,6 +304,58 @@ static void escort_if_untended(const struct sf_transfer *owner, const struct sf_
     sf_transfer_start(owner->mover, &request);
 }
 
+static void see_child(struct sf_transfer *owner, const struct sf_resource *resource,
+                      const sf_object *object)
+{
+    /* Objects that own each other must not wait for each other. */
+    if (sf_string_is(sf_member(sf_controller_owner(owner->request.object), "uid"), sf_uid(object)))
+        return;
+    const struct sf_ring *ring = ring_of(owner->mover);
+    struct sf_marks marks = sf_object_marks(ring, object);
+    bool is_main = sf_ring_main(ring, resource->group, resource->plural);
+    enum sf_child_duty duty = sf_move_see_child(&owner->move, &marks, is_main);
+    if (is_main)
+        escort_if_untended(owner, resource, object, &marks);
+    if (duty != SF_CHILD_LEAVE)
+        SF_PUSH(owner->children, owner->child_count,
+                (struct child){resource, sf_object_ref(object), duty});
+}
+
+/* A read also finds the children that are on no shard or another's, so it is made when it can be
+ * spared. One that is a main resource leaves the cache by itself, and only a read finds it. */
+static bool may_use_cache(const struct sf_transfer *transfer)
+{
+    const struct sf_mover *mover = transfer->mover;
+    const struct sf_resource *owned;
+    for (size_t i = 0;
+         (owned = mover->options.owned(mover->options.user, transfer->request.resource, i)); i++) {
+        if (sf_ring_main(ring_of(mover), owned->group, owned->plural))
+            return false;
+    }
+    return transfer->request.cache_has_children && sf_now_ms() < mover->next_survey_ms;
+}
+
+static void read_cache(struct sf_transfer *transfer)
+{
+    const struct sf_mover_options *options = &transfer->mover->options;
+    const sf_object *object = transfer->request.object;
+    const struct sf_resource *owned;
+    for (size_t i = 0; (owned = options->owned(options->user, transfer->request.resource, i));
+         i++) {
+        sf_objects children =
+            sf_informer_owned_by(options->cache(options->user, owned), sf_uid(object));
+        for (size_t j = 0; j < children.count; j++) {
+            /* Anybody can write an owner reference, so one from another namespace does not count.
+             */
+            if (!*sf_namespace(object) ||
+                sf_same(sf_namespace(object), sf_namespace(children.items[j])))
+                see_child(transfer, owned, children.items[j]);
+        }
+        sf_objects_free(&children);
+    }
+    sf_move_advance(&transfer->move);
+}
+
 static void on_child(void *user, const sf_object *object)
 {
     struct survey *survey = user;
@@ -249,20 +363,8 @@ static void on_child(void *user, const sf_object *object)
     struct sf_transfer *owner = NULL;
     if (sf_json_copy_string(sf_member(sf_controller_owner(object), "uid"), uid, sizeof uid))
         HASH_FIND_STR(survey->members, uid, owner);
-    /* Objects that own each other must not wait for each other. */
-    if (!owner ||
-        sf_string_is(sf_member(sf_controller_owner(owner->request.object), "uid"), sf_uid(object)))
-        return;
-
-    const struct sf_ring *ring = ring_of(survey->mover);
-    struct sf_marks marks = sf_object_marks(ring, object);
-    bool is_main = sf_ring_main(ring, survey->listing->group, survey->listing->plural);
-    enum sf_child_duty duty = sf_move_see_child(&owner->move, &marks, is_main);
-    if (is_main)
-        escort_if_untended(owner, survey->listing, object, &marks);
-    if (duty != SF_CHILD_LEAVE)
-        SF_PUSH(owner->children, owner->child_count,
-                (struct child){survey->listing, sf_object_ref(object), duty});
+    if (owner)
+        see_child(owner, survey->listing, object);
 }
 
 static void list_next(struct sf_mover *mover, struct survey *survey);
@@ -332,6 +434,7 @@ static void join_survey(struct sf_transfer *transfer)
     snprintf(transfer->uid, sizeof transfer->uid, "%s", sf_uid(object));
     HASH_ADD_STR(survey->members, uid, transfer);
     transfer->survey = survey;
+    mover->next_survey_ms = sf_now_ms() + SURVEY_GAP_MS;
     sf_timer_after(&mover->pump, 0);
 }
 
@@ -392,6 +495,28 @@ static void pump(void *user)
 
 /* Life */
 
+static void begin_move(struct sf_transfer *transfer)
+{
+    const struct sf_mover *mover = transfer->mover;
+    struct sf_transfer_request *request = &transfer->request;
+    struct sf_marks marks = sf_object_marks(ring_of(mover), request->object);
+    bool has_children = mover->options.owned(mover->options.user, request->resource, 0);
+    if (request->give_up) {
+        transfer->move =
+            sf_move_begin_return(&marks, has_children, request->exclusive, request->moved_children);
+        transfer->note = (struct sf_given_up){transfer->move.from.drain, sf_wall_us(),
+                                              sf_arena_strdup(&transfer->arena, request->give_up)};
+    } else {
+        transfer->move =
+            sf_move_begin(&marks, request->target, has_children, request->children_only);
+        transfer->move.exclusive = request->exclusive;
+        transfer->move.is_retry = request->is_retry;
+        sf_given_up_of(ring_of(mover), request->object, &transfer->arena, &transfer->note);
+    }
+    transfer->move.is_quiet = request->is_quiet;
+    request->target = transfer->move.target;
+}
+
 struct sf_transfer *sf_transfer_start(struct sf_mover *mover,
                                       const struct sf_transfer_request *request)
 {
@@ -403,12 +528,10 @@ struct sf_transfer *sf_transfer_start(struct sf_mover *mover,
     sf_view_subject(mover->options.view, request->resource, request->object, &subject);
     snprintf(transfer->tenant, sizeof transfer->tenant, "%s", subject.tenant);
 
-    struct sf_marks marks = sf_object_marks(ring_of(mover), request->object);
-    bool has_children = mover->options.owned(mover->options.user, request->resource, 0);
-    transfer->move = sf_move_begin(&marks, request->target, has_children, request->children_only);
-    transfer->move.exclusive = request->exclusive;
-    transfer->request.target = transfer->move.target;
-    if (has_children)
+    begin_move(transfer);
+    if (transfer->move.step == SF_MOVE_READ_CHILDREN && may_use_cache(transfer))
+        read_cache(transfer);
+    if (transfer->move.step == SF_MOVE_READ_CHILDREN)
         join_survey(transfer);
     else
         requeue(transfer, &mover->waiting);
@@ -420,7 +543,8 @@ void sf_transfer_refresh(struct sf_transfer *transfer, const sf_object *object)
     const sf_object *old = transfer->request.object;
     struct sf_marks marks = sf_object_marks(ring_of(transfer->mover), object);
     if (sf_object_version(object) <= sf_object_version(old) ||
-        !sf_same(sf_uid(object), sf_uid(old)) || !sf_marks_equal(&marks, &transfer->move.from))
+        !sf_same(sf_uid(object), sf_uid(old)) || !sf_marks_equal(&marks, &transfer->move.from) ||
+        marks.given_up != transfer->move.from.given_up)
         return;
     transfer->request.object = sf_object_ref(object);
     sf_object_unref(old);

@@ -3,6 +3,7 @@
 #ifndef SF_SHARD_OWNER_MOVER_H
 #define SF_SHARD_OWNER_MOVER_H
 
+#include "shard/owner/move.h"
 #include "shard/ring/view.h"
 
 struct sf_mover;
@@ -19,6 +20,8 @@ struct sf_mover_options {
      * resource the shard has no controller for, so the mover does, while `is_in_term`. */
     bool (*has_controller)(void *user, const struct sf_resource *resource);
     bool (*is_in_term)(void *user);
+    /* For a shard: its cache of an owned resource, indexed by owner. */
+    struct sf_informer *(*cache)(void *user, const struct sf_resource *resource);
 };
 
 struct sf_mover *sf_mover_new(const struct sf_mover_options *options);
@@ -29,6 +32,7 @@ struct sf_transfer_outcome {
     sf_status status; /* SF_ECONFLICT if trying again with a newer version may do */
     const char *message;
     bool touched_children;
+    struct sf_move_outcome move;
 };
 
 struct sf_transfer_request {
@@ -43,6 +47,14 @@ struct sf_transfer_request {
     void *user;
 
     bool exclusive; /* as in struct sf_move */
+    bool is_retry;  /* likewise */
+    bool is_quiet;  /* likewise */
+    /* The mover's `cache` has every child that is on the object's shard. While moves come thick and
+     * fast, that serves in place of a read. */
+    bool cache_has_children;
+    /* If set, the handoff to `target` is given up, for this reason. */
+    const char *give_up;
+    bool moved_children; /* as for sf_move_begin_return() */
 };
 
 /* Calls `done` once, later, unless cancelled first. The handle is dead once `done` starts. */

@@ -38,6 +38,13 @@ static void change(sf_doc *patch, const char *map, const char *key, const char *
 void sf_relabel_patch(struct sf_buf *body, const struct sf_ring *ring, const sf_object *object,
                       const struct sf_marks *marks)
 {
+    sf_relabel_patch_with_note(body, ring, object, marks, NULL);
+}
+
+void sf_relabel_patch_with_note(struct sf_buf *body, const struct sf_ring *ring,
+                                const sf_object *object, const struct sf_marks *marks,
+                                const struct sf_given_up *note)
+{
     struct sf_marks old = sf_object_marks(ring, object);
     sf_doc *patch = sf_doc_new();
     sf_set_string(patch, "/metadata/uid", sf_uid(object));
@@ -45,6 +52,12 @@ void sf_relabel_patch(struct sf_buf *body, const struct sf_ring *ring, const sf_
     change(patch, "/metadata/labels", ring->label_key, old.shard, marks->shard);
     change(patch, "/metadata/labels", ring->drain_key, old.drain, marks->drain);
     change(patch, "/metadata/annotations", ring->assigned_key, old.assigned, marks->assigned);
+    struct sf_buf text = {0};
+    if (note)
+        sf_given_up_write(note, sf_resource_version(object), &text);
+    if (note || old.given_up)
+        sf_set_entry(patch, "/metadata/annotations", ring->given_up_key, text.data);
+    sf_buf_free(&text);
     sf_buf_add_value(body, sf_doc_value(patch));
     sf_doc_free(patch);
 }

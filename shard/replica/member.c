@@ -6,7 +6,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/budget.h"
-#include "shard/owner/gatekeeper.h"
+#include "kube/informer.h"
 
 enum {
     /* A ring that is installed together with its shards may be a moment behind them. */
@@ -24,7 +24,6 @@ struct sf_member {
     /* Once it has joined. */
     struct sf_view *view;
     struct sf_view_listener listener;
-    struct sf_gatekeeper *keeper;
 };
 
 static void give_up(void *user)
@@ -70,7 +69,9 @@ static sf_status check_ring(struct sf_member *member, const struct sf_ring *ring
 static void on_view_changed(void *user, enum sf_view_change change)
 {
     const struct sf_member *member = user;
-    size_t live = sf_roster_count(sf_view_roster(member->view), SF_SHARD_LIVE);
+    const struct sf_roster *roster = sf_view_roster(member->view);
+    size_t live =
+        sf_roster_count(roster, SF_SHARD_LIVE) + sf_roster_count(roster, SF_SHARD_STOPPING);
     if (change == SF_VIEW_SHARDS && member->options.budget)
         sf_budget_set_shards(member->options.budget, live ? live : 1);
 }
@@ -81,7 +82,6 @@ static void join(struct sf_member *member, struct sf_ring *ring)
     member->view = sf_view_start(&(struct sf_view_options){.kube = member->options.kube}, ring);
     member->listener = (struct sf_view_listener){on_view_changed, member};
     sf_view_listen(member->view, &member->listener);
-    member->keeper = sf_gatekeeper_new(&member->options, member->view, &member->self);
 
     const struct sf_shard *self = &member->self;
     sf_doc *labels = sf_json_doc(&member->arena);
@@ -99,7 +99,7 @@ static void join(struct sf_member *member, struct sf_ring *ring)
         .lease_name = lease->name,
         .lease_labels = sf_doc_value(labels),
         .lease_annotations = sf_doc_value(annotations),
-        .partition = sf_gatekeeper_partition(member->keeper),
+        .territory = {member->view, self},
     };
     SF_INFO("joined ring", "ring", ring->name, "shard", self->name);
     member->options.joined(member->options.user, &seat);
@@ -153,7 +153,7 @@ static void on_failed(void *user, const struct sf_error *err)
         return;
     }
     member->obstacle = *err;
-    if (sf_is_transient(err->code))
+    if (sf_is_transient(err->code) || err->code == SF_ENOTINSTALLED)
         be_patient(member);
     else
         give_up(member);
@@ -198,7 +198,6 @@ void sf_member_free(struct sf_member *member)
         return;
     sf_timer_stop(&member->give_up);
     sf_informer_free(member->rings);
-    sf_gatekeeper_free(member->keeper);
     sf_view_free(member->view);
     sf_arena_clear(&member->arena);
     free(member);

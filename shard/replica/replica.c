@@ -1,9 +1,12 @@
-/* A replica's life: read the flags, take a seat in a ring or alone, run the manager until a signal
- * or a failure, and free it all. */
+/* A replica's life: read the flags, take a seat in a ring or alone, run the controllers until a
+ * signal or a failure, and free it all. */
 #include "shard/replica/replica.h"
 
 #include "base/alloc.h"
+#include "base/json.h"
 #include "base/usage.h"
+#include "controller/engine.h"
+#include "shard/owner/owner.h"
 #include "shard/replica/solo.h"
 
 struct replica {
@@ -14,26 +17,44 @@ struct replica {
     struct sf_kube *kube;
     struct sf_member *member;
     struct sf_solo *solo;
-    bool stopped;
+
+    struct sf_seat seat;
+    struct sf_arena arena; /* holds what the seat points to */
+    struct sf_engine *engine;
+    struct sf_owner **owners; /* the shard's, and one for each singleton */
+    size_t owner_count;
+    size_t owners_ended;
+    bool stopping;
     struct sf_error failure;
 };
 
-static void on_stopped(void *user, const struct sf_error *err)
+static void end_if_stopped(const struct replica *replica)
 {
-    struct replica *replica = user;
-    if (err && !replica->stopped)
-        replica->failure = *err;
-    replica->stopped = true;
-    sf_loop_stop(replica->runtime.loop);
+    if (replica->owners_ended == replica->owner_count)
+        sf_loop_stop(replica->runtime.loop);
 }
 
+static void on_owner_ended(void *user)
+{
+    struct replica *replica = user;
+    replica->owners_ended++;
+    end_if_stopped(replica);
+}
+
+/* `why` is NULL for a signal, of which a second cancels the work. */
 static void stop(void *user, const struct sf_error *why)
 {
     struct replica *replica = user;
-    if (replica->manager->state == SF_MANAGER_DECLARED)
-        on_stopped(replica, why);
-    else
-        sf_manager_stop(replica->manager, why);
+    if (why && replica->stopping)
+        return;
+    if (why)
+        replica->failure = *why;
+    replica->stopping = true;
+    if (replica->engine)
+        sf_engine_stop(replica->engine);
+    for (size_t i = 0; i < replica->owner_count; i++)
+        sf_owner_stop(replica->owners[i]);
+    end_if_stopped(replica);
 }
 
 static void on_signal(void *replica)
@@ -42,34 +63,74 @@ static void on_signal(void *replica)
     stop(replica, NULL);
 }
 
+static void on_built(void *user, const sf_controller *singleton, const struct sf_work *work)
+{
+    struct replica *replica = user;
+    const struct sf_replica_settings *settings = &replica->settings;
+    const struct sf_seat *seat = &replica->seat;
+    struct sf_owner_options options = {
+        .kube = replica->kube,
+        .elections = replica->runtime.elections,
+        .lease = {.namespace_name = seat->lease_namespace,
+                  .timing = settings->runtime.lease_timing},
+        .graceful_shutdown_ms = settings->tuning.graceful_shutdown_ms,
+        .work = *work,
+        .failed = stop,
+        .ended = on_owner_ended,
+        .user = replica,
+    };
+    if (singleton) {
+        options.lease.name =
+            sf_arena_keep(&replica->arena, sf_singleton_lease_name(singleton), free);
+    } else {
+        options.lease.name = settings->leader_elect ? seat->lease_name : NULL;
+        options.lease.labels = seat->lease_labels;
+        options.lease.annotations = seat->lease_annotations;
+        options.territory = seat->territory;
+    }
+    SF_PUSH(replica->owners, replica->owner_count, sf_owner_start(&options));
+}
+
+static sf_value keep_value(struct sf_arena *arena, sf_value value)
+{
+    return (sf_value){sf_arena_keep(arena, sf_strndup(value.json, value.size), free), value.size};
+}
+
 static void on_joined(void *user, const struct sf_seat *seat)
 {
     struct replica *replica = user;
     const struct sf_replica_settings *settings = &replica->settings;
-    if (replica->stopped)
+    if (replica->stopping)
         return;
-    struct sf_manager_setup setup = {
+    replica->seat = (struct sf_seat){
+        .lease_namespace = sf_arena_strdup(&replica->arena, seat->lease_namespace),
+        .lease_name = sf_arena_strdup(&replica->arena, seat->lease_name),
+        .lease_labels = keep_value(&replica->arena, seat->lease_labels),
+        .lease_annotations = keep_value(&replica->arena, seat->lease_annotations),
+        .territory = seat->territory,
+    };
+    replica->engine = sf_engine_start(&(struct sf_engine_options){
+        .manager = replica->manager,
         .kube = replica->kube,
         .selector = settings->selector,
         .namespaces = settings->namespaces,
-        .partition = seat->partition,
-        .elections = replica->runtime.elections,
-        .lease = {.namespace_name = seat->lease_namespace,
-                  .name = settings->leader_elect ? seat->lease_name : NULL,
-                  .timing = settings->runtime.lease_timing,
-                  .labels = seat->lease_labels,
-                  .annotations = seat->lease_annotations},
         .skip_singletons = settings->dedicated,
-        .stopped = on_stopped,
+        .built = on_built,
+        .failed = stop,
         .user = replica,
-    };
-    sf_manager_start(replica->manager, &setup);
+    });
 }
 
 static const char *why_unready(void *user)
 {
     const struct replica *replica = user;
-    return sf_manager_why_unready(replica->manager);
+    if (replica->stopping)
+        return "shutting down";
+    for (size_t i = 0; i < replica->owner_count; i++) {
+        if (sf_owner_why_unable(replica->owners[i]))
+            return sf_owner_why_unable(replica->owners[i]);
+    }
+    return replica->engine ? sf_engine_why_unready(replica->engine) : "starting";
 }
 
 static sf_status open_budget(struct replica *replica, struct sf_error *err)
@@ -90,7 +151,6 @@ static void take_seat(struct replica *replica)
 {
     const struct sf_replica_settings *settings = &replica->settings;
     struct sf_member_options options = {
-        .manager = replica->manager,
         .kube = replica->kube,
         .budget = replica->budget,
         .ring = settings->ring,
@@ -105,7 +165,8 @@ static void take_seat(struct replica *replica)
     if (settings->ring)
         replica->member = sf_member_start(&options);
     else
-        replica->solo = sf_solo_start(&options, settings, replica->runtime.lease_namespace);
+        replica->solo =
+            sf_solo_start(replica->manager, &options, settings, replica->runtime.lease_namespace);
 }
 
 /* Returns the exit status. */
@@ -125,7 +186,7 @@ static int run(struct replica *replica)
     replica->kube = sf_kube_new(runtime->loop, runtime->cluster, name, replica->budget);
     sf_loop_on_termination(runtime->loop, on_signal, replica);
     take_seat(replica);
-    if (!replica->stopped)
+    if (!replica->stopping)
         sf_loop_run(runtime->loop);
     return replica->failure.code == SF_OK ? EXIT_SUCCESS : SF_EXIT_FAILURE;
 }
@@ -154,6 +215,11 @@ static sf_status configure(struct replica *replica, const struct sf_replica_prog
 
 static void free_replica(struct replica *replica)
 {
+    for (size_t i = 0; i < replica->owner_count; i++)
+        sf_owner_free(replica->owners[i]);
+    free((void *)replica->owners);
+    sf_engine_free(replica->engine);
+    sf_arena_clear(&replica->arena);
     sf_member_free(replica->member);
     sf_solo_free(replica->solo);
     sf_manager_free(replica->manager);

@@ -1,8 +1,9 @@
 #include "shard/replica/solo.h"
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "controller/controller.h"
+#include "kube/informer.h"
 #include "kube/object.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ struct peer {
 };
 
 struct sf_solo {
+    const sf_manager *manager;
     struct sf_member_options options;
     const struct sf_replica_settings *settings;
     const char *lease_namespace;
@@ -65,6 +67,16 @@ char *sf_solo_lease_name(const sf_manager *manager, const struct sf_selector *se
                      readable ? "-" : "", hash);
 }
 
+char *sf_singleton_lease_name(const sf_controller *singleton)
+{
+    const struct sf_resource *resource = sf_controller_resource(singleton);
+    char *what = sf_format("%s/%s", resource->group, resource->plural);
+    char *name = sf_format("%s-singleton-%08" PRIx32, singleton->field_manager,
+                           (uint32_t)hash_text(what, 0));
+    free(what);
+    return name;
+}
+
 static const char *tenant_of(void *user, const struct sf_resource *resource,
                              const sf_object *object)
 {
@@ -89,8 +101,7 @@ static void join(void *user)
         return;
     solo->joined = true;
 
-    char *name =
-        sf_solo_lease_name(solo->options.manager, settings->selector, settings->namespaces);
+    char *name = sf_solo_lease_name(solo->manager, settings->selector, settings->namespaces);
     sf_doc *labels = sf_doc_new();
     sf_set_entry(labels, "", FLEET_LABEL, solo->fleet);
     sf_doc *annotations = sf_doc_new();
@@ -100,7 +111,7 @@ static void join(void *user)
         .lease_name = settings->lease_name ? settings->lease_name : name,
         .lease_labels = sf_doc_value(labels),
         .lease_annotations = sf_doc_value(annotations),
-        .partition = {.tenant = solo->namespaces ? tenant_of : NULL, .user = solo},
+        .territory = {.tenant = solo->namespaces ? tenant_of : NULL, .user = solo},
     };
     solo->options.joined(solo->options.user, &seat);
     sf_doc_free(annotations);
@@ -156,15 +167,16 @@ static struct sf_informer *follow(struct sf_solo *solo, struct sf_informer_optio
     return sf_informer_start(solo->options.kube, &options);
 }
 
-struct sf_solo *sf_solo_start(const struct sf_member_options *options,
+struct sf_solo *sf_solo_start(const sf_manager *manager, const struct sf_member_options *options,
                               const struct sf_replica_settings *settings,
                               const char *lease_namespace)
 {
     struct sf_solo *solo = SF_NEW(struct sf_solo);
+    solo->manager = manager;
     solo->options = *options;
     solo->settings = settings;
     solo->lease_namespace = lease_namespace;
-    solo->fleet = sf_solo_fleet_name(options->manager);
+    solo->fleet = sf_solo_fleet_name(manager);
     if (settings->tenant_label)
         solo->namespaces = follow(solo, (struct sf_informer_options){.resource = &sf_namespaces,
                                                                      .metadata_only = true,

@@ -14,10 +14,12 @@ char *sf_solo_fleet_name(const sf_manager *manager);
  * never changes. The caller frees it. */
 char *sf_solo_lease_name(const sf_manager *manager, const struct sf_selector *selector,
                          struct sf_strings namespaces);
+/* The same for a singleton, whose Lease is the same on every shard. */
+char *sf_singleton_lease_name(const sf_controller *singleton);
 
 /* Calls back as a member does, but may do so before it returns. `lease_namespace` and `settings`
  * outlive it. */
-struct sf_solo *sf_solo_start(const struct sf_member_options *options,
+struct sf_solo *sf_solo_start(const sf_manager *manager, const struct sf_member_options *options,
                               const struct sf_replica_settings *settings,
                               const char *lease_namespace);
 /* Accepts NULL. */

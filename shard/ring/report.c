@@ -85,11 +85,13 @@ static size_t add_wait(sf_doc *report, const struct sf_wait *wait)
 
 void sf_leader_report_write(const struct sf_leader_report *report, struct sf_buf *text)
 {
-    if (!report->unable && !report->wait_count)
+    if (!report->unable && !report->wait_count && !report->lack_count)
         return;
     sf_doc *doc = sf_doc_new();
     sf_set_string(doc, "/by", report->leader);
     set_text(doc, "/unable", report->unable);
+    for (size_t i = 0; i < report->lack_count; i++)
+        sf_set_string(doc, "/lacks/-", report->lacks[i]);
     size_t written = 0;
     for (size_t bytes = 0; written < report->wait_count && bytes < MAX_REPORT_BYTES; written++)
         bytes += add_wait(doc, &report->waits[written]);
@@ -127,6 +129,11 @@ struct sf_leader_report sf_leader_report_of(const sf_object *lease, struct sf_ar
         report.unable = sf_json_string(arena, sf_member(json, "unable"));
     if (!current)
         return report;
+    report.lacks = sf_arena_alloc(arena, sf_count(sf_member(json, "lacks")) + 1, sizeof(char *));
+    SF_EACH (resource, sf_member(json, "lacks")) {
+        if (sf_is_string(resource.value))
+            report.lacks[report.lack_count++] = sf_json_string(arena, resource.value);
+    }
     sf_value waits = sf_member(json, "waits");
     report.more = sf_to_int(sf_member(json, "more"), 0);
     report.waits = sf_arena_alloc(arena, sf_count(waits) + 1, sizeof *report.waits);

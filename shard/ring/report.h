@@ -35,6 +35,9 @@ struct sf_leader_report {
     struct sf_wait *waits;
     size_t wait_count;
     int64_t more; /* waits that did not fit */
+    /* The ring's main resources that it has no controller for, as "widgets.example.com". */
+    const char **lacks;
+    size_t lack_count;
 };
 
 /* Appends its text, leaving out the last waits if they are many. Appends nothing if it is empty. */

@@ -203,6 +203,14 @@ static void watch_namespaces(struct sf_view *view)
     }
 }
 
+struct sf_cache_health sf_view_check_namespaces(const struct sf_view *view)
+{
+    if (!view->namespaces)
+        return (struct sf_cache_health){0};
+    sf_informer_hurry(view->namespaces);
+    return sf_informer_health(view->namespaces);
+}
+
 bool sf_view_classify(const struct sf_view *view, struct sf_subject *subject, sf_value labels)
 {
     if (!subject->namespace_name[0]) {

@@ -5,6 +5,7 @@
 #ifndef SF_SHARD_RING_VIEW_H
 #define SF_SHARD_RING_VIEW_H
 
+#include "kube/cache_health.h"
 #include "kube/client.h"
 #include "shard/ring/membership.h"
 
@@ -43,6 +44,8 @@ void sf_view_unlisten(struct sf_view *view, struct sf_view_listener *listener);
 
 /* True once it has listed all that it follows, and asked about every resource. */
 bool sf_view_is_ready(const struct sf_view *view);
+/* Of the cache of Namespaces, if it has one. One that is failing is tried again at once. */
+struct sf_cache_health sf_view_check_namespaces(const struct sf_view *view);
 /* These two are valid until control returns to the loop, or sf_view_update() is called. */
 const struct sf_ring *sf_view_ring(const struct sf_view *view);
 const struct sf_roster *sf_view_roster(const struct sf_view *view);

@@ -1,9 +1,9 @@
-/* A reconciler's calls to the API server. The worker builds each request, the main loop sends it,
- * and the worker waits. */
+#include "controller/call.h"
+
+#include "base/alloc.h"
 #include "base/text.h"
 #include "controller/run.h"
 #include "controller/source.h"
-#include "controller/term.h"
 #include "kube/object.h"
 
 enum {
@@ -32,9 +32,19 @@ static struct call *call_of(struct sf_worker_request *asked)
     return SF_CONTAINER_OF(asked, struct call, asked);
 }
 
+static void note_doubt(const sf_reconcile *rc)
+{
+    const struct sf_overseer *overseer = &sf_run_context(rc)->overseer;
+    overseer->in_doubt(overseer->user, sf_controller_resource(sf_run_controller(rc)),
+                       sf_object_key(sf_run_object(rc)));
+}
+
 static void abort_call(struct sf_worker_request *asked)
 {
-    sf_kube_cancel(call_of(asked)->handle);
+    const struct call *call = call_of(asked);
+    if (sf_kube_call_maybe_applied(call->handle) && !call->request.dry_run)
+        note_doubt(asked->rc);
+    sf_kube_cancel(call->handle);
 }
 
 static void on_discovered(void *user, const struct sf_resource *resource,
@@ -49,7 +59,7 @@ static void on_discovered(void *user, const struct sf_resource *resource,
 static void start_discovery(struct sf_worker_request *asked)
 {
     struct call *call = call_of(asked);
-    call->handle = sf_kube_discover(asked->rc->controller->manager->setup.kube, &call->discovery);
+    call->handle = sf_kube_discover(sf_run_context(asked->rc)->kube, &call->discovery);
 }
 
 /* Returns NULL, with the reason in rc->error, if the resource cannot be found. */
@@ -57,10 +67,10 @@ static const struct sf_resource *find_resource(sf_reconcile *rc, const char *api
                                                const char *plural, bool final_save)
 {
     if (sf_is_empty(api_version) || sf_is_empty(plural)) {
-        sf_fail(&rc->error, SF_EINVAL, "a request needs an api_version and a resource");
+        sf_fail(sf_run_error(rc), SF_EINVAL, "a request needs an api_version and a resource");
         return NULL;
     }
-    const struct sf_watch *input = sf_controller_input(rc->controller, api_version, plural);
+    const struct sf_watch *input = sf_controller_input(sf_run_controller(rc), api_version, plural);
     if (input)
         return input->resource;
     struct call call = {
@@ -77,7 +87,7 @@ sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *res
 {
     const struct sf_resource *found = find_resource(rc, api_version, resource, false);
     if (!found)
-        return rc->error.code;
+        return sf_run_error(rc)->code;
     if (kind)
         *kind = found->kind;
     if (namespaced)
@@ -88,7 +98,7 @@ sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *res
 static bool may_write(void *user)
 {
     const struct call *call = user;
-    return sf_term_is_valid(call->asked.rc->controller->term);
+    return sf_in_term(sf_run_context(call->asked.rc));
 }
 
 static void on_item(void *user, const sf_object *item)
@@ -114,16 +124,18 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     const struct sf_resource *resource = call->request.resource;
     call->handle = NULL;
     call->asked.abort = NULL; /* offering the reply can cancel this very run */
-    if (rc->verbatim) {
+    if (sf_may_land_later(reply) && !call->request.dry_run)
+        note_doubt(rc);
+    if (sf_run_draft(rc)->verbatim) {
         struct sf_buf body = {0};
         sf_buf_add_value(&body, reply->body);
-        *rc->verbatim = sf_run_keep_json(rc, &body);
+        *sf_run_draft(rc)->verbatim = sf_run_keep_json(rc, &body);
     }
     if (reply->status == SF_OK && !call->list) {
         call->reply =
             sf_run_keep(rc, sf_object_new(reply->body, resource->api_version, resource->kind));
         if (is_new_version(call))
-            sf_sources_offer(rc->controller->manager, resource, call->reply);
+            sf_sources_offer(sf_run_context(rc)->sources, resource, call->reply);
     }
     sf_worker_request_finish(&call->asked, reply->status, reply->message);
 }
@@ -131,7 +143,7 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
 static void start_request(struct sf_worker_request *asked)
 {
     struct call *call = call_of(asked);
-    struct sf_kube *kube = asked->rc->controller->manager->setup.kube;
+    struct sf_kube *kube = sf_run_context(asked->rc)->kube;
     call->handle = call->list ? sf_kube_list(kube, &call->request, on_item)
                               : sf_kube_send(kube, &call->request);
 }
@@ -175,16 +187,16 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
             {
                 .verb = request->verb,
                 .resource = resource,
-                .namespace_name = namespace_name ? namespace_name : sf_namespace(rc->object),
+                .namespace_name = namespace_name ? namespace_name : sf_namespace(sf_run_object(rc)),
                 .name = !named   ? NULL
                         : target ? sf_name(target)
                                  : request->name,
                 .subresource = request->subresource,
                 .body = request->body,
                 .dry_run = request->dry_run,
-                .field_manager = rc->controller->field_manager,
+                .field_manager = sf_run_controller(rc)->field_manager,
                 .lane = request->final_save ? SF_LANE_EXEMPT : SF_LANE_URGENT,
-                .tenant = rc->tenant,
+                .tenant = sf_run_tenant(rc),
                 .no_retry = request->final_save,
                 .may_send = request->verb == SF_GET || request->final_save ? NULL : may_write,
                 .done = on_reply,
@@ -241,7 +253,7 @@ static sf_status send_by_version(sf_reconcile *rc, const sf_request *request,
         if (status != SF_OK)
             return status;
         if (!current || !sf_same(sf_uid(current), sf_uid(request->target)))
-            return sf_fail(&rc->error, SF_ECONFLICT, "%s %s was deleted and made again",
+            return sf_fail(sf_run_error(rc), SF_ECONFLICT, "%s %s was deleted and made again",
                            resource->kind, sf_object_key(request->target));
     }
 }
@@ -269,7 +281,7 @@ static const struct sf_resource *accept_request(sf_reconcile *rc, const sf_reque
 {
     if (!fault)
         return find_resource(rc, request->api_version, request->resource, request->final_save);
-    sf_fail(&rc->error, SF_EINVAL, "bad request: %s", fault);
+    sf_fail(sf_run_error(rc), SF_EINVAL, "bad request: %s", fault);
     return NULL;
 }
 
@@ -284,7 +296,7 @@ sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object *
     const struct sf_resource *resource = accept_request(
         rc, request, request->size < sizeof *request ? UNSIZED : find_fault(request));
     if (!resource)
-        return rc->error.code;
+        return sf_run_error(rc)->code;
 
     const char *version = request->if_unchanged ? sf_resource_version(request->target) : NULL;
     bool merges = request->verb == SF_MERGE_PATCH || request->verb == SF_STRATEGIC_PATCH ||
@@ -300,9 +312,9 @@ sf_status sf_call_verbatim(sf_reconcile *rc, const sf_request *request, const sf
                            sf_value *body)
 {
     *body = (sf_value){0};
-    rc->verbatim = body;
+    sf_run_draft(rc)->verbatim = body;
     sf_status status = sf_call(rc, request, reply);
-    rc->verbatim = NULL;
+    sf_run_draft(rc)->verbatim = NULL;
     return status;
 }
 
@@ -312,7 +324,7 @@ sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found
     const struct sf_resource *resource =
         accept_request(rc, request, request->size < sizeof *request ? UNSIZED : NULL);
     if (!resource)
-        return rc->error.code;
+        return sf_run_error(rc)->code;
 
     const sf_request read = {.verb = SF_GET,
                              .namespace_name = request->namespace_name,
@@ -323,7 +335,7 @@ sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found
     call.request.field_selector = request->field_selector;
     call.request.user = &call;
     sf_status status = sf_worker_request_run(rc, &call.asked);
-    sf_arena_keep(&rc->arena, (void *)call.items, free);
+    sf_arena_keep(sf_run_arena(rc), (void *)call.items, free);
     if (status == SF_OK)
         *found = (sf_objects){call.items, call.item_count};
     return status;

@@ -1,5 +1,6 @@
 #include "controller/child.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "controller/merge.h"
 
@@ -26,33 +27,36 @@ static const struct sf_watch *find_owned(const sf_controller *controller, sf_val
 sf_doc *sf_child(sf_reconcile *rc, const char *api_version, const char *resource, const char *name)
 {
     /* For a resource that is not owned, sf_apply() reports the plural in place of the kind. */
-    const struct sf_watch *input = sf_controller_input(rc->controller, api_version, resource);
+    const struct sf_watch *input =
+        sf_controller_input(sf_run_controller(rc), api_version, resource);
     sf_doc *child = sf_scratch(rc);
     sf_set_string(child, "/apiVersion", api_version);
     sf_set_string(child, "/kind", input ? input->resource->kind : resource);
     sf_set_string(child, "/metadata/name", name);
-    if (input && input->resource->namespaced && *sf_namespace(rc->object))
-        sf_set_string(child, "/metadata/namespace", sf_namespace(rc->object));
+    if (input && input->resource->namespaced && *sf_namespace(sf_run_object(rc)))
+        sf_set_string(child, "/metadata/namespace", sf_namespace(sf_run_object(rc)));
     return child;
 }
 
 const struct sf_watch *sf_owned_watch(sf_reconcile *rc, const char *api_version,
                                       const char *resource)
 {
-    const struct sf_watch *named = sf_controller_input(rc->controller, api_version, resource);
-    for (size_t i = 0; named && i < rc->controller->input_count; i++) {
-        const struct sf_watch *watch = rc->controller->inputs[i];
+    const struct sf_watch *named =
+        sf_controller_input(sf_run_controller(rc), api_version, resource);
+    for (size_t i = 0; named && i < sf_run_controller(rc)->input_count; i++) {
+        const struct sf_watch *watch = sf_run_controller(rc)->inputs[i];
         if (watch->relation == SF_RELATION_OWNS && watch->resource == named->resource)
             return watch;
     }
-    sf_fail(&rc->error, SF_EINVAL, "the controller does not own %s in %s; add it to what it owns",
+    sf_fail(sf_run_error(rc), SF_EINVAL,
+            "the controller does not own %s in %s; add it to what it owns",
             resource ? resource : "", api_version ? api_version : "");
     return NULL;
 }
 
 bool sf_is_controlled(const sf_reconcile *rc, const sf_object *object)
 {
-    return sf_string_is(sf_member(sf_controller_owner(object), "uid"), sf_uid(rc->object));
+    return sf_string_is(sf_member(sf_controller_owner(object), "uid"), sf_uid(sf_run_object(rc)));
 }
 
 static const char *text_or_empty(sf_reconcile *rc, sf_value value)
@@ -65,16 +69,16 @@ static sf_status locate(sf_reconcile *rc, sf_value wanted, struct sf_child *chil
 {
     sf_value api_version = sf_member(wanted, "apiVersion");
     sf_value kind = sf_member(wanted, "kind");
-    child->watch = find_owned(rc->controller, api_version, kind);
+    child->watch = find_owned(sf_run_controller(rc), api_version, kind);
     child->name = text_or_empty(rc, sf_at(wanted, "/metadata/name"));
     child->namespace_name = text_or_empty(rc, sf_at(wanted, "/metadata/namespace"));
     if (!child->watch)
-        return sf_fail(&rc->error, SF_EINVAL,
+        return sf_fail(sf_run_error(rc), SF_EINVAL,
                        "child \"%s\" is a %s %s, which the controller does not own; add it to what "
                        "it owns",
                        child->name, text_or_empty(rc, api_version), text_or_empty(rc, kind));
 
-    const char *home = sf_namespace(rc->object);
+    const char *home = sf_namespace(sf_run_object(rc));
     if (!child->watch->resource->namespaced)
         child->namespace_name = "";
     else if (!*child->namespace_name)
@@ -88,34 +92,34 @@ static sf_status locate(sf_reconcile *rc, sf_value wanted, struct sf_child *chil
         fault = "needs metadata.namespace, as its parent is cluster-scoped";
     if (!fault)
         return SF_OK;
-    return sf_fail(&rc->error, SF_EINVAL, "child %s \"%s\" %s", child->watch->resource->kind,
+    return sf_fail(sf_run_error(rc), SF_EINVAL, "child %s \"%s\" %s", child->watch->resource->kind,
                    child->name, fault);
 }
 
 void sf_child_set_owners(sf_reconcile *rc, sf_doc *body, sf_value others)
 {
-    const struct sf_resource *resource = sf_controller_resource(rc->controller);
+    const struct sf_resource *resource = sf_controller_resource(sf_run_controller(rc));
     sf_doc *owner = sf_scratch(rc);
     sf_set_value(owner, "", SF_JSON("{\"controller\":true,\"blockOwnerDeletion\":true}"));
     sf_set_string(owner, "/apiVersion", resource->api_version);
     sf_set_string(owner, "/kind", resource->kind);
-    sf_set_string(owner, "/name", sf_name(rc->object));
-    sf_set_string(owner, "/uid", sf_uid(rc->object));
+    sf_set_string(owner, "/name", sf_name(sf_run_object(rc)));
+    sf_set_string(owner, "/uid", sf_uid(sf_run_object(rc)));
 
     sf_set_value(body, "/metadata/ownerReferences", SF_JSON("[]"));
     sf_set_value(body, "/metadata/ownerReferences/-", sf_doc_value(owner));
     SF_EACH (other, others) {
-        if (!sf_string_is(sf_member(other.value, "uid"), sf_uid(rc->object)))
+        if (!sf_string_is(sf_member(other.value, "uid"), sf_uid(sf_run_object(rc))))
             sf_set_value(body, "/metadata/ownerReferences/-", other.value);
     }
 }
 
 void sf_child_set_shard_labels(const sf_reconcile *rc, sf_doc *body, const sf_object *model)
 {
-    const sf_controller *controller = rc->controller;
+    const sf_controller *controller = sf_run_controller(rc);
     const char *key;
-    for (size_t i = 0; !controller->options.singleton &&
-                       (key = sf_selector_key(controller->manager->setup.selector, i));
+    for (size_t i = 0;
+         !controller->options.singleton && (key = sf_selector_key(sf_run_context(rc)->selector, i));
          i++)
         sf_set_entry_value(body, "/metadata/labels", key,
                            model ? sf_label(model, key) : (sf_value){0});
@@ -199,7 +203,8 @@ sf_status sf_child_prepare(sf_reconcile *rc, sf_doc *document, struct sf_child *
     sf_set_value(body, "", child->given);
     sf_child_set_owners(rc, body, sf_at(child->given, "/metadata/ownerReferences"));
     strip(rc, child, body);
-    child->hash = sf_arena_format(&rc->arena, "%016" PRIx64, sf_json_hash(sf_doc_value(body)));
+    child->hash =
+        sf_arena_format(sf_run_arena(rc), "%016" PRIx64, sf_json_hash(sf_doc_value(body)));
     fold_string_data(child, body, child->given);
     child->wanted = sf_doc_value(body);
 
@@ -212,7 +217,8 @@ sf_status sf_child_prepare(sf_reconcile *rc, sf_doc *document, struct sf_child *
 void sf_child_stamp(const sf_reconcile *rc, const struct sf_child *child, sf_doc *body)
 {
     sf_set_entry(body, "/metadata/annotations", SF_APPLIED_HASH, child->hash);
-    sf_set_entry(body, "/metadata/annotations", SF_APPLIED_BY, rc->controller->field_manager);
+    sf_set_entry(body, "/metadata/annotations", SF_APPLIED_BY,
+                 sf_run_controller(rc)->field_manager);
     sf_set_entry_value(body, "/metadata/annotations", SF_APPLIED_FIELDS, (sf_value){0});
     size_t taken =
         sf_at(sf_doc_value(body), "/metadata/annotations").size + sizeof SF_APPLIED_FIELDS;

@@ -7,7 +7,9 @@
  * The server may store something else than it is sent: it respells "1000m", drops a `false` and
  * lets admission rewrite anything. So where a child differs although the wish has not changed, a
  * dry run asks whether a write would have any effect, and "no" is remembered. */
+#include "base/hash.h"
 #include "base/text.h"
+#include "controller/call.h"
 #include "controller/child.h"
 #include "controller/merge.h"
 #include "controller/predecessor.h"
@@ -29,10 +31,10 @@ static void release_objects(void *objects)
  * what another controller made for the same parent, which this one would take for unwanted. */
 static bool is_own_child(const sf_reconcile *rc, const sf_object *child)
 {
-    const char *home = sf_namespace(rc->object);
+    const char *home = sf_namespace(sf_run_object(rc));
     sf_value applier = sf_annotation(child, SF_APPLIED_BY);
     return (!*home || sf_same(sf_namespace(child), home)) &&
-           (!sf_is_set(applier) || sf_string_is(applier, rc->controller->field_manager));
+           (!sf_is_set(applier) || sf_string_is(applier, sf_run_controller(rc)->field_manager));
 }
 
 sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource)
@@ -40,9 +42,9 @@ sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *re
     const struct sf_watch *watch = sf_owned_watch(rc, api_version, resource);
     if (!watch)
         return (sf_objects){0};
-    sf_objects *all = sf_arena_keep(&rc->arena, SF_NEW(sf_objects), release_objects);
-    *all = sf_informer_owned_by(watch->source->informer, sf_uid(rc->object));
-    const sf_object **own = sf_arena_alloc(&rc->arena, all->count, sizeof(sf_object *));
+    sf_objects *all = sf_arena_keep(sf_run_arena(rc), SF_NEW(sf_objects), release_objects);
+    *all = sf_informer_owned_by(sf_source_cache(watch->source), sf_uid(sf_run_object(rc)));
+    const sf_object **own = sf_arena_alloc(sf_run_arena(rc), all->count, sizeof(sf_object *));
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++) {
         if (is_own_child(rc, all->items[i]))
@@ -56,7 +58,7 @@ static const sf_object *find_cached(sf_reconcile *rc, const struct sf_child *chi
     char key[SF_KEY_CAPACITY];
     if (!sf_make_key(key, child->namespace_name, child->name))
         return NULL;
-    return sf_run_keep(rc, sf_informer_get(child->watch->source->informer, key));
+    return sf_run_keep(rc, sf_informer_get(sf_source_cache(child->watch->source), key));
 }
 
 static sf_request request_for(const struct sf_child *child, sf_verb verb)
@@ -102,7 +104,7 @@ static sf_status check_fresh(sf_reconcile *rc, const struct sf_child *child, con
     if (!sf_is_string(version) || sf_string_is(version, sf_resource_version(live)) ||
         has_hash(child, live) || !is_copy(child, live))
         return SF_OK;
-    return sf_fail(&rc->error, SF_ECONFLICT, "%s \"%s\" has changed since it was read",
+    return sf_fail(sf_run_error(rc), SF_ECONFLICT, "%s \"%s\" has changed since it was read",
                    child->watch->resource->kind, child->name);
 }
 
@@ -122,7 +124,8 @@ static sf_status recall_applied(struct update *update)
     if (status != SF_OK)
         return status;
     struct sf_buf json = {0};
-    sf_buf_add_last_wanted(&json, whole, sf_uid(rc->object), rc->controller->field_manager);
+    sf_buf_add_last_wanted(&json, whole, sf_uid(sf_run_object(rc)),
+                           sf_run_controller(rc)->field_manager);
     sf_value last = sf_child_essence(rc, child, sf_run_keep_json(rc, &json));
     sf_buf_add_field_set(&json, last);
     update->applied = sf_run_keep_json(rc, &json);
@@ -138,7 +141,7 @@ static void merge(struct update *update)
     sf_doc *merged = sf_scratch(rc);
     sf_set_value(merged, "", sf_buf_value(&json));
     sf_buf_free(&json);
-    sf_child_set_shard_labels(rc, merged, update->content_only ? update->live : rc->object);
+    sf_child_set_shard_labels(rc, merged, update->content_only ? update->live : sf_run_object(rc));
     if (update->content_only)
         sf_set_value(merged, "/metadata/ownerReferences", sf_at(live, "/metadata/ownerReferences"));
     update->merged = sf_doc_value(merged);
@@ -205,7 +208,7 @@ static bool is_listed(const struct sf_futile *futile, uint64_t hash)
 
 static void note_futile(const struct update *update)
 {
-    struct sf_futile *futile = &update->rc->futile;
+    struct sf_futile *futile = &sf_run_draft(update->rc)->futile;
     uint64_t question = question_of(update);
     if (!is_listed(futile, question))
         SF_PUSH(futile->hashes, futile->count, question);
@@ -214,9 +217,9 @@ static void note_futile(const struct update *update)
 static bool is_futile(const struct update *update)
 {
     uint64_t question = question_of(update);
-    if (is_listed(&update->rc->was_futile, question))
+    if (is_listed(&sf_run_draft(update->rc)->was_futile, question))
         note_futile(update);
-    return is_listed(&update->rc->futile, question);
+    return is_listed(&sf_run_draft(update->rc)->futile, question);
 }
 
 /* Remembers that this is the best that the server makes of the wish. */
@@ -294,11 +297,11 @@ static sf_status write_merged(struct update *update, bool dry_run, const sf_obje
     sf_value refusal;
     sf_value merged = update->merged;
     sf_status status = send_patch(update, dry_run, stored, &refusal);
-    struct sf_error first = update->rc->error;
+    struct sf_error first = *sf_run_error(update->rc);
     for (int i = 1; status == SF_EINVAL && i < MAX_REFUSALS && concede(update, refusal); i++)
         status = send_patch(update, dry_run, stored, &refusal);
     if (status == SF_EINVAL)
-        update->rc->error = first;
+        *sf_run_error(update->rc) = first;
     sf_disputes_free(&update->disputes);
     update->merged = merged;
     return status;
@@ -323,8 +326,8 @@ static bool needs_stamp(const struct update *update)
 {
     sf_value applier = sf_annotation(update->live, SF_APPLIED_BY);
     if (update->is_same_wish)
-        return applier.json && !sf_string_is(applier, update->rc->controller->field_manager);
-    return !sf_string_is(applier, update->rc->controller->field_manager) ||
+        return applier.json && !sf_string_is(applier, sf_run_controller(update->rc)->field_manager);
+    return !sf_string_is(applier, sf_run_controller(update->rc)->field_manager) ||
            !sf_equal(update->applied, update->child->fields);
 }
 
@@ -366,7 +369,7 @@ static sf_doc *new_body(sf_reconcile *rc, const struct sf_child *child)
 {
     sf_doc *body = sf_scratch(rc);
     sf_set_value(body, "", child->wanted);
-    sf_child_set_shard_labels(rc, body, rc->object);
+    sf_child_set_shard_labels(rc, body, sf_run_object(rc));
     sf_child_stamp(rc, child, body);
     return body;
 }
@@ -385,11 +388,11 @@ static sf_status create_child(sf_reconcile *rc, const struct sf_child *child)
  * would undo the other for ever. A name that no controller has is one from before a renaming. */
 static const sf_controller *rival_for(const sf_reconcile *rc, const sf_object *existing)
 {
-    const sf_manager *manager = rc->controller->manager;
+    const sf_manager *manager = sf_run_controller(rc)->manager;
     sf_value applier = sf_annotation(existing, SF_APPLIED_BY);
     for (size_t i = 0; i < manager->controller_count; i++) {
         const sf_controller *other = manager->controllers[i];
-        if (other != rc->controller && sf_string_is(applier, other->field_manager))
+        if (other != sf_run_controller(rc) && sf_string_is(applier, other->field_manager))
             return other;
     }
     return NULL;
@@ -399,13 +402,13 @@ static sf_status check_ours(sf_reconcile *rc, const struct sf_child *child, cons
 {
     const char *kind = child->watch->resource->kind;
     if (!live || !sf_is_controlled(rc, live))
-        return sf_fail(&rc->error, SF_EEXISTS,
+        return sf_fail(sf_run_error(rc), SF_EEXISTS,
                        "%s \"%s\" exists and is not this object's child; delete it or choose "
                        "another name",
                        kind, child->name);
     const sf_controller *rival = rival_for(rc, live);
     if (rival)
-        return sf_fail(&rc->error, SF_EEXISTS,
+        return sf_fail(sf_run_error(rc), SF_EEXISTS,
                        "%s \"%s\" is the controller %s's child; choose another name", kind,
                        child->name, rival->options.name);
     return SF_OK;
@@ -424,14 +427,14 @@ static sf_status create_or_read(sf_reconcile *rc, const struct sf_child *child,
                                 const sf_object **live)
 {
     sf_status status = create_child(rc, child);
-    struct sf_error refusal = rc->error;
+    struct sf_error refusal = *sf_run_error(rc);
     bool may_exist = status == SF_EEXISTS || strstr(refusal.message, "already allocated") ||
                      strstr(refusal.message, "exceeded quota");
     if (status == SF_OK || !may_exist || read_child(rc, child, live) == SF_OK)
         return *live ? SF_OK : status;
     if (status != SF_EEXISTS)
-        rc->error = refusal;
-    return rc->error.code;
+        *sf_run_error(rc) = refusal;
+    return sf_run_error(rc)->code;
 }
 
 sf_status sf_apply(sf_reconcile *rc, sf_doc *child)

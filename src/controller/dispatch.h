@@ -5,14 +5,15 @@
 #ifndef SF_CONTROLLER_DISPATCH_H
 #define SF_CONTROLLER_DISPATCH_H
 
-#include <shardfleet/common.h>
+#include "controller/runner.h"
 
 struct sf_dispatcher;
 
-struct sf_dispatcher *sf_dispatcher_new(sf_manager *manager);
-/* Accepts NULL. */
+/* `rate` is in reconciles a second, and 0 is no limit. */
+struct sf_dispatcher *sf_dispatcher_new(struct sf_loop *loop, double rate);
 void sf_dispatcher_free(struct sf_dispatcher *dispatcher);
+void sf_dispatcher_add(struct sf_dispatcher *dispatcher, struct sf_runner *runner);
 /* Something was queued, or some work ended. */
-void sf_dispatch_soon(struct sf_dispatcher *dispatcher);
+void sf_dispatch_soon(void *dispatcher);
 
 #endif

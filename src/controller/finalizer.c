@@ -1,4 +1,5 @@
-/* Finalizers, and the choice between reconciling and finalizing. Runs on the worker. */
+#include "controller/finalizer.h"
+
 #include "base/text.h"
 #include "controller/run.h"
 #include "kube/object.h"
@@ -53,7 +54,8 @@ static sf_status edit_finalizers(sf_reconcile *rc, const struct edit *edit,
             status = sf_call(rc, &request, &newer);
         }
         if (status == SF_OK && !(newer && sf_same(sf_uid(newer), uid)))
-            status = sf_fail(&rc->error, SF_ENOTFOUND, "%s was deleted", sf_object_key(*object));
+            status =
+                sf_fail(sf_run_error(rc), SF_ENOTFOUND, "%s was deleted", sf_object_key(*object));
         if (status != SF_OK)
             return status == SF_ENOTFOUND && !edit->add ? SF_OK : status;
         *object = newer;
@@ -75,36 +77,36 @@ sf_status sf_remove_finalizer(sf_reconcile *rc, const char *api_version, const c
 
 static sf_result finalize(sf_reconcile *rc)
 {
-    const sf_controller_options *options = &rc->controller->options;
-    if (!sf_has_finalizer(rc->object, options->finalizer))
+    const sf_controller_options *options = &sf_run_controller(rc)->options;
+    if (!sf_has_finalizer(sf_run_object(rc), options->finalizer))
         return sf_done();
     /* Without a finalize function, the finalizer is left from a release that had one. */
     sf_result result =
-        options->finalize ? options->finalize(rc, rc->object, options->user) : sf_done();
+        options->finalize ? options->finalize(rc, sf_run_object(rc), options->user) : sf_done();
     if (result.verdict != SF_RESULT_DONE)
         return result;
-    sf_status status = sf_remove_finalizer(rc, options->api_version, options->resource, rc->object,
-                                           options->finalizer);
+    sf_status status = sf_remove_finalizer(rc, options->api_version, options->resource,
+                                           sf_run_object(rc), options->finalizer);
     return status == SF_OK ? result : sf_retry(rc);
 }
 
 sf_result sf_run_reconciler(sf_reconcile *rc)
 {
-    const sf_controller_options *options = &rc->controller->options;
+    const sf_controller_options *options = &sf_run_controller(rc)->options;
     if (sf_cancelled(rc))
         return sf_requeue();
-    if (sf_is_deleting(rc->object) && !options->reconcile_deleting)
+    if (sf_is_deleting(sf_run_object(rc)) && !options->reconcile_deleting)
         return finalize(rc);
-    if (options->finalize && !sf_has_finalizer(rc->object, options->finalizer)) {
+    if (options->finalize && !sf_has_finalizer(sf_run_object(rc), options->finalizer)) {
         const struct edit edit = {options->api_version, options->resource, options->finalizer,
                                   true};
-        const sf_object *held = rc->object;
+        const sf_object *held = sf_run_object(rc);
         if (edit_finalizers(rc, &edit, &held) != SF_OK)
             return sf_retry(rc);
         /* Somebody else got in between, perhaps with a handoff, so the gate is asked again. */
-        if (sf_spec_or_metadata_changed(rc->object, held, NULL))
+        if (sf_spec_or_metadata_changed(sf_run_object(rc), held, NULL))
             return sf_requeue_after_ms(0);
-        rc->object = rc->written = held;
+        sf_run_replace_object(rc, held);
     }
-    return options->reconcile(rc, rc->object, options->user);
+    return options->reconcile(rc, sf_run_object(rc), options->user);
 }

@@ -1,167 +1,272 @@
+/* Declaring controllers, and settling their tuning. A mistake is kept until sf_manager_tune(), so
+ * that a program's main() has no errors to check. */
 #include "controller/manager.h"
 
-#include "base/json.h"
+#include "base/alloc.h"
+#include "base/duration.h"
 #include "base/log.h"
-#include "controller/dispatch.h"
-#include "controller/source.h"
-#include "controller/term.h"
+#include "base/text.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-/* A replica that wins its Lease within this time lists once, after the win. Listing first would
- * cost a second read to confirm the caches. */
 enum {
-    FIRST_WIN_WAIT_MS = 300
+    DEBOUNCE_MAX_FACTOR = 10,
+    FIRST_RETRY_MS = 5
 };
 
-static void release_value(void *value)
+static void note_mistake(sf_manager *manager, const char *format, ...) SF_PRINTF(2);
+static void note_mistake(sf_manager *manager, const char *format, ...)
 {
-    sf_json_free(value);
-    free(value);
+    va_list args;
+    va_start(args, format);
+    char *message = sf_vformat(format, args);
+    va_end(args);
+    if (manager->failure.code == SF_OK)
+        sf_fail(&manager->failure, SF_EINVAL, "%s", message);
+    free(message);
 }
 
-static sf_value keep_value(sf_manager *manager, sf_value value)
+/* Copies options from a program that may have been built against another release. Both kinds of
+ * options start with their size. */
+static void copy_options(sf_manager *manager, void *ours, size_t our_size, const void *theirs,
+                         const char *type)
 {
-    sf_value *kept = sf_arena_keep(&manager->arena, SF_NEW(sf_value), release_value);
-    *kept = sf_json_clone(value);
-    return *kept;
-}
-
-static struct sf_term *add_term(sf_manager *manager, const struct sf_elector_options *lease)
-{
-    struct sf_term *term = sf_term_start(manager, lease);
-    LL_APPEND(manager->terms, term);
-    return term;
-}
-
-/* A singleton's Lease is the same on every shard, so its name says nothing of the selector. */
-static struct sf_term *add_singleton_term(sf_manager *manager, const sf_controller *controller)
-{
-    const struct sf_resource *resource = sf_controller_resource(controller);
-    const char *what = sf_arena_format(&manager->arena, "%s/%s", resource->group, resource->plural);
-    struct sf_elector_options lease = {
-        .namespace_name = manager->setup.lease.namespace_name,
-        .name =
-            sf_arena_format(&manager->arena, "%s-singleton-%08" PRIx32, controller->field_manager,
-                            (uint32_t)XXH3_64bits(what, strlen(what))),
-        .timing = manager->setup.lease.timing,
-    };
-    return add_term(manager, &lease);
-}
-
-static void open_controller(sf_manager *manager, sf_controller *controller)
-{
-    const sf_controller_options *options = &controller->options;
-    if (options->singleton && manager->setup.skip_singletons)
-        return;
-    sf_controller_open(controller, options->singleton ? add_singleton_term(manager, controller)
-                                                      : manager->shard);
-    for (size_t i = 0; i < controller->input_count; i++)
-        sf_source_attach(controller->inputs[i]);
-    SF_INFO("controller configured", "controller", options->name, "resource", options->resource,
-            "workers", sf_decimal(options->concurrency).text, "per_tenant",
-            options->max_per_tenant ? sf_decimal(options->max_per_tenant).text : NULL, "debounce",
-            options->debounce_ms ? sf_duration_text(options->debounce_ms).text : NULL, "lease",
-            controller->term->name);
-}
-
-static void start_sources(void *manager)
-{
-    sf_sources_start(manager);
-}
-
-static void run(sf_manager *manager)
-{
-    manager->state = SF_MANAGER_RUNNING;
-    manager->dispatcher = sf_dispatcher_new(manager);
-    manager->shard = add_term(manager, &manager->setup.lease);
-    for (size_t i = 0; i < manager->controller_count; i++)
-        open_controller(manager, manager->controllers[i]);
-    sf_timer_after(&manager->sources_timer, FIRST_WIN_WAIT_MS);
-
-    const struct sf_partition *partition = &manager->setup.partition;
-    if (partition->role_changed)
-        partition->role_changed(partition->user, SF_ROLE_STANDBY);
-}
-
-static void on_discovered(void *user, const struct sf_resource *resource,
-                          const struct sf_error *err)
-{
-    struct sf_watch *input = user;
-    sf_manager *manager = input->controller->manager;
-    if (manager->state != SF_MANAGER_DISCOVERING)
-        return;
-    if (!resource) {
-        struct sf_error failure = *err;
-        sf_wrap(&failure, "controller \"%s\"", input->controller->options.name);
-        sf_manager_stop(manager, &failure);
+    size_t their_size = theirs ? *(const size_t *)theirs : 0;
+    if (their_size < 4 * sizeof(void *)) {
+        note_mistake(manager, "%s.size is not set; set it to sizeof(%s)", type, type);
         return;
     }
-    input->resource = resource;
-    if (--manager->undiscovered == 0)
-        run(manager);
+    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
+    for (size_t i = our_size; i < their_size; i++) {
+        if (((const char *)theirs)[i])
+            note_mistake(manager, "%s sets a field that libshardfleet %s lacks; upgrade it", type,
+                         sf_version());
+    }
 }
 
-void sf_manager_start(sf_manager *manager, const struct sf_manager_setup *setup)
+sf_manager *sf_manager_new(const char *name)
 {
-    manager->state = SF_MANAGER_DISCOVERING;
-    manager->setup = *setup;
-    struct sf_elector_options *lease = &manager->setup.lease;
-    lease->namespace_name = sf_arena_strdup(&manager->arena, lease->namespace_name);
-    lease->name = sf_arena_strdup(&manager->arena, lease->name);
-    lease->labels = keep_value(manager, lease->labels);
-    lease->annotations = keep_value(manager, lease->annotations);
-    manager->loop = sf_kube_loop(setup->kube);
-    sf_timer_init(&manager->sources_timer, manager->loop, start_sources, manager);
+    sf_manager *manager = SF_NEW(sf_manager);
+    manager->name = sf_arena_strdup(&manager->arena, name ? name : "");
+    if (!sf_is_dns_label(manager->name))
+        note_mistake(manager, "the manager's name \"%s\" must be a DNS label, such as \"my-app\"",
+                     manager->name);
+    return manager;
+}
 
+void sf_manager_set(sf_manager *manager, const char *flag, const char *value)
+{
+    if (!flag || !value) {
+        note_mistake(manager, "sf_manager_set needs a flag and a value");
+        return;
+    }
+    struct sf_preset preset = {sf_arena_strdup(&manager->arena, flag + strspn(flag, "-")),
+                               sf_arena_strdup(&manager->arena, value)};
+    SF_PUSH(manager->presets, manager->preset_count, preset);
+}
+
+static struct sf_watch *add_input(sf_controller *controller, enum sf_relation relation,
+                                  sf_watch_options options)
+{
+    struct sf_arena *arena = &controller->manager->arena;
+    if (sf_is_empty(options.api_version) || sf_is_empty(options.resource))
+        note_mistake(controller->manager,
+                     "controller \"%s\": name each resource by apiVersion and plural, such as "
+                     "\"apps/v1\" and \"deployments\"",
+                     controller->options.name);
+    options.api_version = sf_arena_strdup(arena, options.api_version);
+    options.resource = sf_arena_strdup(arena, options.resource);
+    options.referenced_by = sf_arena_strdup(arena, options.referenced_by);
+
+    struct sf_watch *input = sf_arena_alloc(arena, 1, sizeof *input);
+    *input = (struct sf_watch){.controller = controller, .relation = relation, .options = options};
+    SF_PUSH(controller->inputs, controller->input_count, input);
+    return input;
+}
+
+static sf_controller *find_controller(const sf_manager *manager, const char *name, size_t length)
+{
     for (size_t i = 0; i < manager->controller_count; i++) {
-        const sf_controller *controller = manager->controllers[i];
-        for (size_t j = 0; j < controller->input_count; j++) {
-            struct sf_watch *input = controller->inputs[j];
-            manager->undiscovered++;
-            sf_kube_discover(setup->kube, &(struct sf_discovery){
-                                              .api_version = input->options.api_version,
-                                              .plural = input->options.resource,
-                                              .done = on_discovered,
-                                              .user = input,
-                                          });
-        }
+        const char *candidate = manager->controllers[i]->options.name;
+        if (strlen(candidate) == length && strncmp(candidate, name, length) == 0)
+            return manager->controllers[i];
     }
+    return NULL;
 }
 
-void sf_manager_term_closed(sf_manager *manager)
+static const char *find_fault(const sf_manager *manager, const sf_controller_options *options)
 {
-    for (const struct sf_term *term = manager->terms; term; term = term->next) {
-        if (term->life != SF_TERM_CLOSED)
-            return;
+    if (!sf_is_dns_label(options->name))
+        return "its name must be a DNS label, such as \"site\"";
+    if (find_controller(manager, options->name, strlen(options->name)))
+        return "another controller has that name; give each its own";
+    if (!options->reconcile)
+        return "it has no reconcile function";
+    if (options->finalize && options->reconcile_deleting)
+        return "set finalize or reconcile_deleting, not both";
+    if (options->finalizer && !sf_is_label_key(options->finalizer))
+        return "its finalizer must be a qualified name, such as \"example.com/cleanup\"";
+    if (options->concurrency < 0 || options->concurrency > SF_MAX_CONCURRENCY)
+        return "concurrency must be 1 to 256, or 0 to inherit";
+    if (options->max_per_tenant < 0 || options->max_per_tenant > SF_MAX_CONCURRENCY)
+        return "max_per_tenant must be 1 to 256, or 0 to inherit";
+    if (sf_min(sf_min(options->debounce_ms, options->debounce_max_ms),
+               sf_min(options->resync_period_ms, options->timeout_ms)) < 0 ||
+        options->first_retry_ms < 0)
+        return "a duration is negative; give 0 for the default";
+    return NULL;
+}
+
+sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_options *options)
+{
+    struct sf_arena *arena = &manager->arena;
+    sf_controller *controller = sf_arena_alloc(arena, 1, sizeof *controller);
+    sf_controller_options *own = &controller->options;
+    copy_options(manager, own, sizeof *own, options, "sf_controller_options");
+    own->name = sf_arena_strdup(arena, own->name ? own->name : "");
+    const char *fault = find_fault(manager, own);
+    if (fault)
+        note_mistake(manager, "controller \"%s\": %s", own->name, fault);
+
+    controller->manager = manager;
+    own->first_retry_ms = own->first_retry_ms ? own->first_retry_ms : FIRST_RETRY_MS;
+    controller->field_manager = sf_arena_format(arena, "%s-%s", manager->name, own->name);
+    own->finalizer = own->finalizer ? sf_arena_strdup(arena, own->finalizer)
+                                    : sf_arena_format(arena, "shardfleet.io/%s", own->name);
+    const struct sf_watch *input =
+        add_input(controller, SF_RELATION_FOR,
+                  (sf_watch_options){.api_version = own->api_version,
+                                     .resource = own->resource,
+                                     .predicate = own->predicate ? own->predicate
+                                                                 : sf_spec_or_metadata_changed});
+    own->api_version = input->options.api_version;
+    own->resource = input->options.resource;
+    SF_PUSH(manager->controllers, manager->controller_count, controller);
+    return controller;
+}
+
+void sf_controller_owns(sf_controller *controller, const char *api_version, const char *resource)
+{
+    add_input(controller, SF_RELATION_OWNS,
+              (sf_watch_options){.api_version = api_version, .resource = resource});
+}
+
+void sf_controller_watches(sf_controller *controller, const sf_watch_options *options)
+{
+    sf_manager *manager = controller->manager;
+    const char *name = controller->options.name;
+    sf_watch_options own = {0};
+    copy_options(manager, &own, sizeof own, options, "sf_watch_options");
+    struct sf_watch *input = add_input(controller, SF_RELATION_WATCHES, own);
+
+    struct sf_error err;
+    if (!own.map == !own.referenced_by)
+        note_mistake(manager, "controller \"%s\": a watch needs either map or referenced_by", name);
+    else if (own.referenced_by && own.referenced_by[0] != '/')
+        note_mistake(manager, "controller \"%s\": referenced_by must be a path such as \"%s\"",
+                     name, "/spec/secretName");
+    else if (sf_selector_parse(own.label_selector, &input->selector, &err) != SF_OK)
+        note_mistake(manager, "controller \"%s\": label_selector: %s", name, err.message);
+    input->options.label_selector = NULL;
+}
+
+static sf_status refuse_unknown_controller(const sf_manager *manager, const char *setting,
+                                           struct sf_error *err)
+{
+    struct sf_buf names = {0};
+    for (size_t i = 0; i < manager->controller_count; i++)
+        sf_buf_printf(&names, "%s%s", i ? ", " : "", manager->controllers[i]->options.name);
+    sf_fail(err, SF_EINVAL, "--concurrency %s: no such controller; the controllers are: %s",
+            setting, sf_buf_text(&names));
+    sf_buf_free(&names);
+    return SF_EINVAL;
+}
+
+static sf_status override_concurrency(sf_manager *manager, const char *setting,
+                                      struct sf_error *err)
+{
+    const char *equals = strchr(setting, '=');
+    char *end = NULL;
+    long workers = equals ? strtol(equals + 1, &end, 10) : -1;
+    if (!equals || end == equals + 1 || *end || workers < 0 || workers > SF_MAX_CONCURRENCY)
+        return sf_fail(err, SF_EINVAL,
+                       "--concurrency %s: give NAME=N, where N is 1 to %d, or 0 to inherit",
+                       setting, SF_MAX_CONCURRENCY);
+    sf_controller *controller = find_controller(manager, setting, (size_t)(equals - setting));
+    if (!controller)
+        return refuse_unknown_controller(manager, setting, err);
+    if (workers)
+        controller->options.concurrency = (int)workers;
+    return SF_OK;
+}
+
+static int64_t first_set(int64_t own, int64_t inherited)
+{
+    return own ? own : inherited;
+}
+
+static void settle_workers(sf_controller_options *options, const struct sf_tuning *tuning)
+{
+    if (options->serial || options->singleton) {
+        if (options->concurrency > 1)
+            SF_WARN("a serial or singleton controller keeps one worker, whatever its concurrency",
+                    "controller", options->name);
+        options->concurrency = 1;
     }
-    if (manager->state == SF_MANAGER_STOPPED)
-        return;
-    manager->state = SF_MANAGER_STOPPED;
-    manager->setup.stopped(manager->setup.user, manager->failure.code ? &manager->failure : NULL);
+    options->concurrency = (int)first_set(
+        options->concurrency, first_set(tuning->max_concurrent_reconciles, SF_DEFAULT_CONCURRENCY));
+    options->max_per_tenant = (int)first_set(options->max_per_tenant, tuning->max_per_tenant);
+    if (!options->max_per_tenant && options->spare_worker)
+        options->max_per_tenant = options->concurrency - 1;
 }
 
-void sf_manager_stop(sf_manager *manager, const struct sf_error *why)
+static sf_status settle_debounce(sf_controller_options *options, const struct sf_tuning *tuning,
+                                 struct sf_error *err)
 {
-    if (why && manager->state >= SF_MANAGER_STOPPING)
-        return;
-    if (why)
-        manager->failure = *why;
-    if (manager->state < SF_MANAGER_STOPPING)
-        manager->state = SF_MANAGER_STOPPING;
-    sf_timer_stop(&manager->sources_timer);
-    for (struct sf_term *term = manager->terms; term; term = term->next)
-        sf_term_close(term);
-    sf_manager_term_closed(manager);
+    options->debounce_ms = first_set(options->debounce_ms, tuning->debounce_ms);
+    options->debounce_max_ms =
+        first_set(options->debounce_max_ms,
+                  first_set(tuning->debounce_max_ms, DEBOUNCE_MAX_FACTOR * options->debounce_ms));
+    if (options->debounce_max_ms >= options->debounce_ms)
+        return SF_OK;
+    return sf_fail(err, SF_EINVAL,
+                   "controller \"%s\": its longest debounce (%s) is below its debounce (%s); raise "
+                   "--debounce-max or the controller's own",
+                   options->name, sf_duration_text(options->debounce_max_ms).text,
+                   sf_duration_text(options->debounce_ms).text);
 }
 
-const char *sf_manager_why_unready(const sf_manager *manager)
+sf_status sf_manager_tune(sf_manager *manager, const struct sf_tuning *tuning, struct sf_error *err)
 {
-    if (manager->state > SF_MANAGER_RUNNING)
-        return "shutting down";
-    if (manager->state < SF_MANAGER_RUNNING)
-        return "starting";
-    return sf_sources_have_synced(manager) ? NULL : "caches have not synced";
+    if (!manager->controller_count)
+        note_mistake(manager, "there is no controller to run; add one");
+    if (manager->failure.code != SF_OK) {
+        *err = manager->failure;
+        return err->code;
+    }
+    manager->tuning = *tuning;
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < tuning->concurrency.count; i++)
+        status = override_concurrency(manager, tuning->concurrency.items[i], err);
+    for (size_t i = 0; status == SF_OK && i < manager->controller_count; i++) {
+        settle_workers(&manager->controllers[i]->options, tuning);
+        status = settle_debounce(&manager->controllers[i]->options, tuning, err);
+    }
+    return status;
+}
+
+void sf_manager_free(sf_manager *manager)
+{
+    for (size_t i = 0; i < manager->controller_count; i++) {
+        sf_controller *controller = manager->controllers[i];
+        for (size_t j = 0; j < controller->input_count; j++)
+            sf_selector_free(controller->inputs[j]->selector);
+        free((void *)controller->inputs);
+    }
+    free((void *)manager->controllers);
+    free(manager->presets);
+    sf_arena_clear(&manager->arena);
+    free(manager);
 }
 
 const char *sf_manager_shard_name(const struct sf_selector *selector)
@@ -170,33 +275,18 @@ const char *sf_manager_shard_name(const struct sf_selector *selector)
     return value ? value : sf_selector_text(selector);
 }
 
-static void free_controller(sf_controller *controller)
+const struct sf_resource *sf_controller_resource(const sf_controller *controller)
 {
-    sf_controller_close(controller);
-    for (size_t i = 0; i < controller->input_count; i++) {
-        sf_selector_free(controller->inputs[i]->selector);
-        sf_references_free(&controller->inputs[i]->references);
-    }
-    free(controller->inputs);
+    return controller->inputs[0]->resource;
 }
 
-void sf_manager_free(sf_manager *manager)
+const struct sf_watch *sf_controller_input(const sf_controller *controller, const char *api_version,
+                                           const char *resource)
 {
-    const struct sf_partition *partition = &manager->setup.partition;
-    if (partition->closing)
-        partition->closing(partition->user);
-    for (size_t i = 0; i < manager->controller_count; i++)
-        free_controller(manager->controllers[i]);
-    sf_sources_free(manager);
-    while (manager->terms) {
-        struct sf_term *term = manager->terms;
-        manager->terms = term->next;
-        sf_term_free(term);
+    for (size_t i = 0; i < controller->input_count; i++) {
+        const sf_watch_options *options = &controller->inputs[i]->options;
+        if (sf_same(options->api_version, api_version) && sf_same(options->resource, resource))
+            return controller->inputs[i];
     }
-    sf_dispatcher_free(manager->dispatcher);
-    sf_timer_stop(&manager->sources_timer);
-    free(manager->controllers);
-    free(manager->presets);
-    sf_arena_clear(&manager->arena);
-    free(manager);
+    return NULL;
 }

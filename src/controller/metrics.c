@@ -11,6 +11,7 @@ enum family {
     MAX_WORKERS,
     ACTIVE_WORKERS,
     PENDING_WRITES,
+    FAILED_WRITES,
     DEPTH,
     ADDS,
     RETRIES,
@@ -50,6 +51,10 @@ static const struct sf_metric families[FAMILY_COUNT] = {
                         SF_GAUGE,
                         "Objects whose status or annotations wait to be written.",
                         {"controller"}},
+    [FAILED_WRITES] = {"shardfleet_failed_writes_total",
+                       SF_COUNTER,
+                       "Writes of a status or of annotations that were given up.",
+                       {"controller"}},
     [DEPTH] = {"workqueue_depth",
                SF_GAUGE,
                "Objects that are ready and wait for a worker.",
@@ -94,7 +99,8 @@ static const char *const results[] = {
 };
 
 struct sf_controller_metrics {
-    const sf_controller *controller;
+    struct sf_workload (*measure)(void *user, int64_t now_us);
+    void *user;
     struct sf_series *series[FAMILY_COUNT];
     struct sf_series *by_verdict[SF_COUNT_OF(results)];
     struct sf_tenant_metrics *tenants;
@@ -108,33 +114,29 @@ static double seconds(int64_t duration_us)
 static void refresh(void *user)
 {
     struct sf_controller_metrics *metrics = user;
-    const sf_controller *controller = metrics->controller;
     int64_t now_us = sf_now_us();
-    int64_t unfinished_us = 0;
-    int64_t longest_us = 0;
-    int active = 0;
-    for (const sf_reconcile *rc = controller->runs; rc; rc = rc->next, active++) {
-        unfinished_us += now_us - rc->started_us;
-        longest_us = sf_max(longest_us, now_us - rc->started_us);
-    }
-    sf_series_set(metrics->series[ACTIVE_WORKERS], active);
-    sf_series_set(metrics->series[UNFINISHED], seconds(unfinished_us));
-    sf_series_set(metrics->series[LONGEST], seconds(longest_us));
-    sf_series_set(metrics->series[DEPTH], (double)controller->queue.depth);
-    sf_series_set(metrics->series[PENDING_WRITES], (double)controller->write_count);
-    sf_tenant_metrics_refresh(metrics->tenants, &controller->queue, now_us);
+    struct sf_workload workload = metrics->measure(metrics->user, now_us);
+    sf_series_set(metrics->series[ACTIVE_WORKERS], (double)workload.running);
+    sf_series_set(metrics->series[UNFINISHED], seconds(workload.unfinished_us));
+    sf_series_set(metrics->series[LONGEST], seconds(workload.longest_us));
+    sf_series_set(metrics->series[DEPTH], (double)workload.queue->depth);
+    sf_series_set(metrics->series[PENDING_WRITES], (double)workload.pending_writes);
+    sf_tenant_metrics_refresh(metrics->tenants, workload.queue, now_us);
 }
 
-struct sf_controller_metrics *sf_controller_metrics_new(const sf_controller *controller)
+struct sf_controller_metrics *
+sf_controller_metrics_new(const sf_controller_options *options,
+                          struct sf_workload (*measure)(void *user, int64_t now_us), void *user)
 {
-    const char *name = controller->options.name;
+    const char *name = options->name;
     struct sf_controller_metrics *metrics = SF_NEW(struct sf_controller_metrics);
-    metrics->controller = controller;
+    metrics->measure = measure;
+    metrics->user = user;
     for (size_t i = 0; i < FAMILY_COUNT; i++)
         metrics->series[i] = SF_SERIES(&families[i], name, name);
     for (size_t i = 0; i < SF_COUNT_OF(results); i++)
         metrics->by_verdict[i] = SF_SERIES(&reconcile_total, name, results[i]);
-    sf_series_set(metrics->series[MAX_WORKERS], controller->options.concurrency);
+    sf_series_set(metrics->series[MAX_WORKERS], options->concurrency);
     metrics->tenants = sf_tenant_metrics_new(name);
     sf_metrics_add_collector(refresh, metrics);
     return metrics;
@@ -161,10 +163,10 @@ void sf_controller_metrics_started(struct sf_controller_metrics *metrics, const 
 }
 
 void sf_controller_metrics_finished(struct sf_controller_metrics *metrics, const sf_reconcile *rc,
-                                    int64_t now_us)
+                                    sf_result result, int64_t started_us, int64_t now_us)
 {
-    double took = seconds(now_us - rc->started_us);
-    int verdict = rc->result.verdict;
+    double took = seconds(now_us - started_us);
+    int verdict = result.verdict;
     sf_series_add(metrics->by_verdict[verdict], 1);
     sf_series_observe(metrics->series[RECONCILE_TIME], took);
     sf_series_observe(metrics->series[WORK_TIME], took);
@@ -174,7 +176,13 @@ void sf_controller_metrics_finished(struct sf_controller_metrics *metrics, const
         sf_series_add(metrics->series[TERMINAL_ERRORS], 1);
     else if (verdict != SF_RESULT_DONE)
         sf_series_add(metrics->series[RETRIES], 1);
-    if (atomic_load(&rc->cancel) == SF_CANCEL_TIMEOUT)
+    if (sf_run_cancellation(rc) == SF_CANCEL_TIMEOUT)
         sf_series_add(metrics->series[TIMEOUTS], 1);
-    sf_tenant_metrics_worked(metrics->tenants, rc->tenant, took, now_us);
+    sf_tenant_metrics_worked(metrics->tenants, sf_run_tenant(rc), took, now_us);
+}
+
+void sf_controller_metrics_write_failed(struct sf_controller_metrics *metrics)
+{
+    sf_series_add(metrics->series[FAILED_WRITES], 1);
+    sf_series_add(metrics->series[ERRORS], 1);
 }

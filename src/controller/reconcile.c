@@ -1,14 +1,11 @@
-/* A reconciler's verdicts, cancellation and small helpers. All of it runs on the worker. */
+/* A reconciler's verdicts and small helpers. All of it runs on the worker. */
+#include "base/alloc.h"
 #include "base/log.h"
 #include "controller/run.h"
 #include "controller/source.h"
-#include "controller/term.h"
 #include "kube/object.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #define LONGEST_DELAY_MS (INT64_C(1) << 42) /* over a century, and still safe in microseconds */
 
@@ -29,21 +26,21 @@ sf_result sf_requeue(void)
 
 sf_result sf_retry(sf_reconcile *rc)
 {
-    if (rc->error.code == SF_OK)
-        sf_fail(&rc->error, SF_EINVAL, "the reconciler gave no reason");
+    if (sf_run_error(rc)->code == SF_OK)
+        sf_fail(sf_run_error(rc), SF_EINVAL, "the reconciler gave no reason");
     return (sf_result){SF_RESULT_RETRY, 0};
 }
 
 static const char *keep_message(sf_reconcile *rc, const char *format, va_list args)
 {
-    return sf_arena_keep(&rc->arena, sf_vformat(format, args), free);
+    return sf_arena_keep(sf_run_arena(rc), sf_vformat(format, args), free);
 }
 
 sf_result sf_retry_because(sf_reconcile *rc, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    sf_fail(&rc->error, SF_EINVAL, "%s", keep_message(rc, format, args));
+    sf_fail(sf_run_error(rc), SF_EINVAL, "%s", keep_message(rc, format, args));
     va_end(args);
     return sf_retry(rc);
 }
@@ -52,47 +49,16 @@ sf_result sf_terminal(sf_reconcile *rc, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    sf_fail(&rc->error, SF_EINVAL, "%s", keep_message(rc, format, args));
+    sf_fail(sf_run_error(rc), SF_EINVAL, "%s", keep_message(rc, format, args));
     va_end(args);
-    sf_event(rc, SF_EVENT_WARNING, "ReconcileFailed", "%s", rc->error.message);
+    sf_event(rc, SF_EVENT_WARNING, "ReconcileFailed", "%s", sf_run_error(rc)->message);
     return (sf_result){SF_RESULT_TERMINAL, 0};
-}
-
-const char *sf_last_error(const sf_reconcile *rc)
-{
-    return rc->error.message;
-}
-
-bool sf_cancelled(const sf_reconcile *rc)
-{
-    /* The clock is asked too: a process that was frozen may get here before its loop has run. */
-    const struct sf_elector *elector = rc->controller->term->elector;
-    return atomic_load(&rc->cancel) != SF_CANCEL_NONE || (elector && !sf_elector_in_term(elector));
-}
-
-int sf_cancel_fd(sf_reconcile *rc)
-{
-    int fd = atomic_load(&rc->cancel_fd);
-    if (fd >= 0)
-        return fd;
-    int made = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (made < 0) {
-        SF_ERROR("cannot make work cancellable; raise the limit on open files", "error",
-                 strerror(errno));
-        abort();
-    }
-    if (!atomic_compare_exchange_strong(&rc->cancel_fd, &fd, made)) {
-        close(made);
-        return fd;
-    }
-    if (sf_cancelled(rc))
-        eventfd_write(made, 1);
-    return made;
 }
 
 int64_t sf_grace_ms(const sf_reconcile *rc)
 {
-    return sf_max(0, sf_term_safe_until_ms(rc->controller->term) - sf_now_ms());
+    const struct sf_overseer *overseer = &sf_run_context(rc)->overseer;
+    return sf_max(0, overseer->safe_until_ms(overseer->user) - sf_now_ms());
 }
 
 bool sf_sleep_ms(sf_reconcile *rc, int64_t duration_ms)
@@ -107,17 +73,17 @@ bool sf_sleep_ms(sf_reconcile *rc, int64_t duration_ms)
 
 const char *sf_text(sf_reconcile *rc, sf_value value)
 {
-    return sf_json_string(&rc->arena, value);
+    return sf_json_string(sf_run_arena(rc), value);
 }
 
 sf_doc *sf_scratch(sf_reconcile *rc)
 {
-    return sf_json_doc(&rc->arena);
+    return sf_json_doc(sf_run_arena(rc));
 }
 
 const char *sf_shard(const sf_reconcile *rc)
 {
-    return sf_manager_shard_name(rc->controller->manager->setup.selector);
+    return sf_manager_shard_name(sf_run_context(rc)->selector);
 }
 
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
@@ -128,8 +94,8 @@ void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
     va_start(args, format);
     char *message = sf_vformat(format, args);
     va_end(args);
-    SF_LOG(level, message, "controller", rc->controller->options.name, "object",
-           sf_object_key(rc->object));
+    SF_LOG(level, message, "controller", sf_run_controller(rc)->options.name, "object",
+           sf_object_key(sf_run_object(rc)));
     free(message);
 }
 
@@ -137,19 +103,20 @@ void sf_event(sf_reconcile *rc, sf_event_type type, const char *reason, const ch
 {
     va_list args;
     va_start(args, format);
-    struct sf_note note = {type, sf_arena_strdup(&rc->arena, reason ? reason : ""),
+    struct sf_note note = {type, sf_arena_strdup(sf_run_arena(rc), reason ? reason : ""),
                            keep_message(rc, format, args)};
     va_end(args);
-    SF_PUSH(rc->notes, rc->note_count, note);
+    struct sf_draft *draft = sf_run_draft(rc);
+    SF_PUSH(draft->notes, draft->note_count, note);
 }
 
 const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char *resource,
                            const char *namespace_name, const char *name)
 {
-    const sf_controller *controller = rc->controller;
+    const sf_controller *controller = sf_run_controller(rc);
     const struct sf_watch *first = sf_controller_input(controller, api_version, resource);
     if (!namespace_name)
-        namespace_name = sf_namespace(rc->object);
+        namespace_name = sf_namespace(sf_run_object(rc));
     char key[SF_KEY_CAPACITY];
     if (!first || !name ||
         !sf_make_key(key, first->resource->namespaced ? namespace_name : "", name))
@@ -158,7 +125,7 @@ const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char
     const sf_object *object = NULL;
     for (size_t i = 0; !object && i < controller->input_count; i++) {
         if (controller->inputs[i]->resource == first->resource)
-            object = sf_informer_get(controller->inputs[i]->source->informer, key);
+            object = sf_informer_get(sf_source_cache(controller->inputs[i]->source), key);
     }
     return sf_run_keep(rc, object);
 }

@@ -1,8 +1,6 @@
 #include "controller/recorder.h"
 
 #include "base/log.h"
-#include "controller/dispatch.h"
-#include "controller/term.h"
 
 #include <inttypes.h>
 
@@ -26,27 +24,25 @@ struct sending {
 };
 
 struct sf_recorder {
-    sf_controller *controller;
+    struct sf_recorder_options options;
     struct memory *memories; /* oldest first */
     struct sending *sendings;
     bool failing;
 };
 
-struct sf_recorder *sf_recorder_new(sf_controller *controller)
+struct sf_recorder *sf_recorder_new(const struct sf_recorder_options *options)
 {
     struct sf_recorder *recorder = SF_NEW(struct sf_recorder);
-    recorder->controller = controller;
+    recorder->options = *options;
     return recorder;
 }
 
 static void end_sending(struct sending *sending)
 {
-    sf_controller *controller = sending->recorder->controller;
     sf_kube_cancel(sending->call);
-    sf_tenant_drop_backlog(&controller->queue.fairness, sending->tenant);
+    sf_tenant_drop_backlog(sending->recorder->options.fairness, sending->tenant);
     DL_DELETE(sending->recorder->sendings, sending);
     free(sending);
-    sf_dispatch_soon(controller->manager->dispatcher);
 }
 
 void sf_recorder_drop(struct sf_recorder *recorder)
@@ -124,7 +120,7 @@ static sf_doc *describe(const sf_controller *controller, const sf_object *object
 static bool may_send(void *user)
 {
     const struct sending *sending = user;
-    return sf_term_is_valid(sending->recorder->controller->term);
+    return sf_in_term(sending->recorder->options.context);
 }
 
 static void on_reply(void *user, const struct sf_kube_reply *reply)
@@ -133,18 +129,18 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     struct sf_recorder *recorder = sending->recorder;
     bool failed = reply->status != SF_OK && reply->status != SF_ECANCELLED;
     if (failed && !recorder->failing)
-        SF_WARN("cannot record Events", "controller", recorder->controller->options.name, "error",
-                reply->message);
+        SF_WARN("cannot record Events", "controller", recorder->options.controller->options.name,
+                "error", reply->message);
     recorder->failing = failed;
     sending->call = NULL;
     end_sending(sending);
+    recorder->options.ended(recorder->options.user);
 }
 
 void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, const char *tenant,
                      const struct sf_note *note)
 {
-    sf_controller *controller = recorder->controller;
-    struct sf_fairness *fairness = &controller->queue.fairness;
+    struct sf_fairness *fairness = recorder->options.fairness;
     struct sending *sending = SF_NEW(struct sending);
     sending->recorder = recorder;
     sending->tenant = sf_tenant_add_backlog(fairness, tenant);
@@ -153,7 +149,7 @@ void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, cons
         end_sending(sending);
         return;
     }
-    sf_doc *event = describe(controller, object, note);
+    sf_doc *event = describe(recorder->options.controller, object, note);
     struct sf_kube_request request = {
         .verb = SF_CREATE,
         .resource = &sf_events,
@@ -165,6 +161,6 @@ void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, cons
         .done = on_reply,
         .user = sending,
     };
-    sending->call = sf_kube_send(controller->manager->setup.kube, &request);
+    sending->call = sf_kube_send(recorder->options.context->kube, &request);
     sf_doc_free(event);
 }

@@ -3,9 +3,19 @@
 #ifndef SF_CONTROLLER_RECORDER_H
 #define SF_CONTROLLER_RECORDER_H
 
+#include "controller/fairness.h"
 #include "controller/run.h"
 
-struct sf_recorder *sf_recorder_new(sf_controller *controller);
+/* All of it outlives the recorder. */
+struct sf_recorder_options {
+    const sf_controller *controller;
+    const struct sf_context *context;
+    struct sf_fairness *fairness;
+    void (*ended)(void *user); /* an Event has been written, or has failed */
+    void *user;
+};
+
+struct sf_recorder *sf_recorder_new(const struct sf_recorder_options *options);
 void sf_recorder_free(struct sf_recorder *recorder);
 
 void sf_recorder_add(struct sf_recorder *recorder, const sf_object *object, const char *tenant,

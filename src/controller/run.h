@@ -1,13 +1,11 @@
-/* One run of a reconciler. The main loop starts it, a worker runs it, and the loop acts on its
- * verdict. In between, the worker owns it, except for the fields marked as the loop's. */
+/* One run of a reconciler. The main loop makes it, a worker runs it, and the loop then acts on what
+ * it left. In between it is the worker's, except for the calls that are marked as the loop's. */
 #ifndef SF_CONTROLLER_RUN_H
 #define SF_CONTROLLER_RUN_H
 
-#include "controller/controller.h"
+#include "controller/context.h"
 #include "controller/edits.h"
-
-#include <semaphore.h>
-#include <stdatomic.h>
+#include "controller/manager.h"
 
 enum sf_result_kind {
     SF_RESULT_DONE,
@@ -31,6 +29,34 @@ struct sf_note {
     const char *message;
 };
 
+/* Hashes of requests that the server is known to answer with something else than was asked, by
+ * adding defaults or dropping values. Repeating one would change nothing. */
+struct sf_futile {
+    uint64_t *hashes;
+    size_t count;
+};
+
+/* What a run leaves behind. The run frees whatever has not been taken out of it. */
+struct sf_draft {
+    const sf_object *written; /* the object with every edit that has been handed to the writer */
+    sf_doc *status;
+    sf_doc *annotations;
+    struct sf_edits edits;
+    struct sf_note *notes;
+    size_t note_count;
+    struct sf_futile was_futile; /* from the last run; what still applies moves to `futile` */
+    struct sf_futile futile;
+    sf_value *verbatim; /* where the call under way leaves the server's answer, or NULL */
+};
+
+struct sf_run_options {
+    const sf_controller *controller;
+    const struct sf_context *context;
+    struct sf_writer *writer;
+    const sf_object *object; /* the run takes this reference over */
+    const char *tenant;      /* outlives the run */
+};
+
 /* Work that a worker has the main loop do while it waits. Embed it in the work's own state. */
 struct sf_worker_request {
     sf_reconcile *rc;
@@ -41,57 +67,32 @@ struct sf_worker_request {
     sf_status status;
 };
 
-struct sf_reconcile {
-    sf_controller *controller;
-    const sf_object *object;
-    const char *tenant;
-    struct sf_arena arena;
-    struct sf_error error;
-    sf_result result;
-
-    const sf_object *written; /* the object with every edit that has been handed over */
-    sf_doc *status;
-    sf_doc *annotations;
-    struct sf_edits edits;
-    struct sf_note *notes;
-    size_t note_count;
-    struct sf_futile was_futile; /* from the last run; what still applies moves to `futile` */
-    struct sf_futile futile;
-    sf_value *verbatim; /* where the call under way leaves the server's answer, or NULL */
-
-    _Atomic enum sf_cancel cancel;
-    atomic_int cancel_fd;
-    sem_t request_done;
-
-    /* The loop's. */
-    struct sf_item *item;
-    struct sf_worker *worker;
-    struct sf_worker_request *request;
-    struct sf_timer timeout;
-    int64_t started_us;
-    sf_reconcile *prev, *next;
-};
-
-/* For the main loop. The item's job has just been taken from the queue. */
-void sf_run_start(struct sf_item *item, const sf_object *object, int64_t now_us);
+/* For the main loop. */
+sf_reconcile *sf_reconcile_new(const struct sf_run_options *options);
+void sf_reconcile_free(sf_reconcile *rc);
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason);
+enum sf_cancel sf_run_cancellation(const sf_reconcile *rc);
 /* `message` says why, for a failure. The request must not be touched afterwards. */
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
                               const char *message);
 
-/* For the worker. */
+/* For the worker, and for the loop while the worker waits for it. */
 sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request);
+const sf_controller *sf_run_controller(const sf_reconcile *rc);
+const struct sf_context *sf_run_context(const sf_reconcile *rc);
+struct sf_writer *sf_run_writer(const sf_reconcile *rc);
+const char *sf_run_tenant(const sf_reconcile *rc);
+const sf_object *sf_run_object(const sf_reconcile *rc);
+/* Goes on with a later version of the object, which the run already keeps. */
+void sf_run_replace_object(sf_reconcile *rc, const sf_object *object);
+struct sf_draft *sf_run_draft(sf_reconcile *rc);
+/* What sf_last_error() shows. */
+struct sf_error *sf_run_error(sf_reconcile *rc);
+/* Is cleared when the run ends. */
+struct sf_arena *sf_run_arena(sf_reconcile *rc);
 /* Takes over a reference, to release when the run ends. Accepts NULL. */
 const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object);
 /* Takes the JSON out of the buffer, and keeps it until the run ends. It ends with a NUL. */
 sf_value sf_run_keep_json(sf_reconcile *rc, struct sf_buf *json);
-/* As sf_call(), and `body` gets the answer as it came: with managedFields, or a refusal's causes.
- */
-sf_status sf_call_verbatim(sf_reconcile *rc, const sf_request *request, const sf_object **reply,
-                           sf_value *body);
-/* Turns what the reconciler has set so far into `rc->edits`. */
-void sf_run_collect_edits(sf_reconcile *rc);
-/* Calls `reconcile` or `finalize`, as the object's life calls for, and keeps its finalizer. */
-sf_result sf_run_reconciler(sf_reconcile *rc);
 
 #endif

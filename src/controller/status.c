@@ -1,4 +1,5 @@
-/* A reconciler's edits to its object's status and annotations, on their way to the writer. */
+#include "controller/status.h"
+
 #include "controller/run.h"
 #include "controller/writer.h"
 #include "kube/object.h"
@@ -7,13 +8,14 @@
 
 sf_doc *sf_edit_status(sf_reconcile *rc)
 {
-    if (!rc->status) {
-        rc->status = sf_scratch(rc);
-        sf_value status = sf_object_status(rc->written);
+    struct sf_draft *draft = sf_run_draft(rc);
+    if (!draft->status) {
+        draft->status = sf_scratch(rc);
+        sf_value status = sf_object_status(draft->written);
         if (sf_is_object(status))
-            sf_set_value(rc->status, "", status);
+            sf_set_value(draft->status, "", status);
     }
-    return rc->status;
+    return draft->status;
 }
 
 static sf_value find_condition(sf_value status, const char *type, size_t *index)
@@ -36,12 +38,12 @@ void sf_set_condition(sf_reconcile *rc, const char *type, bool truth, const char
     sf_set_string(condition, "/status", word);
     sf_set_string(condition, "/reason", reason ? reason : "");
     sf_set_string(condition, "/message", message ? message : "");
-    if (sf_generation(rc->object))
-        sf_set_int(condition, "/observedGeneration", sf_generation(rc->object));
+    if (sf_generation(sf_run_object(rc)))
+        sf_set_int(condition, "/observedGeneration", sf_generation(sf_run_object(rc)));
 
     /* Judged against what was written, so that going there and back in one run is no change. */
     size_t index;
-    sf_value written = find_condition(sf_object_status(rc->written), type, &index);
+    sf_value written = find_condition(sf_object_status(sf_run_draft(rc)->written), type, &index);
     sf_value since = sf_member(written, "lastTransitionTime");
     if (sf_string_is(sf_member(written, "status"), word) && sf_is_string(since))
         sf_set_value(condition, "/lastTransitionTime", since);
@@ -59,36 +61,46 @@ void sf_set_condition(sf_reconcile *rc, const char *type, bool truth, const char
 
 void sf_set_annotation(sf_reconcile *rc, const char *key, const char *text)
 {
-    if (!rc->annotations)
-        rc->annotations = sf_scratch(rc);
-    sf_set_entry(rc->annotations, "", key, text);
+    struct sf_draft *draft = sf_run_draft(rc);
+    if (!draft->annotations)
+        draft->annotations = sf_scratch(rc);
+    sf_set_entry(draft->annotations, "", key, text);
 }
 
 void sf_run_collect_edits(sf_reconcile *rc)
 {
-    sf_edits_free(&rc->edits);
-    if (rc->status) {
-        sf_value wanted = sf_doc_value(rc->status);
-        rc->edits = sf_edits_of_status(sf_object_status(rc->written),
-                                       sf_is_object(wanted) ? wanted : SF_JSON("{}"));
+    struct sf_draft *draft = sf_run_draft(rc);
+    sf_edits_free(&draft->edits);
+    if (draft->status) {
+        sf_value wanted = sf_doc_value(draft->status);
+        draft->edits = sf_edits_of_status(sf_object_status(draft->written),
+                                          sf_is_object(wanted) ? wanted : SF_JSON("{}"));
     }
-    if (rc->annotations)
-        sf_edits_set_annotations(&rc->edits,
-                                 sf_member(sf_object_metadata(rc->written), "annotations"),
-                                 sf_doc_value(rc->annotations));
+    if (draft->annotations)
+        sf_edits_set_annotations(&draft->edits,
+                                 sf_member(sf_object_metadata(draft->written), "annotations"),
+                                 sf_doc_value(draft->annotations));
+}
+
+static void on_flushed(void *request, sf_status status, const char *message)
+{
+    sf_worker_request_finish(request, status, message);
 }
 
 static void start_flush(struct sf_worker_request *request)
 {
     sf_reconcile *rc = request->rc;
-    rc->written = sf_run_keep(rc, sf_edits_preview(&rc->edits, rc->written));
-    sf_writer_add(rc->item, &rc->edits, rc->tenant);
-    sf_writer_hurry(rc->item, request);
+    struct sf_draft *draft = sf_run_draft(rc);
+    const char *key = sf_object_key(sf_run_object(rc));
+    draft->written = sf_run_keep(rc, sf_edits_preview(&draft->edits, draft->written));
+    sf_writer_add(sf_run_writer(rc), key, &draft->edits, sf_run_tenant(rc));
+    sf_writer_hurry(sf_run_writer(rc), key, on_flushed, request);
 }
 
 static void abort_flush(struct sf_worker_request *request)
 {
-    sf_writer_forget_waiter(request->rc->item);
+    const sf_reconcile *rc = request->rc;
+    sf_writer_hurry(sf_run_writer(rc), sf_object_key(sf_run_object(rc)), NULL, NULL);
 }
 
 sf_status sf_flush(sf_reconcile *rc)

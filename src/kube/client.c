@@ -98,6 +98,11 @@ void sf_kube_cancel(struct sf_kube_call *call)
     call->drop(call);
 }
 
+bool sf_may_land_later(const struct sf_kube_reply *reply)
+{
+    return reply->maybe_applied && !strstr(reply->message, "failed calling webhook");
+}
+
 bool sf_kube_call_in_flight(const struct sf_kube_call *call)
 {
     return call && call->in_flight;

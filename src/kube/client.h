@@ -38,6 +38,10 @@ struct sf_kube_reply {
     int64_t retry_after_ms; /* how long the server asked us to wait, or 0 */
 };
 
+/* Whether a failed write could still land. One that a webhook did not admit cannot, though the
+ * server calls that an error of its own. */
+bool sf_may_land_later(const struct sf_kube_reply *reply);
+
 /* Everything is copied before the call returns, except `resource`, which must outlive it. */
 struct sf_kube_request {
     sf_verb verb; /* SF_GET with no name reads one page of a list */

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/metrics.h"
+#include "base/text.h"
 #include "kube/informer.h"
 #include "kube/lease_body.h"
 #include "kube/object.h"
@@ -59,7 +60,8 @@ struct sf_elector {
     struct sf_kube_call *call;
     const sf_object *newest; /* the object behind the core's record */
     struct sf_lease_author author;
-    sf_value kept; /* as the owner was last told */
+    sf_value kept;  /* as the owner was last told */
+    bool succeeded; /* likewise */
     struct sf_timer wake;
     struct sf_timer watch_check;
     sf_status logged_failure; /* so that a lasting one is logged once */
@@ -133,6 +135,12 @@ static void tell_of_kept_keys(struct sf_elector *elector, const struct message *
 {
     if (elector->stage != STAGE_FREED)
         elector->options.kept(elector->options.user, message->value);
+}
+
+static void tell_of_successor(struct sf_elector *elector, const struct message *message)
+{
+    if (elector->stage == STAGE_RUNNING && elector->options.succeeded)
+        elector->options.succeeded(elector->options.user, sf_to_bool(message->value, false));
 }
 
 /* The Lease thread */
@@ -234,6 +242,13 @@ static void take_as_newest(struct sf_elector *elector, const sf_object *object)
     sf_object_ref(object);
     sf_object_unref(elector->newest);
     elector->newest = object;
+    const struct sf_lease *lease = &elector->lease;
+    bool succeeded = lease->stopping && !sf_same(lease->observer.record.holder, lease->identity);
+    if (succeeded != elector->succeeded)
+        post(elector->elections->main_loop,
+             &(struct message){elector, tell_of_successor,
+                               .value = succeeded ? SF_JSON("true") : SF_JSON("false")});
+    elector->succeeded = succeeded;
     if (!elector->options.kept)
         return;
     sf_doc *kept = sf_lease_kept_keys(object, elector->lease.identity);
@@ -327,7 +342,7 @@ static void stop(struct sf_elector *elector, const struct message *message)
 {
     if (message->value.json)
         replace(&elector->author.keeps, message->value);
-    step(elector, message->value.json ? SF_LEASE_MAKE_WAY : SF_LEASE_STOP, NULL);
+    step(elector, message->event, NULL);
 }
 
 static void take_report(struct sf_elector *elector, const struct message *message)
@@ -425,7 +440,20 @@ void sf_elector_resume(struct sf_elector *elector)
 
 void sf_elector_stop(struct sf_elector *elector, sf_value keeps)
 {
-    post(elector->elections->loop, &(struct message){elector, stop, .value = keeps});
+    enum sf_lease_event_type event = keeps.json ? SF_LEASE_MAKE_WAY : SF_LEASE_STOP;
+    post(elector->elections->loop, &(struct message){elector, stop, event, .value = keeps});
+}
+
+void sf_elector_keep_less(struct sf_elector *elector, sf_value keeps)
+{
+    if (keeps.json)
+        post(elector->elections->loop,
+             &(struct message){elector, stop, SF_LEASE_KEEP_LESS, .value = keeps});
+}
+
+void sf_elector_reclaim(struct sf_elector *elector)
+{
+    post(elector->elections->loop, &(struct message){elector, obey, SF_LEASE_RECLAIM});
 }
 
 void sf_elector_report(struct sf_elector *elector, const char *text)

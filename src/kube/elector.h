@@ -37,6 +37,8 @@ struct sf_elector_options {
      * has the same annotations. It is given an array of the keys that stopping replicas keep:
      * before `won`, and whenever that changes. Its owner must leave those alone. */
     void (*kept)(void *user, sf_value keys);
+    /* Optional. While it is stopping, another has become the holder, or has ceased to be. */
+    void (*succeeded)(void *user, bool succeeded);
     void (*won)(void *user);
     /* The term is over: the renew deadline passed, or the Lease was deleted or taken. The elector
      * then contends no more until sf_elector_resume(). */
@@ -52,8 +54,12 @@ struct sf_elector *sf_elector_start(struct sf_elections *elections,
 /* Contends again after `lost`, or after a release has called back. */
 void sf_elector_resume(struct sf_elector *elector);
 /* Shows the holder as stopping, while its term goes on. With an array in `keeps` it also makes way
- * for a successor, and from then on may work only on those keys. Call it again as they end. */
+ * for a successor, and from then on may work only on those keys. */
 void sf_elector_stop(struct sf_elector *elector, sf_value keeps);
+/* Some of those have ended. A missing value says nothing. */
+void sf_elector_keep_less(struct sf_elector *elector, sf_value keeps);
+/* Takes back sf_elector_stop() as soon as there is no successor, and then calls `won`. */
+void sf_elector_reclaim(struct sf_elector *elector);
 /* Sets the report annotation from the holder's next write on. "" removes it. */
 void sf_elector_report(struct sf_elector *elector, const char *text);
 /* Ends any term at once and stops contending. Empties the holder if that is us, and calls back

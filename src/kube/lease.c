@@ -120,8 +120,9 @@ static void on_written(struct sf_lease *lease, const struct sf_lease_record *rec
         return;
     lease->term_end_ms = term_end_ms;
     lease->expiry_ms = lease->sent_ms + lease->timing.duration_ms;
-    if (lease->state == SF_LEASE_CONTENDING) {
+    if (lease->state == SF_LEASE_CONTENDING || (lease->reclaiming && !we_are_stopper(lease))) {
         lease->state = SF_LEASE_HOLDING;
+        lease->stopping = lease->makes_way = lease->reclaiming = false;
         action->notice = SF_LEASE_WON;
     }
 }
@@ -181,15 +182,21 @@ static void take_in(struct sf_lease *lease, const struct sf_lease_event *event, 
         break;
     case SF_LEASE_STOP:
     case SF_LEASE_MAKE_WAY:
-        if (lease->state == SF_LEASE_HOLDING) {
-            lease->stopping = lease->hurried = true;
-            lease->makes_way = lease->makes_way || event->type == SF_LEASE_MAKE_WAY;
-        }
+        lease->stopping = lease->hurried = true;
+        lease->makes_way = lease->makes_way || event->type == SF_LEASE_MAKE_WAY;
+        lease->reclaiming = false;
+        break;
+    case SF_LEASE_KEEP_LESS:
+        if (lease->stopping)
+            lease->makes_way = lease->hurried = true;
+        break;
+    case SF_LEASE_RECLAIM:
+        lease->reclaiming = lease->hurried = lease->stopping;
         break;
     case SF_LEASE_RESUME:
         if (lease->state == SF_LEASE_PAUSED || lease->state == SF_LEASE_FINISHED) {
             lease->state = SF_LEASE_CONTENDING;
-            lease->stopping = lease->makes_way = false;
+            lease->stopping = lease->makes_way = lease->reclaiming = false;
         }
         break;
     case SF_LEASE_RELEASE:
@@ -277,7 +284,7 @@ static struct sf_lease_record record_to_write(const struct sf_lease *lease, int6
     bool shared = record.stopper_count || (lease->stopping && record.holder[0]);
     record.duration_ms =
         sf_max(shared ? record.duration_ms : 0, (lease->timing.duration_ms + 999) / 1000 * 1000);
-    if (lease->stopping)
+    if (lease->stopping && (record.holder[0] || !lease->reclaiming))
         add_us_as_stopper(lease, &record);
     if (lease->stopping && record.holder[0])
         return record;

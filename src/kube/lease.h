@@ -52,9 +52,11 @@ enum sf_lease_event_type {
     SF_LEASE_FAILED,  /* anything else, a timeout included: a write may or may not have landed */
 
     /* From the owner. */
-    SF_LEASE_STOP,     /* show the holder as stopping */
-    SF_LEASE_MAKE_WAY, /* the same, naming what it keeps; send it again when that shrinks */
-    SF_LEASE_RESUME,   /* after a loss or a release */
+    SF_LEASE_STOP,      /* show the holder as stopping */
+    SF_LEASE_MAKE_WAY,  /* the same, naming what it keeps */
+    SF_LEASE_KEEP_LESS, /* as that, but only if it is stopping already */
+    SF_LEASE_RECLAIM,   /* stop stopping, as soon as it is the holder; that is a win */
+    SF_LEASE_RESUME,    /* after a loss or a release */
     SF_LEASE_RELEASE,
     SF_LEASE_RELEASE_AND_DELETE, /* deletes only what it has just released, if still untouched */
 };
@@ -93,7 +95,7 @@ struct sf_lease {
     struct sf_lease_observer basis; /* what we knew when `pending` was sent */
     int64_t sent_ms;
     int64_t not_before_ms; /* for the next request */
-    bool stopping, makes_way;
+    bool stopping, makes_way, reclaiming;
     bool hurried; /* what the owner has said should not wait for the next renewal */
     bool must_read;
     bool has_written; /* or has tried to, ever */

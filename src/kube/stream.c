@@ -223,6 +223,8 @@ static void on_audit_read(void *user, const struct sf_kube_reply *reply)
         sf_timer_after(
             &stream->audit_timer,
             sf_recovery_backoff_ms(stream->audit_failures++, reply->retry_after_ms, sf_random()));
+        stream->retry_after_until_ms =
+            sf_min(sf_now_ms() + reply->retry_after_ms, stream->audit_timer.due_ms);
         report(stream, &err, false);
     }
 }
@@ -504,4 +506,6 @@ void sf_stream_hurry(struct sf_stream *stream)
 {
     if (sf_timer_is_set(&stream->step_timer))
         sf_timer_at(&stream->step_timer, stream->retry_after_until_ms);
+    if (stream->confirmation == AUDITING && sf_timer_is_set(&stream->audit_timer))
+        sf_timer_at(&stream->audit_timer, stream->retry_after_until_ms);
 }

@@ -1,26 +1,38 @@
-/* One run: a storm of faults and edits, then a calm in which everything must come right. */
+/* One run: a storm of faults and edits, some of which last well beyond it, and then a calm in
+ * which everything must come right. */
 #include "base/alloc.h"
 #include "sim.h"
 
 enum {
     STORM_MS = 20000,
+    LASTING_MS = 30000,
     CALM_MS = 60000,
 };
 
 static const char *const shard_names[SHARDS] = {"a", "b", "c"};
 
+static void clear(struct process *process)
+{
+    sf_membership_free(process->membership);
+    sf_schedule_free(process->schedule);
+    if (process->gate)
+        sf_gate_free(process->gate);
+}
+
 static void start(struct sim *sim, int id)
 {
     struct process *process = &sim->processes[id];
-    sf_membership_free(process->membership);
+    clear(process);
     *process = (struct process){
+        .sim = sim,
         .id = id,
         .shard = (char)(id < REPLICAS ? 'a' + id / 2 : 0),
         .incarnation = ++sim->tokens,
         .clock_permille = (int)between(sim, 950, 1050),
     };
+    process->is_old = chance(sim, 15);
     process->clock_offset_ms = between(sim, 0, 1000000);
-    note(sim, process, "starts");
+    note(sim, process, "starts%s", process->is_old ? ", from an old release" : "");
     if (process->shard)
         replica_start(sim, process);
     else
@@ -44,13 +56,36 @@ static void harm_a_process(struct sim *sim)
         note(sim, process, "is frozen for %d ms", (int)duration_ms);
         process->frozen_until_ms = sim->now_ms + duration_ms;
         if (process->shard)
-            replica_freeze(sim, process, duration_ms);
+            work_freeze(sim, process, duration_ms);
     } else if (harm == 2 || !process->shard) {
         note(sim, process, "is cut off for %d ms", (int)duration_ms);
         process->cut_off_until_ms = sim->now_ms + duration_ms;
     } else {
         note(sim, process, "is told to stop");
-        replica_terminate(sim, process);
+        replica_step(sim, process, SF_TERM_STOP);
+    }
+}
+
+/* A policy outlasts any write that was on its way when it came, as one that a person makes does. */
+static void make_lasting_fault(struct sim *sim)
+{
+    int64_t duration_ms = between(sim, 1000, LASTING_MS);
+    struct process *process = &sim->processes[between(sim, 0, REPLICAS - 1)];
+    enum stream stream = chance(sim, 65) ? STREAM_CHILDREN : STREAM_OBJECTS;
+    int index = (int)between(sim, 0, OBJECTS - 1);
+    int64_t kind = between(sim, 0, 2);
+    if (kind == 0) {
+        sim->server.stalls_until_ms[stream][index] = sim->now_ms + duration_ms;
+        note(sim, NULL, "a webhook stalls the moves of %s %d for %d ms",
+             stream == STREAM_OBJECTS ? "object" : "child", index, (int)duration_ms);
+    } else if (kind == 1) {
+        int64_t *until_ms = &sim->server.refuses_until_ms[stream][index];
+        *until_ms = sf_max(*until_ms, sim->now_ms + sf_max(duration_ms, LATEST_WRITE_MS));
+        note(sim, NULL, "a policy refuses to relabel %s %d until %d ms",
+             stream == STREAM_OBJECTS ? "object" : "child", index, (int)*until_ms);
+    } else if (process->incarnation) {
+        note(sim, process, "cannot list or watch for %d ms", (int)duration_ms);
+        work_blind(sim, process, duration_ms);
     }
 }
 
@@ -105,8 +140,16 @@ static const char *why_unsettled(const struct sim *sim, const struct sf_roster *
     return NULL;
 }
 
+static void ensure_running(struct sim *sim, int id)
+{
+    if (!sim->processes[id].incarnation || sim->processes[id].term.stopping)
+        start(sim, id);
+}
+
+/* The event's index is of the replica that is started again whenever it ends. */
 static void await_settling(struct sim *sim, struct event *event)
 {
+    ensure_running(sim, event->index);
     struct sf_shard shards[SHARDS];
     for (int i = 0; i < SHARDS; i++)
         shards[i] = (struct sf_shard){
@@ -114,7 +157,7 @@ static void await_settling(struct sim *sim, struct event *event)
     struct sf_roster roster = {&sim->ring, shards, SHARDS};
     for (int i = 0; i < OBJECTS; i++) {
         const char *why = why_unsettled(sim, &roster, i);
-        if (why && sim->now_ms > STORM_MS + CALM_MS)
+        if (why && sim->now_ms > STORM_MS + LASTING_MS + CALM_MS)
             violate(sim, "no worker: object %d %s", i, why);
         if (why) {
             schedule(sim, 1000, event);
@@ -122,12 +165,6 @@ static void await_settling(struct sim *sim, struct event *event)
         }
     }
     sim->finished = true;
-}
-
-static void ensure_running(struct sim *sim, int id)
-{
-    if (!sim->processes[id].incarnation || sim->processes[id].stopping)
-        start(sim, id);
 }
 
 /* One webhook and one shard are sure to run. Any other shard may be gone for good. */
@@ -143,7 +180,7 @@ static void begin_calm(struct sim *sim)
         if (!sim->server.things[STREAM_OBJECTS][i].version)
             submit(sim, i, (struct sf_marks){0});
     }
-    schedule(sim, 1000, &(struct event){await_settling});
+    schedule(sim, 1000, &(struct event){await_settling, .index = survivor});
 }
 
 static void rage(struct sim *sim, struct event *event)
@@ -153,7 +190,9 @@ static void rage(struct sim *sim, struct event *event)
         return;
     }
     int64_t roll = between(sim, 1, 100);
-    if (roll <= 45)
+    if (roll <= 8)
+        make_lasting_fault(sim);
+    else if (roll <= 45)
         harm_a_process(sim);
     else if (roll <= 85)
         edit_an_object(sim);
@@ -176,6 +215,7 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
     sim->ring.shards_per_tenant = (size_t)between(sim, 0, 2);
     sim->ring.failover_after_ms = between(sim, 0, 2000);
 
+    watchman_start(sim);
     for (int id = 0; id < PROCESSES; id++) {
         if (chance(sim, 70))
             start(sim, id);
@@ -187,7 +227,8 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
 
     struct outcome outcome = sim->outcome;
     for (int id = 0; id < PROCESSES; id++)
-        sf_membership_free(sim->processes[id].membership);
+        clear(&sim->processes[id]);
+    sf_membership_free(sim->membership);
     free(sim);
     return outcome;
 }

@@ -5,12 +5,14 @@
 #include <string.h>
 
 enum {
-    TIMEOUT_MS = 1000
+    TIMEOUT_MS = 1000,
+    /* Where a policy refuses the fence, the protocol counts on a write not outliving two Leases. */
+    LATEST_UNFENCED_WRITE_MS = 5000,
 };
 
 struct sf_marks marks_of(struct thing thing)
 {
-    return (struct sf_marks){{thing.shard}, {thing.drain}, {thing.assigned}};
+    return (struct sf_marks){{thing.shard}, {thing.drain}, {thing.assigned}, thing.given_up};
 }
 
 struct thing with_marks(struct thing thing, const struct sf_marks *marks)
@@ -18,6 +20,7 @@ struct thing with_marks(struct thing thing, const struct sf_marks *marks)
     thing.shard = marks->shard[0];
     thing.drain = marks->drain[0];
     thing.assigned = marks->assigned[0];
+    thing.given_up = marks->given_up;
     return thing;
 }
 
@@ -50,11 +53,11 @@ void store(struct sim *sim, enum stream stream, int index, struct thing thing)
     char old_shard = stored->shard;
     *stored = thing;
     stored->version = next_version(sim, stream, index);
-    note(sim, NULL, "%s %d is now v%u: shard %c, drain %c, assigned %c",
+    note(sim, NULL, "%s %d is now v%u: shard %c, drain %c, assigned %c%s",
          stream == STREAM_OBJECTS ? "object" : "child", index, stored->version, shown(thing.shard),
-         shown(thing.drain), shown(thing.assigned));
+         shown(thing.drain), shown(thing.assigned), thing.given_up ? ", given up" : "");
 
-    struct event event = {replica_on_watch, .stream = stream, .index = index, .thing = *stored};
+    struct event event = {work_on_watch, .stream = stream, .index = index, .thing = *stored};
     for (struct process *each = sim->processes; each < sim->processes + REPLICAS; each++) {
         if (each->incarnation && (each->shard == old_shard || each->shard == thing.shard))
             deliver(sim, each, &event);
@@ -64,7 +67,7 @@ void store(struct sim *sim, enum stream stream, int index, struct thing thing)
 static void on_lease_watch(struct sim *sim, struct event *event)
 {
     if (!event->process->shard)
-        webhook_see_lease(sim, event->process, event);
+        see_lease(sim, event->process->membership, event, local_ms(sim, event->process));
     contender_tell(sim, event->process, event->index,
                    event->deleted ? SF_LEASE_DELETED : SF_LEASE_SEEN, &event->lease);
 }
@@ -73,6 +76,7 @@ static void publish_lease(struct sim *sim, int shard, bool deleted)
 {
     struct event event = {on_lease_watch, .stream = STREAM_LEASES, .index = shard,
                           .lease = sim->server.leases[shard], .deleted = deleted};
+    see_lease(sim, sim->membership, &event, sim->now_ms);
     for (struct process *each = sim->processes; each < sim->processes + PROCESSES; each++) {
         if (each->incarnation && (!each->shard || each->shard == 'a' + shard))
             deliver(sim, each, &event);
@@ -91,6 +95,10 @@ void serve_relabel(struct sim *sim, struct event *event)
     const struct thing *stored = &sim->server.things[event->stream][event->index];
     if (stored->version != event->thing.version && !event->unconditional) {
         event->result = RESULT_REFUSED;
+        return;
+    }
+    if (sim->now_ms < sim->server.refuses_until_ms[event->stream][event->index]) {
+        event->result = RESULT_FORBIDDEN;
         return;
     }
     struct sf_marks marks = marks_of(event->thing);
@@ -122,6 +130,10 @@ void serve_lease(struct sim *sim, struct event *event)
     if (verb != SF_LEASE_DELETE && strcmp(stored->holder, event->lease.holder) != 0)
         note(sim, NULL, "the Lease of %c is now held by \"%s\"", 'a' + event->index,
              event->lease.holder);
+    if (event->leaves_stoppers) {
+        memcpy(event->lease.stoppers, stored->stoppers, sizeof stored->stoppers);
+        event->lease.stopper_count = stored->stopper_count;
+    }
     if (verb != SF_LEASE_DELETE)
         *stored = event->lease;
     stored->version = next_version(sim, STREAM_LEASES, event->index);
@@ -146,8 +158,13 @@ static void arrive(struct sim *sim, struct event *event)
 
 void request(struct sim *sim, const struct event *event)
 {
-    bool cut_off = sim->now_ms < event->process->cut_off_until_ms;
-    bool unanswered = cut_off || (sim->stormy && chance(sim, 6));
+    bool cut_off = sim->now_ms < event->process->cut_off_until_ms ||
+                   (event->serve == serve_list && sim->now_ms < event->process->blind_until_ms);
+    bool relabels = event->serve == serve_relabel;
+    bool stalled = relabels &&
+                   sim->now_ms < sim->server.stalls_until_ms[event->stream][event->index] &&
+                   event->thing.shard != sim->server.things[event->stream][event->index].shard;
+    bool unanswered = cut_off || stalled || (sim->stormy && chance(sim, 6));
     if (unanswered) {
         struct event timeout = *event;
         timeout.result = RESULT_FAILED;
@@ -165,5 +182,10 @@ void request(struct sim *sim, const struct event *event)
     /* A reconciler's own write has no fence, and the protocol does not claim to survive its being
      * held up for longer than a Lease. The protocol's own writes may land at any time. */
     bool late = unanswered && event->serve != serve_create_child && chance(sim, 70);
-    schedule(sim, between(sim, 1, late ? 8000 : 20), &travelling);
+    int64_t delay_ms = stalled ? between(sim, LATEST_WRITE_MS - 1000, LATEST_WRITE_MS)
+                               : between(sim, 1, late ? LATEST_WRITE_MS : 20);
+    if (relabels && event->stream == STREAM_CHILDREN &&
+        sim->now_ms < sim->server.refuses_until_ms[STREAM_CHILDREN][event->index])
+        delay_ms = sf_min(delay_ms, LATEST_UNFENCED_WRITE_MS);
+    schedule(sim, delay_ms, &travelling);
 }

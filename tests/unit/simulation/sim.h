@@ -1,17 +1,19 @@
 /* A deterministic simulation of a fleet.
  *
- * Every decision is made by the product's own pure cores: kube/lease.h, shard/{membership,
- * placement,verdict,handoff,move}.h and webhook/admission.h. The files here stand in for their I/O
- * and for the API server. All chance comes from one seed, so a run can be replayed.
+ * Every decision is made by the product's own pure cores: kube/lease.h, shard/ring/{membership,
+ * placement,verdict}.h, shard/owner/{term,gate,handoff,move}.h and webhook/{admission,schedule}.h.
+ * The files here stand in for their I/O, for the work and for the API server. All chance comes from
+ * one seed, so a run can be replayed.
  *
  * Shards are named by one letter, and marks are stored as letters, with 0 for none. */
 #ifndef SIMULATION_SIM_H
 #define SIMULATION_SIM_H
 
 #include "kube/lease.h"
-#include "shard/owner/handoff.h"
-#include "shard/owner/move.h"
+#include "shard/owner/gate.h"
 #include "shard/ring/membership.h"
+#include "shard/ring/verdict.h"
+#include "webhook/schedule.h"
 
 enum {
     SHARDS = 3,
@@ -19,6 +21,7 @@ enum {
     WEBHOOKS = 2, /* both rebalance, which is worse than any election could do */
     PROCESSES = REPLICAS + WEBHOOKS,
     OBJECTS = 5,
+    LATEST_WRITE_MS = 8000, /* how long after it was sent a write may land */
 };
 
 /* A part of the protocol that the drivers here can leave out, to show that it is needed. */
@@ -28,12 +31,18 @@ enum flaw {
     FLAW_NO_LEADER_READ,
     FLAW_NO_CHILDREN_READ,
     FLAW_NO_LAST_PRECONDITION,
+    FLAW_NO_KEPT_KEYS,    /* a successor works on what its predecessor keeps */
+    FLAW_NO_HANDING_BACK, /* a successor that stops empties the Lease */
+    FLAW_NO_OBJECT_FENCE, /* giving up opens the gate without writing the object */
+    FLAW_NO_CHILD_FENCE,  /* giving up leaves alone the children that are in place */
+    FLAW_NO_RESIGNING,    /* a leader that cannot watch goes on leading */
 };
 
 struct outcome {
     char violation[200]; /* "" if there was none */
     uint64_t digest;     /* of every write and its time */
-    int reconciles, handoffs, failovers, placements;
+    int reconciles, handoffs, failovers, placements, given_up, early_handovers, resignations;
+    int64_t longest_wait_ms; /* for a worker, while unreported */
 };
 
 /* With `trace`, it prints what happens. */
@@ -51,6 +60,7 @@ struct thing {
     uint32_t version; /* 0: it does not exist */
     int generation;
     char shard, drain, assigned;
+    bool given_up;
     bool moved;  /* the fleet has relabelled it, as managedFields would show */
     int creator; /* of a child: an incarnation */
 };
@@ -62,18 +72,22 @@ struct server {
     uint32_t version;
     struct thing things[2][OBJECTS];       /* by stream */
     struct sf_lease_record leases[SHARDS]; /* version 0: there is none */
+    int64_t refuses_until_ms[2][OBJECTS];  /* a policy refuses the fleet's writes */
+    int64_t stalls_until_ms[2][OBJECTS];   /* a webhook sits on each change of its shard label */
 };
 
 /* ---- Events ---- */
 
 enum result {
     RESULT_OK,
-    RESULT_REFUSED,
+    RESULT_REFUSED, /* its precondition failed */
+    RESULT_FORBIDDEN,
     RESULT_FAILED, /* a write may have landed, or may yet */
 };
 
 struct sim;
 struct event;
+struct process;
 typedef void handler(struct sim *sim, struct event *event);
 
 /* A timer, a watch event, a request or its reply. */
@@ -94,7 +108,10 @@ struct event {
     struct thing list[2][OBJECTS];
     enum sf_lease_request lease_request;
     struct sf_lease_record lease;
+    bool leaves_stoppers; /* as they are stored */
     bool deleted;
+    unsigned keys; /* a bit for each object */
+    void (*confirmed)(struct sim *sim, struct process *process);
 
     struct event *next_spare;
 };
@@ -105,44 +122,64 @@ struct contender {
     struct sf_lease core;
     int token; /* 0 while it is not in use */
     int64_t tick_ms;
+    unsigned keeps, kept; /* by itself, and by others */
 };
 
 /* One move, as shard/owner/mover.c makes it. */
 struct courier {
     int token; /* 0 while it is not in use */
+    int hold;  /* the token of the contender under whose Lease it began */
     struct sf_move move;
+    struct sf_move_outcome outcome;
+    enum sf_child_duty duty;
     struct thing object, child;
 };
 
 struct slot {
     struct thing cached[2]; /* the last version seen, here or not */
-    struct sf_handoff handoff;
     bool wanted;
     int run;      /* the token of the running reconcile, or 0 */
     bool excused; /* its process was frozen in mid-reconcile, which no protocol can prevent */
     bool writing;
+    int64_t started_ms;
+};
+
+/* A move that a rebalancer means to make. */
+struct planned_move {
+    struct sf_move_turn turn;
+    struct thing object;
+    struct sf_verdict verdict;
+    bool marking;     /* its drain label is being written */
+    uint32_t drained; /* the version at which it got that */
+    int64_t not_before_ms;
 };
 
 struct process {
+    struct sim *sim;
     int id;
     char shard;      /* 0 for a webhook */
     int incarnation; /* 0 while it is not running */
+    bool is_old;     /* a release that knows nothing of stoppers */
     int64_t clock_offset_ms;
     int clock_permille;
-    int64_t frozen_until_ms, cut_off_until_ms;
+    int64_t frozen_until_ms, cut_off_until_ms, blind_until_ms;
     int64_t delivered_ms[3]; /* by stream */
     struct contender contenders[SHARDS];
     struct courier couriers[OBJECTS];
 
     /* A replica's. */
-    struct sf_resource_gate gate;
+    struct sf_term term;
+    struct sf_gate *gate;
+    int64_t wake_ms, advance_ms, failing_since_ms;
+    int64_t ordered_ms, told_ms; /* when the last message to its contender arrives, and from it */
     struct slot slots[OBJECTS];
-    int term, reads_left;
-    bool stopping, aborting;
+    int reads_left[32];
+    bool working;
 
     /* A webhook's. */
     struct sf_membership *membership;
-    bool marking[OBJECTS]; /* its drain label is being written */
+    struct sf_schedule *schedule;
+    struct planned_move plans[OBJECTS];
 };
 
 struct sim {
@@ -161,6 +198,11 @@ struct sim {
     struct server server;
     struct process processes[PROCESSES];
     struct thing reconciled[OBJECTS]; /* as the last finished reconcile saw it */
+
+    /* The watchman's. */
+    struct sf_membership *membership;
+    int64_t waiting_since_ms[OBJECTS];
+    int taken_up[OBJECTS]; /* the latest generation on which a reconcile has started */
 };
 
 extern const struct sf_lease_timing lease_timing;
@@ -188,23 +230,59 @@ void contender_start(struct sim *sim, struct process *process, int shard,
                      const struct sf_lease_observer *seen);
 void contender_tell(struct sim *sim, struct process *process, int shard,
                     enum sf_lease_event_type type, const struct sf_lease_record *record);
+/* From a replica. `keeps` has a bit for each object that it is busy with. */
+void contender_post(struct sim *sim, struct process *process, int shard,
+                    enum sf_lease_event_type type, unsigned keeps);
 bool holds_lease(const struct sim *sim, const struct process *process, char shard);
 
 /* courier.c */
 void courier_start(struct sim *sim, struct process *process, int index, struct thing object,
-                   const char *target);
+                   const char *target, const struct sf_move_order *order);
+void courier_refresh(struct courier *courier, struct thing object);
 
 /* replica.c */
 void replica_start(struct sim *sim, struct process *process);
-void replica_terminate(struct sim *sim, struct process *process);
-void replica_freeze(struct sim *sim, struct process *process, int64_t duration_ms);
-void replica_on_notice(struct sim *sim, struct process *process, enum sf_lease_notice notice);
-void replica_on_moved(struct sim *sim, struct process *process, int index, bool succeeded);
-handler replica_on_watch;
+void replica_step(struct sim *sim, struct process *process, enum sf_term_event event);
+bool replica_in_term(const struct sim *sim, const struct process *process);
+bool replica_is_open(const struct process *process, int index);
+void replica_on_change(struct sim *sim, struct process *process, int index,
+                       const struct sf_gate_news *news);
+void replica_on_doubt(struct sim *sim, struct process *process, int index);
+void replica_on_progress(struct sim *sim, struct process *process);
+void replica_on_kept(struct sim *sim, struct process *process, unsigned kept);
+void replica_on_moved(struct sim *sim, struct process *process, int index,
+                      const struct sf_move_outcome *outcome);
+
+/* work.c */
+enum reading {
+    READ_NOTHING,
+    READ_CHILDREN,
+    READ_ALL,
+};
+void work_start(struct sim *sim, struct process *process);
+void work_order(struct sim *sim, struct process *process, enum sf_work_order order);
+void work_recheck(struct sim *sim, struct process *process, int index);
+void work_confirm(struct sim *sim, struct process *process, enum reading reading,
+                  void (*confirmed)(struct sim *sim, struct process *process));
+bool work_is_busy(const struct process *process, int index);
+unsigned work_busy_keys(const struct process *process);
+enum sf_work_load work_load(const struct process *process);
+void work_freeze(struct sim *sim, struct process *process, int64_t duration_ms);
+/* Its lists and watches of objects and children fail for that long, while all else works. */
+void work_blind(struct sim *sim, struct process *process, int64_t duration_ms);
+handler work_on_watch;
+
+/* watchman.c */
+void watchman_start(struct sim *sim);
+void watchman_see_edit(struct sim *sim, int index);
+void watchman_see_reconcile(struct sim *sim, int index, int generation);
 
 /* webhook.c */
 void webhook_start(struct sim *sim, struct process *process);
-void webhook_see_lease(struct sim *sim, struct process *process, const struct event *event);
+void see_lease(const struct sim *sim, struct sf_membership *membership, const struct event *event,
+               int64_t now_ms);
+void webhook_on_moved(struct sim *sim, struct process *process, int index, bool succeeded);
+const char *tenant_name(int index);
 struct sf_subject subject_of(int index);
 /* A person's write of these marks, through admission if that can be reached. */
 void submit(struct sim *sim, int index, struct sf_marks asked);

@@ -1,4 +1,5 @@
-/* SIM_SEEDS=N runs more seeds than CI does. SIM_SEED=N replays one, and prints what happens:
+/* SIM_SEEDS=N runs more seeds than CI does, from SIM_FIRST on. SIM_SEED=N replays one, and prints
+ * what happens:
  *
  *     SIM_SEED=17 build-asan/tests/unit_simulation --filter 'simulation/keeps*' */
 #include "base/text.h"
@@ -13,7 +14,7 @@ enum {
     USUAL_SEEDS = 2000
 };
 
-TestSuite(simulation, .timeout = 3600);
+TestSuite(simulation, .timeout = 86400);
 
 static uint64_t number_from(const char *variable, uint64_t fallback)
 {
@@ -24,9 +25,10 @@ static uint64_t number_from(const char *variable, uint64_t fallback)
 Test(simulation, keeps_the_invariant_and_settles)
 {
     bool replay = getenv("SIM_SEED");
-    uint64_t first = number_from("SIM_SEED", 1);
+    uint64_t first = number_from("SIM_SEED", number_from("SIM_FIRST", 1));
     uint64_t count = replay ? 1 : number_from("SIM_SEEDS", USUAL_SEEDS);
-    uint64_t handoffs = 0, failovers = 0, placements = 0;
+    uint64_t handoffs = 0, failovers = 0, placements = 0, given_up = 0, early = 0, resignations = 0;
+    int64_t longest_wait_ms = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct outcome outcome = simulate(seed, FLAW_NONE, replay);
         fflush(stdout);
@@ -35,11 +37,18 @@ Test(simulation, keeps_the_invariant_and_settles)
         handoffs += outcome.handoffs;
         failovers += outcome.failovers;
         placements += outcome.placements;
+        given_up += outcome.given_up;
+        early += outcome.early_handovers;
+        resignations += outcome.resignations;
+        longest_wait_ms = sf_max(longest_wait_ms, outcome.longest_wait_ms);
     }
-    cr_log_info("%" PRIu64 " handoffs, %" PRIu64 " failovers, %" PRIu64 " placements", handoffs,
-                failovers, placements);
-    /* A storm in which little moved would show little. */
+    cr_log_info("%" PRIu64 " handoffs, %" PRIu64 " given up, %" PRIu64 " failovers, %" PRIu64
+                " placements, %" PRIu64 " early handovers, %" PRIu64
+                " resignations; the longest unreported wait was %" PRId64 " ms",
+                handoffs, given_up, failovers, placements, early, resignations, longest_wait_ms);
+    /* A storm in which little happened would show little. */
     cr_assert(replay || (handoffs > count && failovers > count / 2 && placements > count));
+    cr_assert(replay || (given_up > count / 20 && early > count / 20 && resignations > count / 20));
 }
 
 Test(simulation, repeats_itself_given_the_seed)
@@ -79,4 +88,29 @@ Test(simulation, finds_a_child_made_twice_without_the_receivers_read)
 Test(simulation, finds_two_workers_without_the_last_writes_precondition)
 {
     expect_violation(FLAW_NO_LAST_PRECONDITION, "two workers");
+}
+
+Test(simulation, finds_two_workers_if_a_successor_ignores_kept_keys)
+{
+    expect_violation(FLAW_NO_KEPT_KEYS, "two workers");
+}
+
+Test(simulation, finds_two_workers_with_an_old_release_if_a_successor_empties_the_lease)
+{
+    expect_violation(FLAW_NO_HANDING_BACK, "two workers");
+}
+
+Test(simulation, finds_two_workers_if_giving_up_does_not_fence_the_object)
+{
+    expect_violation(FLAW_NO_OBJECT_FENCE, "two workers");
+}
+
+Test(simulation, finds_a_child_made_twice_if_giving_up_does_not_fence_it)
+{
+    expect_violation(FLAW_NO_CHILD_FENCE, "child made twice");
+}
+
+Test(simulation, finds_an_object_with_no_worker_if_a_blind_leader_stays)
+{
+    expect_violation(FLAW_NO_RESIGNING, "unreported");
 }

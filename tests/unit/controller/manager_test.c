@@ -1,7 +1,9 @@
-#include "controller/controller.h"
+#include "base/alloc.h"
+#include "controller/manager.h"
 #include "shard/replica/solo.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 static sf_manager *manager;
 static struct sf_error err;
@@ -16,7 +18,7 @@ static void tear_down(void)
     sf_manager_free(manager);
 }
 
-TestSuite(declare, .init = set_up, .fini = tear_down, .timeout = 60);
+TestSuite(manager, .init = set_up, .fini = tear_down, .timeout = 60);
 
 static sf_result reconcile(sf_reconcile *rc, const sf_object *object, void *user)
 {
@@ -39,7 +41,7 @@ static void assert_refused(struct sf_tuning tuning, const char *expected)
     cr_assert_not_null(strstr(err.message, expected), "%s", err.message);
 }
 
-Test(declare, the_nearest_setting_wins_and_zero_inherits)
+Test(manager, the_nearest_setting_wins_and_zero_inherits)
 {
     const sf_controller_options *plain = add((sf_controller_options){.name = "plain"});
     const sf_controller_options *own =
@@ -59,7 +61,7 @@ Test(declare, the_nearest_setting_wins_and_zero_inherits)
     cr_assert(plain->debounce_max_ms == 10000 && hot->debounce_max_ms == 500);
 }
 
-Test(declare, a_bad_concurrency_names_the_valid_choices)
+Test(manager, a_bad_concurrency_names_the_valid_choices)
 {
     add((sf_controller_options){.name = "a"});
     add((sf_controller_options){.name = "b"});
@@ -69,26 +71,26 @@ Test(declare, a_bad_concurrency_names_the_valid_choices)
         assert_refused((struct sf_tuning){.concurrency = {&bad[i], 1}}, "1 to 256");
 }
 
-Test(declare, the_longest_debounce_is_not_the_shorter)
+Test(manager, the_longest_debounce_is_not_the_shorter)
 {
     add((sf_controller_options){.name = "a", .debounce_ms = 2000});
     assert_refused((struct sf_tuning){.debounce_max_ms = 1000}, "--debounce-max");
 }
 
-Test(declare, two_controllers_cannot_share_a_name)
+Test(manager, two_controllers_cannot_share_a_name)
 {
     add((sf_controller_options){.name = "a"});
     add((sf_controller_options){.name = "a"});
     assert_refused((struct sf_tuning){0}, "another controller has that name");
 }
 
-Test(declare, options_need_their_size)
+Test(manager, options_need_their_size)
 {
     sf_controller_add(manager, &(sf_controller_options){.name = "a"});
     assert_refused((struct sf_tuning){0}, "sf_controller_options.size");
 }
 
-Test(declare, options_of_a_later_release_are_refused_only_if_used)
+Test(manager, options_of_a_later_release_are_refused_only_if_used)
 {
     struct {
         sf_controller_options known;
@@ -112,7 +114,7 @@ static void assert_lease(const char *text, struct sf_strings namespaces, const c
 }
 
 /* Replicas of two releases would both lead if these changed. */
-Test(declare, the_names_of_leases_are_frozen)
+Test(manager, the_names_of_leases_are_frozen)
 {
     add((sf_controller_options){.name = "a"});
     add((sf_controller_options){.name = "b"});

@@ -1,0 +1,38 @@
+/* Decides which objects some work may touch now: those of its shard, while it holds the Lease,
+ * whose gates are open. It needs nothing of the work but kube/work.h. For the main loop only. */
+#ifndef SF_SHARD_OWNER_OWNER_H
+#define SF_SHARD_OWNER_OWNER_H
+
+#include "kube/elector.h"
+#include "shard/owner/gatekeeper.h"
+
+struct sf_owner;
+
+/* What it points to outlives the owner, except what is in `lease`. */
+struct sf_owner_options {
+    struct sf_kube *kube;
+    struct sf_elections *elections;
+    struct sf_elector_options lease; /* without callbacks; without a name there is no election */
+    int64_t graceful_shutdown_ms;
+    struct sf_work work;
+    struct sf_territory territory;
+
+    /* A mistake that only a person can mend. */
+    void (*failed)(void *user, const struct sf_error *err);
+    /* It has been stopped, its work has ended, and its Lease is released. */
+    void (*ended)(void *user);
+    void *user;
+};
+
+/* Starts contending. It never calls back from inside this call. */
+struct sf_owner *sf_owner_start(const struct sf_owner_options *options);
+/* Makes way for a successor, lets the work end, and releases the Lease. A second call cancels the
+ * work. Work that will not end in time ends the process, with status 1. */
+void sf_owner_stop(struct sf_owner *owner);
+/* A Lease that it still holds is left to expire. */
+void sf_owner_free(struct sf_owner *owner);
+
+/* Why it cannot work, and so will not lead; or NULL. */
+const char *sf_owner_why_unable(const struct sf_owner *owner);
+
+#endif

@@ -1,0 +1,544 @@
+#include "controller/runner.h"
+
+#include "base/log.h"
+#include "controller/finalizer.h"
+#include "controller/metrics.h"
+#include "controller/pool.h"
+#include "controller/recorder.h"
+#include "controller/source.h"
+#include "controller/status.h"
+#include "controller/writer.h"
+#include "kube/object.h"
+
+enum {
+    /* Objects and Events of one tenant that may wait to be written before it has to wait itself. */
+    MAX_BACKLOG = 1000,
+    MAX_BACKOFF_MS = 1000 * 1000,
+};
+#define RESYNC_JITTER 0.1
+
+/* Why a key waits to be tried again. */
+struct setback {
+    unsigned failures;
+    int64_t retry_ms;
+    char error[];
+};
+
+/* A key that has work, or something to remember. A steady one costs no memory here. */
+struct item {
+    struct sf_job job;
+    struct task *task; /* while it is reconciled */
+    bool gated;        /* its gate was closed when it was last asked */
+    unsigned failures; /* of reconciles, in a row */
+    struct setback *setback;
+    struct sf_futile futile_applies;
+    UT_hash_handle hh;
+    char key[];
+};
+
+/* A reconcile on a worker. */
+struct task {
+    struct sf_runner *runner;
+    struct item *item;
+    sf_reconcile *rc;
+    sf_result result;
+    struct sf_worker *worker;
+    struct sf_timer timeout;
+    int64_t started_us;
+    struct task *prev, *next;
+};
+
+enum duty {
+    DUTY_OFF,
+    DUTY_QUEUEING,
+    DUTY_WORKING,
+};
+
+struct sf_runner {
+    const sf_controller *controller;
+    const struct sf_context *context;
+    sf_callback wake;
+    void *user;
+
+    enum duty duty;
+    struct item *items;
+    struct task *tasks;
+    struct sf_queue queue;
+    struct sf_pool *pool;
+    struct sf_writer *writer;
+    struct sf_recorder *recorder;
+    struct sf_controller_metrics *metrics;
+};
+
+static bool is_open(const struct sf_runner *runner, const sf_object *object)
+{
+    const struct sf_overseer *overseer = &runner->context->overseer;
+    return overseer->is_open(overseer->user, sf_controller_resource(runner->controller), object);
+}
+
+static const char *tenant_of(const struct sf_runner *runner, const sf_object *object)
+{
+    const struct sf_overseer *overseer = &runner->context->overseer;
+    return overseer->tenant(overseer->user, sf_controller_resource(runner->controller), object);
+}
+
+static void on_work_ended(void *user)
+{
+    const struct sf_runner *runner = user;
+    runner->wake(runner->user);
+    runner->context->overseer.progressed(runner->context->overseer.user);
+}
+
+/* Items */
+
+static struct item *find_item(const struct sf_runner *runner, const char *key)
+{
+    struct item *item;
+    HASH_FIND_STR(runner->items, key, item);
+    return item;
+}
+
+static struct item *item_for(struct sf_runner *runner, const char *key)
+{
+    struct item *item = find_item(runner, key);
+    if (!item) {
+        item = SF_NEW_NAMED(struct item, key, key);
+        sf_job_init(&item->job);
+        HASH_ADD_STR(runner->items, key, item);
+    }
+    return item;
+}
+
+static void free_item(struct item *item)
+{
+    free(item->setback);
+    free(item->futile_applies.hashes);
+    free(item);
+}
+
+static void free_if_blank(struct sf_runner *runner, struct item *item)
+{
+    if (item->job.state != SF_JOB_IDLE || item->gated || item->failures ||
+        item->futile_applies.count)
+        return;
+    HASH_DEL(runner->items, item);
+    free_item(item);
+}
+
+static void set_back(struct item *item, unsigned failures, int64_t delay_ms, const char *error)
+{
+    free(item->setback);
+    item->setback = SF_NEW_NAMED(struct setback, error, error);
+    item->setback->failures = failures;
+    item->setback->retry_ms = sf_now_ms() + delay_ms;
+}
+
+static void hold_at_gate(struct sf_runner *runner, struct item *item)
+{
+    item->gated = true;
+    sf_queue_remove(&runner->queue, &item->job);
+}
+
+static void forget(struct sf_runner *runner, struct item *item)
+{
+    sf_queue_remove(&runner->queue, &item->job);
+    item->gated = false;
+    item->failures = 0;
+    free(item->setback);
+    item->setback = NULL;
+    free(item->futile_applies.hashes);
+    item->futile_applies = (struct sf_futile){0};
+    free_if_blank(runner, item);
+}
+
+static void enqueue(struct sf_runner *runner, const sf_object *object, enum sf_cause cause,
+                    int64_t delay_ms)
+{
+    struct item *item = item_for(runner, sf_object_key(object));
+    if (!is_open(runner, object)) {
+        hold_at_gate(runner, item);
+        return;
+    }
+    if (item->gated) {
+        /* It has waited already, so the debounce does not delay a handoff. */
+        item->gated = false;
+        cause = SF_CAUSE_REQUEUE;
+        delay_ms = 0;
+    }
+    if (item->job.state != SF_JOB_READY)
+        sf_controller_metrics_added(runner->metrics);
+    sf_queue_add(&runner->queue, &item->job, tenant_of(runner, object), cause, delay_ms * 1000,
+                 sf_now_us());
+    runner->wake(runner->user);
+}
+
+void sf_runner_enqueue(struct sf_runner *runner, const char *key, enum sf_cause cause,
+                       int64_t delay_ms)
+{
+    const sf_object *object =
+        runner->duty == DUTY_OFF ? NULL : sf_controller_get(runner->controller, key);
+    if (object)
+        enqueue(runner, object, cause, delay_ms);
+    sf_object_unref(object);
+}
+
+/* Reconciles */
+
+static void log_failure(const struct task *task, int64_t retry_ms)
+{
+    const sf_controller_options *options = &task->runner->controller->options;
+    bool timed_out = sf_run_cancellation(task->rc) == SF_CANCEL_TIMEOUT;
+    SF_ERROR("reconcile failed", "controller", options->name, "object", task->item->key, "error",
+             sf_last_error(task->rc), "timeout",
+             timed_out ? sf_duration_text(options->timeout_ms).text : NULL, "retry_in",
+             retry_ms < SF_NEVER ? sf_duration_text(retry_ms).text : "never");
+}
+
+/* Returns how long until the result wants another run, or SF_NEVER. */
+static int64_t weigh_result(const struct task *task)
+{
+    struct item *item = task->item;
+    enum sf_result_kind kind = (enum sf_result_kind)task->result.verdict;
+    int64_t delay_ms = kind == SF_RESULT_REQUEUE_AFTER ? task->result.delay_ms : SF_NEVER;
+    if (kind == SF_RESULT_RETRY || kind == SF_RESULT_REQUEUE) {
+        delay_ms = sf_backoff_ms(task->runner->controller->options.first_retry_ms, MAX_BACKOFF_MS,
+                                 item->failures++);
+        set_back(item, item->failures, delay_ms,
+                 kind == SF_RESULT_RETRY ? sf_last_error(task->rc) : "");
+    } else {
+        item->failures = 0;
+        free(item->setback);
+        item->setback = NULL;
+    }
+    if (kind == SF_RESULT_RETRY || kind == SF_RESULT_TERMINAL)
+        log_failure(task, delay_ms);
+    return delay_ms;
+}
+
+static void keep_outcome(const struct task *task)
+{
+    struct sf_runner *runner = task->runner;
+    struct item *item = task->item;
+    struct sf_draft *draft = sf_run_draft(task->rc);
+    const char *tenant = sf_run_tenant(task->rc);
+    item->futile_applies = draft->futile;
+    draft->futile = (struct sf_futile){0};
+    sf_writer_add(runner->writer, item->key, &draft->edits, tenant);
+    for (size_t i = 0; i < draft->note_count; i++)
+        sf_recorder_add(runner->recorder, sf_run_object(task->rc), tenant, &draft->notes[i]);
+
+    int64_t delay_ms = weigh_result(task);
+    int64_t resync_ms = runner->controller->options.resync_period_ms;
+    if (delay_ms < SF_NEVER)
+        sf_runner_enqueue(runner, item->key, SF_CAUSE_REQUEUE, delay_ms);
+    if (resync_ms && !item->failures) /* a resync does not cut a backoff short */
+        sf_runner_enqueue(runner, item->key, SF_CAUSE_RESYNC,
+                          sf_jitter_ms(resync_ms, RESYNC_JITTER));
+}
+
+static void finish(void *user)
+{
+    struct task *task = user;
+    struct sf_runner *runner = task->runner;
+    struct item *item = task->item;
+    int64_t now_us = sf_now_us();
+    sf_timer_stop(&task->timeout);
+    sf_controller_metrics_finished(runner->metrics, task->rc, task->result, task->started_us,
+                                   now_us);
+    if (sf_run_cancellation(task->rc) != SF_CANCEL_ABANDONED)
+        keep_outcome(task);
+
+    sf_queue_finish(&runner->queue, &item->job, now_us);
+    sf_pool_give_back(runner->pool, task->worker);
+    DL_DELETE(runner->tasks, task);
+    item->task = NULL;
+    sf_reconcile_free(task->rc);
+    free(task);
+    free_if_blank(runner, item);
+    on_work_ended(runner);
+}
+
+static void work(void *user)
+{
+    struct task *task = user;
+    task->result = sf_run_reconciler(task->rc);
+    sf_run_collect_edits(task->rc);
+    sf_loop_post(task->runner->context->loop, finish, task);
+}
+
+static void on_timeout(void *rc)
+{
+    sf_run_cancel(rc, SF_CANCEL_TIMEOUT);
+}
+
+static void start(struct sf_runner *runner, struct item *item, const sf_object *object,
+                  int64_t now_us)
+{
+    const sf_controller_options *options = &runner->controller->options;
+    struct task *task = item->task = SF_NEW(struct task);
+    *task = (struct task){.runner = runner, .item = item, .started_us = now_us};
+    task->rc = sf_reconcile_new(&(struct sf_run_options){
+        .controller = runner->controller,
+        .context = runner->context,
+        .writer = runner->writer,
+        .object = sf_writer_preview(runner->writer, object),
+        .tenant = item->job.tenant->name, /* held until the job finishes */
+    });
+    sf_run_draft(task->rc)->was_futile = item->futile_applies;
+    item->futile_applies = (struct sf_futile){0};
+
+    sf_timer_init(&task->timeout, runner->context->loop, on_timeout, task->rc);
+    if (options->timeout_ms)
+        sf_timer_after(&task->timeout, options->timeout_ms);
+    DL_APPEND(runner->tasks, task);
+    sf_controller_metrics_started(runner->metrics, &item->job, now_us);
+    SF_DEBUG("reconciling", "controller", options->name, "object", item->key);
+    task->worker = sf_pool_run(runner->pool, work, task);
+}
+
+static bool may_start(const struct sf_runner *runner)
+{
+    return runner->duty == DUTY_WORKING && runner->queue.depth && sf_pool_has_room(runner->pool) &&
+           sf_in_term(runner->context);
+}
+
+bool sf_runner_start_one(struct sf_runner *runner, int64_t now_us)
+{
+    struct sf_job *job;
+    while (may_start(runner) && (job = sf_queue_take(&runner->queue, now_us))) {
+        struct item *item = SF_CONTAINER_OF(job, struct item, job);
+        const sf_object *object = sf_controller_get(runner->controller, item->key);
+        bool open = object && is_open(runner, object);
+        if (open) {
+            start(runner, item, object, now_us);
+        } else {
+            sf_queue_finish(&runner->queue, job, now_us);
+            hold_at_gate(runner, item);
+        }
+        sf_object_unref(object);
+        if (open)
+            return true;
+    }
+    return false;
+}
+
+int64_t sf_runner_advance(struct sf_runner *runner, int64_t now_us)
+{
+    return sf_queue_advance(&runner->queue, now_us);
+}
+
+static void on_write_failed(void *user, const struct sf_write_failure *failure)
+{
+    struct sf_runner *runner = user;
+    sf_runner_warn(runner, failure->key, failure->reason, failure->message);
+    if (failure->retry_ms == SF_NEVER)
+        return;
+    sf_controller_metrics_write_failed(runner->metrics);
+    sf_runner_enqueue(runner, failure->key, SF_CAUSE_REQUEUE, failure->retry_ms);
+    struct item *item = find_item(runner, failure->key);
+    if (item)
+        set_back(item, failure->failures, failure->retry_ms, failure->message);
+}
+
+/* Orders */
+
+static void enqueue_all(struct sf_runner *runner)
+{
+    sf_objects objects = sf_informer_list(sf_source_cache(runner->controller->inputs[0]->source));
+    for (size_t i = 0; i < objects.count; i++)
+        enqueue(runner, objects.items[i], SF_CAUSE_RESYNC, 0);
+    sf_objects_free(&objects);
+}
+
+static void forget_all(struct sf_runner *runner)
+{
+    runner->duty = DUTY_OFF;
+    struct item *item, *after;
+    HASH_ITER (hh, runner->items, item, after)
+        forget(runner, item);
+}
+
+static void cancel_all(const struct sf_runner *runner, enum sf_cancel reason)
+{
+    for (const struct task *task = runner->tasks; task; task = task->next)
+        sf_run_cancel(task->rc, reason);
+}
+
+void sf_runner_order(struct sf_runner *runner, enum sf_work_order order)
+{
+    switch (order) {
+    case SF_WORK_START:
+        runner->duty = DUTY_WORKING;
+        enqueue_all(runner);
+        break;
+    case SF_WORK_HOLD:
+        runner->duty = DUTY_QUEUEING;
+        break;
+    case SF_WORK_YIELD:
+        forget_all(runner);
+        break;
+    case SF_WORK_CANCEL:
+        cancel_all(runner, SF_CANCEL_SHUTDOWN);
+        break;
+    case SF_WORK_ABANDON:
+        cancel_all(runner, SF_CANCEL_ABANDONED);
+        sf_writer_drop(runner->writer, NULL);
+        sf_recorder_drop(runner->recorder);
+        forget_all(runner);
+        break;
+    }
+}
+
+void sf_runner_abandon(struct sf_runner *runner, const char *key)
+{
+    struct item *item = find_item(runner, key);
+    if (item && item->task)
+        sf_run_cancel(item->task->rc, SF_CANCEL_ABANDONED);
+    sf_writer_drop(runner->writer, key);
+    if (item)
+        forget(runner, item);
+    on_work_ended(runner);
+}
+
+/* A gate that has closed needs nothing here: it is asked again before each start. */
+void sf_runner_recheck(struct sf_runner *runner, const char *key)
+{
+    for (const struct item *item = key ? find_item(runner, key) : runner->items; item;
+         item = key ? NULL : item->hh.next) {
+        if (item->gated)
+            sf_runner_enqueue(runner, item->key, SF_CAUSE_REQUEUE, 0);
+    }
+}
+
+void sf_runner_warn(struct sf_runner *runner, const char *key, const char *reason,
+                    const char *message)
+{
+    const sf_object *object = sf_controller_get(runner->controller, key);
+    if (object)
+        sf_recorder_add(runner->recorder, object, tenant_of(runner, object),
+                        &(struct sf_note){SF_EVENT_WARNING, reason, message});
+    sf_object_unref(object);
+}
+
+/* Questions */
+
+const sf_controller *sf_runner_controller(const struct sf_runner *runner)
+{
+    return runner->controller;
+}
+
+bool sf_runner_is_listening(const struct sf_runner *runner)
+{
+    return runner->duty != DUTY_OFF;
+}
+
+bool sf_runner_is_gated(const struct sf_runner *runner, const sf_object *object)
+{
+    const struct item *item = find_item(runner, sf_object_key(object));
+    return (item && item->gated) || !is_open(runner, object);
+}
+
+const sf_object *sf_runner_expects(const struct sf_runner *runner, const sf_object *object)
+{
+    return sf_writer_preview_in_flight(runner->writer, object);
+}
+
+enum sf_work_load sf_runner_load(const struct sf_runner *runner)
+{
+    if (runner->tasks)
+        return SF_WORK_RUNNING;
+    bool writing = sf_writer_count(runner->writer) || sf_recorder_is_busy(runner->recorder);
+    return writing ? SF_WORK_WRITING : SF_WORK_IDLE;
+}
+
+bool sf_runner_is_busy(const struct sf_runner *runner, const char *key)
+{
+    const struct item *item = find_item(runner, key);
+    return (item && item->task) || sf_writer_is_writing(runner->writer, key);
+}
+
+struct survey {
+    struct sf_activity common;
+    sf_activity_visitor *visit;
+    void *user;
+};
+
+static void show_write(void *user, const char *key)
+{
+    const struct survey *survey = user;
+    struct sf_activity activity = survey->common;
+    activity.load = SF_WORK_WRITING;
+    activity.key = key;
+    survey->visit(survey->user, &activity);
+}
+
+void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit, void *user)
+{
+    const sf_controller_options *options = &runner->controller->options;
+    struct survey survey = {
+        {.main = sf_controller_resource(runner->controller), .controller = options->name},
+        visit,
+        user};
+    for (const struct item *item = runner->items; item; item = item->hh.next) {
+        struct sf_activity activity = survey.common;
+        activity.key = item->key;
+        if (item->task) {
+            activity.load = SF_WORK_RUNNING;
+            activity.serial = options->serial || options->singleton;
+            activity.since_ms = item->task->started_us / 1000;
+        } else if (item->setback) {
+            activity.failures = item->setback->failures;
+            activity.retry_ms = item->setback->retry_ms;
+            activity.error = item->setback->error;
+        }
+        if (item->task || item->setback)
+            visit(user, &activity);
+    }
+    sf_writer_each(runner->writer, show_write, &survey);
+}
+
+/* Life */
+
+static struct sf_workload measure(void *user, int64_t now_us)
+{
+    const struct sf_runner *runner = user;
+    struct sf_workload workload = {&runner->queue, sf_writer_count(runner->writer)};
+    for (const struct task *task = runner->tasks; task; task = task->next) {
+        workload.running++;
+        workload.unfinished_us += now_us - task->started_us;
+        workload.longest_us = sf_max(workload.longest_us, now_us - task->started_us);
+    }
+    return workload;
+}
+
+struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf_context *context,
+                                sf_callback wake, void *user)
+{
+    const sf_controller_options *options = &controller->options;
+    struct sf_runner *runner = SF_NEW(struct sf_runner);
+    *runner = (struct sf_runner){controller, context, wake, user};
+    runner->queue = (struct sf_queue){
+        .debounce_us = options->debounce_ms * 1000,
+        .debounce_max_us = options->debounce_max_ms * 1000,
+        .fairness = {.max_running = (size_t)options->max_per_tenant, .max_backlog = MAX_BACKLOG},
+    };
+    struct sf_fairness *fairness = &runner->queue.fairness;
+    runner->pool = sf_pool_new(options->name, (size_t)options->concurrency);
+    runner->writer = sf_writer_new(&(struct sf_writer_options){
+        controller, context, fairness, on_write_failed, on_work_ended, runner});
+    runner->recorder = sf_recorder_new(
+        &(struct sf_recorder_options){controller, context, fairness, on_work_ended, runner});
+    runner->metrics = sf_controller_metrics_new(options, measure, runner);
+    return runner;
+}
+
+void sf_runner_free(struct sf_runner *runner)
+{
+    sf_controller_metrics_free(runner->metrics);
+    sf_writer_free(runner->writer);
+    sf_recorder_free(runner->recorder);
+    SF_HASH_FREE_ALL(runner->items, free_item);
+    sf_pool_free(runner->pool);
+    sf_queue_free(&runner->queue);
+    free(runner);
+}
