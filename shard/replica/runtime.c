@@ -1,6 +1,7 @@
 #include "shard/replica/runtime.h"
 
 #include "base/alloc.h"
+#include "base/descriptors.h"
 #include "base/http_server.h"
 #include "base/metrics.h"
 #include "base/text.h"
@@ -141,6 +142,7 @@ sf_status sf_runtime_open(struct sf_runtime *runtime, const char *program,
 {
     sf_log_configure(settings->log_level, settings->log_format);
     signal(SIGPIPE, SIG_IGN);
+    sf_descriptors_raise_limit();
     runtime->loop = sf_loop_new();
     sf_status status = sf_cluster_open(cluster, &runtime->cluster, err);
     if (status == SF_OK)

@@ -70,10 +70,15 @@ static void update_line(struct sf_fairness *fairness, struct sf_tenant *tenant)
         sf_heap_remove(&fairness->line, &tenant->in_line);
 }
 
-struct sf_tenant *sf_fairness_pick(const struct sf_fairness *fairness, int64_t now_us)
+static struct sf_tenant *first_in_line(const struct sf_fairness *fairness)
 {
     struct sf_heap_node *first = sf_heap_first(&fairness->line);
-    struct sf_tenant *best = first ? SF_CONTAINER_OF(first, struct sf_tenant, in_line) : NULL;
+    return first ? SF_CONTAINER_OF(first, struct sf_tenant, in_line) : NULL;
+}
+
+static struct sf_tenant *least_served(const struct sf_fairness *fairness, int64_t now_us)
+{
+    struct sf_tenant *best = first_in_line(fairness);
     for (struct sf_tenant *tenant = fairness->working; tenant; tenant = tenant->next) {
         if (may_start(fairness, tenant) &&
             (!best || used_us(tenant, now_us) < used_us(best, now_us)))
@@ -82,10 +87,18 @@ struct sf_tenant *sf_fairness_pick(const struct sf_fairness *fairness, int64_t n
     return best;
 }
 
+struct sf_tenant *sf_fairness_pick(const struct sf_fairness *fairness, int64_t now_us)
+{
+    if (!fairness->workers || fairness->running < fairness->workers)
+        return least_served(fairness, now_us);
+    size_t lent = fairness->running - fairness->workers;
+    return lent < fairness->stalled && lent < fairness->max_lent ? first_in_line(fairness) : NULL;
+}
+
 void sf_tenant_add_ready(struct sf_fairness *fairness, struct sf_tenant *tenant, int64_t now_us)
 {
     if (!tenant->ready) {
-        const struct sf_tenant *next = sf_fairness_pick(fairness, now_us);
+        const struct sf_tenant *next = least_served(fairness, now_us);
         if (next)
             fairness->level_us = sf_max(fairness->level_us, used_us(next, now_us));
         charge(tenant, now_us);
@@ -105,6 +118,7 @@ void sf_tenant_start(struct sf_fairness *fairness, struct sf_tenant *tenant, int
 {
     charge(tenant, now_us);
     fairness->level_us = sf_max(fairness->level_us, tenant->used_us);
+    fairness->running++;
     if (tenant->running++ == 0)
         DL_APPEND(fairness->working, tenant);
     sf_tenant_drop_ready(fairness, tenant);
@@ -113,6 +127,7 @@ void sf_tenant_start(struct sf_fairness *fairness, struct sf_tenant *tenant, int
 void sf_tenant_stop(struct sf_fairness *fairness, struct sf_tenant *tenant, int64_t now_us)
 {
     charge(tenant, now_us);
+    fairness->running--;
     if (--tenant->running == 0)
         DL_DELETE(fairness->working, tenant);
     update_line(fairness, tenant);

@@ -1,7 +1,10 @@
 /* Which tenant gets the next free worker: the one that has had the least worker time. Pure.
  *
  * Time is charged as it passes, so a slow or failing reconcile costs what it takes. A tenant that
- * was quiet starts level with those that are waiting: it goes next, but has saved up nothing. */
+ * was quiet starts level with those that are waiting: it goes next, but has saved up nothing.
+ *
+ * A job is stalled while all that it does is wait for the API budget. Its place is then lent to a
+ * tenant that holds no worker, which would otherwise wait for hundreds of another's requests. */
 #ifndef SF_CONTROLLER_FAIRNESS_H
 #define SF_CONTROLLER_FAIRNESS_H
 
@@ -31,9 +34,13 @@ struct sf_tenant {
 
 /* Set the limits, where zero means none, and leave the rest zeroed. */
 struct sf_fairness {
-    size_t max_running;
+    size_t workers;
+    size_t max_lent;    /* jobs beyond that number; zero lends nothing */
+    size_t max_running; /* of one tenant */
     size_t max_backlog;
 
+    size_t running;
+    size_t stalled; /* of those */
     struct sf_tenant *tenants;
     struct sf_heap line;       /* may start and hold no worker, so their time stands still */
     struct sf_tenant *working; /* hold a worker; there are at most as many as workers */

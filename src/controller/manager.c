@@ -3,6 +3,7 @@
 #include "controller/manager.h"
 
 #include "base/alloc.h"
+#include "base/descriptors.h"
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include <string.h>
 
 enum {
+    DESCRIPTORS_PER_WORKER = 11, /* for the clients of two hooks, or for a subprocess */
     DEBOUNCE_MAX_FACTOR = 10,
     FIRST_RETRY_MS = 5
 };
@@ -205,7 +207,17 @@ static int64_t first_set(int64_t own, int64_t inherited)
     return own ? own : inherited;
 }
 
-static void settle_workers(sf_controller_options *options, const struct sf_tuning *tuning)
+/* How many workers each controller can have before descriptors run out, which ends the process. A
+ * quarter of them are left for watches, connections and listeners. */
+static int affordable_workers(const sf_manager *manager)
+{
+    size_t for_workers = sf_descriptors_raise_limit() / 4 * 3;
+    size_t workers = for_workers / DESCRIPTORS_PER_WORKER / manager->controller_count;
+    return (int)sf_max(1, sf_min((int64_t)workers, SF_MAX_CONCURRENCY));
+}
+
+static void settle_workers(sf_controller_options *options, const struct sf_tuning *tuning,
+                           int affordable)
 {
     if (options->serial || options->singleton) {
         if (options->concurrency > 1)
@@ -215,6 +227,12 @@ static void settle_workers(sf_controller_options *options, const struct sf_tunin
     }
     options->concurrency = (int)first_set(
         options->concurrency, first_set(tuning->max_concurrent_reconciles, SF_DEFAULT_CONCURRENCY));
+    if (options->concurrency > affordable) {
+        SF_WARN("the limit on open files allows fewer workers than were asked for; raise the hard "
+                "limit",
+                "controller", options->name, "workers", sf_decimal(affordable).text);
+        options->concurrency = affordable;
+    }
     options->max_per_tenant = (int)first_set(options->max_per_tenant, tuning->max_per_tenant);
     if (!options->max_per_tenant && options->spare_worker)
         options->max_per_tenant = options->concurrency - 1;
@@ -249,7 +267,7 @@ sf_status sf_manager_tune(sf_manager *manager, const struct sf_tuning *tuning, s
     for (size_t i = 0; status == SF_OK && i < tuning->concurrency.count; i++)
         status = override_concurrency(manager, tuning->concurrency.items[i], err);
     for (size_t i = 0; status == SF_OK && i < manager->controller_count; i++) {
-        settle_workers(&manager->controllers[i]->options, tuning);
+        settle_workers(&manager->controllers[i]->options, tuning, affordable_workers(manager));
         status = settle_debounce(&manager->controllers[i]->options, tuning, err);
     }
     return status;

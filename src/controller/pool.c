@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <assert.h>
 #include <semaphore.h>
 #include <stdio.h>
 
@@ -16,7 +15,6 @@ struct sf_worker {
 
 struct sf_pool {
     const char *name;
-    size_t unstarted;
     struct sf_worker *idle; /* the last one used comes first, as its memory is warm */
 };
 
@@ -32,10 +30,10 @@ static void *work(void *user)
     }
 }
 
-struct sf_pool *sf_pool_new(const char *name, size_t size)
+struct sf_pool *sf_pool_new(const char *name)
 {
     struct sf_pool *pool = SF_NEW(struct sf_pool);
-    *pool = (struct sf_pool){.name = name, .unstarted = size};
+    *pool = (struct sf_pool){.name = name};
     return pool;
 }
 
@@ -53,15 +51,8 @@ void sf_pool_free(struct sf_pool *pool)
     free(pool);
 }
 
-bool sf_pool_has_room(const struct sf_pool *pool)
+static struct sf_worker *start_worker(const struct sf_pool *pool)
 {
-    return pool->idle || pool->unstarted;
-}
-
-static struct sf_worker *start_worker(struct sf_pool *pool)
-{
-    assert(pool->unstarted);
-    pool->unstarted--;
     char name[16]; /* the kernel's limit */
     snprintf(name, sizeof name, "%.15s", pool->name);
     struct sf_worker *worker = SF_NEW(struct sf_worker);

@@ -9,11 +9,10 @@ struct sf_pool;
 struct sf_worker;
 
 /* `name` must outlive the pool. */
-struct sf_pool *sf_pool_new(const char *name, size_t size);
+struct sf_pool *sf_pool_new(const char *name);
 /* Every worker must be idle. */
 void sf_pool_free(struct sf_pool *pool);
 
-bool sf_pool_has_room(const struct sf_pool *pool);
 /* Runs `task` on a worker, which stays taken until it is given back. */
 struct sf_worker *sf_pool_run(struct sf_pool *pool, sf_callback task, void *user);
 void sf_pool_give_back(struct sf_pool *pool, struct sf_worker *worker);

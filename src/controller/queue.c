@@ -151,9 +151,16 @@ struct sf_job *sf_queue_take(struct sf_queue *queue, int64_t now_us)
     return job;
 }
 
-void sf_queue_finish(struct sf_queue *queue, struct sf_job *job, int64_t now_us)
+void sf_queue_set_stalled(struct sf_queue *queue, struct sf_job *job, bool stalled)
 {
     assert(job->state == SF_JOB_RUNNING);
+    queue->fairness.stalled = queue->fairness.stalled - job->stalled + stalled;
+    job->stalled = stalled;
+}
+
+void sf_queue_finish(struct sf_queue *queue, struct sf_job *job, int64_t now_us)
+{
+    sf_queue_set_stalled(queue, job, false);
     sf_tenant_stop(&queue->fairness, job->tenant, now_us);
     place(queue, job, now_us);
 }

@@ -23,6 +23,7 @@ enum sf_cause {
 struct sf_job {
     enum sf_job_state state;
     bool resync;
+    bool stalled;
     struct sf_tenant *tenant; /* while ready or running, and as last given while waiting */
     int64_t ready_at_us;
 
@@ -59,6 +60,8 @@ int64_t sf_queue_advance(struct sf_queue *queue, int64_t now_us);
 /* The job to run now, or NULL. It must be given to sf_queue_finish(). */
 struct sf_job *sf_queue_take(struct sf_queue *queue, int64_t now_us);
 void sf_queue_finish(struct sf_queue *queue, struct sf_job *job, int64_t now_us);
+/* Says whether a running job only waits for the API budget. */
+void sf_queue_set_stalled(struct sf_queue *queue, struct sf_job *job, bool stalled);
 
 /* When the tenant's longest-waiting job became ready, or SF_NEVER. */
 int64_t sf_tenant_waiting_since_us(const struct sf_tenant *tenant);

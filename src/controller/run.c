@@ -10,6 +10,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+/* A run with fewer requests soon ends, and lending its place would only spread the same budget over
+ * more runs. A hook is always called before a run has made this many, so lending adds no calls. */
+enum {
+    MANY_REQUESTS = 8
+};
+
 struct sf_reconcile {
     struct sf_run_options options;
     struct sf_arena arena;
@@ -19,7 +25,10 @@ struct sf_reconcile {
     _Atomic enum sf_cancel cancel;
     atomic_int cancel_fd;
     sem_t request_done;
-    struct sf_worker_request *request; /* the loop's */
+
+    /* The loop's. */
+    struct sf_worker_request *request;
+    unsigned requests_made;
 };
 
 static void release_object(void *object)
@@ -195,6 +204,17 @@ sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *requ
     return request->status;
 }
 
+static void tell_if_stalled(const sf_reconcile *rc, bool stalled)
+{
+    if (rc->requests_made >= MANY_REQUESTS && rc->options.stalled)
+        rc->options.stalled(rc->options.user, stalled);
+}
+
+void sf_worker_request_awaits_budget(struct sf_worker_request *request)
+{
+    tell_if_stalled(request->rc, true);
+}
+
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
                               const char *message)
 {
@@ -202,6 +222,8 @@ void sf_worker_request_finish(struct sf_worker_request *request, sf_status statu
     request->status = status;
     if (status != SF_OK)
         sf_fail(&rc->error, status, "%s", message);
+    tell_if_stalled(rc, false);
+    rc->requests_made++;
     rc->request = NULL;
     sem_post(&rc->request_done);
 }

@@ -55,6 +55,10 @@ struct sf_run_options {
     struct sf_writer *writer;
     const sf_object *object; /* the run takes this reference over */
     const char *tenant;      /* outlives the run */
+    /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
+     * the next waits for the budget, and when that request has ended. */
+    void (*stalled)(void *user, bool stalled);
+    void *user;
 };
 
 /* Work that a worker has the main loop do while it waits. Embed it in the work's own state. */
@@ -72,6 +76,7 @@ sf_reconcile *sf_reconcile_new(const struct sf_run_options *options);
 void sf_reconcile_free(sf_reconcile *rc);
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason);
 enum sf_cancel sf_run_cancellation(const sf_reconcile *rc);
+void sf_worker_request_awaits_budget(struct sf_worker_request *request);
 /* `message` says why, for a failure. The request must not be touched afterwards. */
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
                               const char *message);

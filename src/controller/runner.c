@@ -14,6 +14,7 @@ enum {
     /* Objects and Events of one tenant that may wait to be written before it has to wait itself. */
     MAX_BACKLOG = 1000,
     MAX_BACKOFF_MS = 1000 * 1000,
+    MAX_LENT_PLACES = 16,
 };
 #define RESYNC_JITTER 0.1
 
@@ -271,6 +272,15 @@ static void on_timeout(void *rc)
     sf_run_cancel(rc, SF_CANCEL_TIMEOUT);
 }
 
+static void on_stalled(void *user, bool stalled)
+{
+    const struct task *task = user;
+    struct sf_runner *runner = task->runner;
+    sf_queue_set_stalled(&runner->queue, &task->item->job, stalled);
+    if (stalled && runner->queue.depth)
+        runner->wake(runner->user);
+}
+
 static void start(struct sf_runner *runner, struct item *item, const sf_object *object,
                   int64_t now_us)
 {
@@ -283,6 +293,8 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
         .writer = runner->writer,
         .object = sf_writer_preview(runner->writer, object),
         .tenant = item->job.tenant->name, /* held until the job finishes */
+        .stalled = on_stalled,
+        .user = task,
     });
     sf_run_draft(task->rc)->was_futile = item->futile_applies;
     item->futile_applies = (struct sf_futile){0};
@@ -298,8 +310,7 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
 
 static bool may_start(const struct sf_runner *runner)
 {
-    return runner->duty == DUTY_WORKING && runner->queue.depth && sf_pool_has_room(runner->pool) &&
-           sf_in_term(runner->context);
+    return runner->duty == DUTY_WORKING && runner->queue.depth && sf_in_term(runner->context);
 }
 
 bool sf_runner_start_one(struct sf_runner *runner, int64_t now_us)
@@ -517,13 +528,19 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
     const sf_controller_options *options = &controller->options;
     struct sf_runner *runner = SF_NEW(struct sf_runner);
     *runner = (struct sf_runner){controller, context, wake, user};
+    /* A reconciler with one worker need not be safe on threads. One that keeps a spare has made
+     * its own room, and its reconciles are too heavy to add to. */
+    bool lends = options->concurrency > 1 && !options->spare_worker;
     runner->queue = (struct sf_queue){
         .debounce_us = options->debounce_ms * 1000,
         .debounce_max_us = options->debounce_max_ms * 1000,
-        .fairness = {.max_running = (size_t)options->max_per_tenant, .max_backlog = MAX_BACKLOG},
+        .fairness = {.workers = (size_t)options->concurrency,
+                     .max_lent = lends ? MAX_LENT_PLACES : 0,
+                     .max_running = (size_t)options->max_per_tenant,
+                     .max_backlog = MAX_BACKLOG},
     };
     struct sf_fairness *fairness = &runner->queue.fairness;
-    runner->pool = sf_pool_new(options->name, (size_t)options->concurrency);
+    runner->pool = sf_pool_new(options->name);
     runner->writer = sf_writer_new(&(struct sf_writer_options){
         controller, context, fairness, on_write_failed, on_work_ended, runner});
     runner->recorder = sf_recorder_new(

@@ -1,4 +1,7 @@
-"""An HTTP hook that gives each Widget a ConfigMap, and a shard that calls it."""
+"""An HTTP hook that gives each Widget a ConfigMap, and a shard that calls it.
+
+The annotation `children` asks for more ConfigMaps.
+"""
 
 import contextlib
 import json
@@ -20,7 +23,11 @@ def sync(parent: Json) -> Json:
         "data": parent["spec"]["config"] | {"REVISION": str(parent["spec"]["revision"])},
     }
     status = {"observedGeneration": parent["metadata"]["generation"], "phase": "Ready"}
-    return {"status": status, "children": [child]}
+    more = [
+        child | {"metadata": {"name": f"{parent['metadata']['name']}-{number}"}}
+        for number in range(1, int(parent["metadata"].get("annotations", {}).get("children", 1)))
+    ]
+    return {"status": status, "children": [child, *more]}
 
 
 class Hook(ThreadingHTTPServer):

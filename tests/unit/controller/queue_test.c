@@ -243,3 +243,52 @@ Test(queue, a_latecomer_has_saved_up_nothing)
     run_race(&race, 25000);
     cr_assert_float_eq((double)race.had_ms[0] / (double)race.had_ms[1], 1, 0.05);
 }
+
+/* The tenant "busy" holds every worker, and has one more job ready. */
+static void fill_workers(size_t max_lent)
+{
+    queue.fairness.workers = WORKERS;
+    queue.fairness.max_lent = max_lent;
+    for (size_t i = 0; i <= WORKERS; i++)
+        change(&jobs[i], "busy", 0);
+    for (size_t i = 0; i < WORKERS; i++)
+        cr_assert_eq(take(1), &jobs[i]);
+    cr_assert_null(take(1));
+}
+
+Test(queue, lends_the_place_of_a_stalled_job_only_to_a_tenant_with_no_worker)
+{
+    fill_workers(WORKERS);
+    struct sf_job *quiet = &jobs[10];
+    change(&quiet[0], "quiet", 2);
+    change(&quiet[1], "quiet", 2);
+    cr_assert_null(take(2));
+
+    sf_queue_set_stalled(&queue, &jobs[0], true);
+    sf_queue_set_stalled(&queue, &jobs[1], true);
+    cr_assert_eq(take(3), &quiet[0]);
+    cr_assert_null(take(3));
+    sf_queue_finish(&queue, &quiet[0], 4);
+    cr_assert_eq(take(4), &quiet[1]);
+    sf_queue_finish(&queue, &quiet[1], 5);
+    cr_assert_null(take(5));
+}
+
+Test(queue, lends_no_more_places_than_are_stalled_or_than_its_limit)
+{
+    fill_workers(2);
+    for (size_t i = 0; i < 3; i++)
+        change(&jobs[10 + i], (const char *[]){"a", "b", "c"}[i], 2);
+    sf_queue_set_stalled(&queue, &jobs[0], true);
+    cr_assert_not_null(take(3));
+    cr_assert_null(take(3));
+    sf_queue_set_stalled(&queue, &jobs[1], true);
+    sf_queue_set_stalled(&queue, &jobs[2], true);
+    cr_assert_not_null(take(4));
+    cr_assert_null(take(4));
+
+    for (size_t i = 0; i < 2; i++)
+        sf_queue_finish(&queue, &jobs[i], 5);
+    sf_queue_set_stalled(&queue, &jobs[2], false);
+    cr_assert_null(take(5));
+}

@@ -30,6 +30,7 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "latency": queue.latency,
     "debounce": queue.debounce,
     "tenants": tenants.tenants,
+    "children": tenants.children,
     "lanes": budget.lanes,
     "fleet": budget.fleet,
     "hooks": hooks.hooks,

@@ -13,7 +13,8 @@ from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure, percentile
 from ..fleet import Ring, start_workload, starts
-from ..process import BenchError, Process
+from ..hook import Hook
+from ..process import BenchError, Process, wait_for
 
 RECONCILE_MS = 200
 
@@ -103,3 +104,29 @@ def tenants(bench: Bench) -> Iterator[Figure]:
     )
     for mode in ("fair with a cap", "dedicated shard"):
         yield Figure(f"p99 against idle, {mode}", p99_ms[mode] / p99_ms["idle"], "x", ("<=", 1.2))
+
+
+def children(bench: Bench) -> Iterator[Figure]:
+    """a quiet tenant's new object to Ready, while another's 5 parents get 400 children each"""
+    parents, samples = 5, bench.size(20, quick=3)
+    with bench.cluster() as cluster:
+        for namespace in ("quiet", "noisy"):
+            cluster.add_namespace(namespace)
+        quiet, noisy = cluster.watch(widgets.path("quiet")), cluster.watch(widgets.path("noisy"))
+        hook = Hook(cluster, resync_period="1h")
+        hook.start_shard()
+        create_widgets(cluster, "noisy", parents, {"annotations": {"children": "400"}})
+        wait_for("every worker to be taken", lambda: len(hook.called_for) >= parents)
+
+        waits_ms = []
+        for number in range(samples):
+            sent_s = time.monotonic()
+            cluster.api.create(widgets.path("quiet"), widgets.new("quiet", number))
+            ready_s = quiet.wait_until(widgets.is_ready, number + 1)[widgets.name(number)]
+            waits_ms.append((ready_s - sent_s) * 1e3)
+            time.sleep(0.25)
+        outlasted = bool(noisy.first_seen(widgets.is_ready))
+
+    yield Figure("p50", median(waits_ms), "ms")
+    yield Figure("longest", max(waits_ms), "ms", ("<", 2000))
+    yield Figure("the flood ended first", outlasted, "", ("=", 0))
