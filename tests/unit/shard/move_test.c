@@ -62,3 +62,37 @@ Test(move, made_directly_is_the_fleets_choice)
     struct sf_marks result = sf_move_result(&move);
     cr_assert(sf_marks_equal(&result, marks("b,,b")));
 }
+
+Test(move, back_claims_the_object_and_fences_every_child_that_a_late_write_could_take)
+{
+    struct sf_move move = sf_move_begin_return(marks("a,b,b"), true, false, false);
+    cr_assert_eq(move.step, SF_MOVE_CLAIM);
+    sf_move_advance(&move);
+    cr_assert_eq(sf_move_see_child(&move, marks("b,,"), false), SF_CHILD_RELABEL);
+    cr_assert_eq(sf_move_see_child(&move, marks("a,,"), false), SF_CHILD_FENCE);
+    cr_assert_eq(sf_move_see_child(&move, marks("b,,b"), true), SF_CHILD_HAND_OFF);
+    struct sf_marks result = sf_move_result(&move);
+    cr_assert(sf_marks_equal(&result, marks("a,,a")) && result.given_up);
+}
+
+Test(move, back_does_without_the_claim_only_if_no_write_can_still_land)
+{
+    struct sf_move sure = sf_move_begin_return(marks("a,b,b"), true, true, false);
+    struct sf_move unsure = sf_move_begin_return(marks("a,b,b"), true, false, false);
+    sf_move_refuse(&sure, SF_CHILD_LEAVE);
+    sf_move_refuse(&unsure, SF_CHILD_LEAVE);
+    cr_assert(sure.step == SF_MOVE_RESTORED && unsure.step == SF_MOVE_REFUSED);
+}
+
+Test(move, is_refused_by_a_child_that_has_given_up_its_own_handoff)
+{
+    struct sf_marks *child = marks("a,,a");
+    child->given_up = true;
+    struct sf_move move = sf_move_begin(marks("a,b,b"), "b", true, false);
+    struct sf_move first = move;
+    cr_assert_eq(sf_move_see_child(&first, child, true), SF_CHILD_HAND_OFF);
+    move.is_retry = true;
+    sf_move_see_child(&move, child, true);
+    sf_move_advance(&move);
+    cr_assert_eq(move.step, SF_MOVE_REFUSED);
+}
