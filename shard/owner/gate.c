@@ -10,6 +10,8 @@ enum {
     READ_GAP_MS = 600,
     READ_BATCH = 32,
     PATIENCE_IN_LEASES = 2,
+    STUCK_MS = 10 * 1000,
+    STUCK_FAILURES = 3, /* of one that may have been paused under earlier leaders too */
 };
 
 #define EVERY_KEY "*"
@@ -449,16 +451,18 @@ void *sf_gate_move_of(const struct sf_gate *gate, const char *key)
     return entry ? entry->move : NULL;
 }
 
-void sf_gate_survey(const struct sf_gate *gate,
+void sf_gate_survey(const struct sf_gate *gate, int64_t now_ms,
                     void (*visit)(void *user, const struct sf_departure *departure), void *user)
 {
     for (const struct entry *entry = gate->entries; entry; entry = entry->hh.next) {
         enum sf_handoff_state state = entry->handoff.state;
         if (state == SF_HANDOFF_NONE)
             continue;
-        bool idle = state != SF_HANDOFF_QUEUED && !is_at_work(gate, entry->key);
-        visit(user, &(struct sf_departure){entry->key, &entry->handoff,
-                                           idle ? entry->paused_ms : SF_NEVER, entry->error});
+        bool overdue = now_ms >= entry->paused_ms + STUCK_MS ||
+                       (!entry->handoff.exclusive && entry->handoff.failures >= STUCK_FAILURES);
+        bool stuck = overdue && state != SF_HANDOFF_QUEUED && !is_at_work(gate, entry->key);
+        visit(user, &(struct sf_departure){entry->key, &entry->handoff, stuck, entry->paused_ms,
+                                           entry->error});
     }
 }
 

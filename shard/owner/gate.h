@@ -84,10 +84,11 @@ void *sf_gate_move_of(const struct sf_gate *gate, const char *key);
 struct sf_departure {
     const char *key;
     const struct sf_handoff *handoff;
-    int64_t idle_since_ms; /* its gate is closed and nothing works on it; otherwise SF_NEVER */
-    const char *error;     /* of its last move; may be NULL */
+    bool stuck; /* it has no worker, and that is no longer the brief pause of a move */
+    int64_t paused_ms;
+    const char *error; /* of its last move; may be NULL */
 };
-void sf_gate_survey(const struct sf_gate *gate,
+void sf_gate_survey(const struct sf_gate *gate, int64_t now_ms,
                     void (*visit)(void *user, const struct sf_departure *departure), void *user);
 
 #endif

@@ -422,7 +422,7 @@ static void measure(void *user)
     int64_t now_ms = sf_now_ms();
     int64_t since_ms = now_ms;
     for (const struct resource_gate *gated = keeper->gates; gated; gated = gated->next)
-        sf_gate_survey(gated->gate, find_oldest, &since_ms);
+        sf_gate_survey(gated->gate, now_ms, find_oldest, &since_ms);
     sf_series_set(keeper->oldest, (double)(now_ms - since_ms) / 1000);
 }
 

@@ -12,7 +12,6 @@ enum {
     /* An object's annotations may come to 256 KiB, and four stopping replicas may share them. */
     MAX_KEPT_BYTES = 48 * 1024,
     MAX_WAITS = 200,
-    LONG_HANDOFF_MS = 10 * 1000,
     LONG_RECONCILE_MS = 5 * 1000,
 };
 
@@ -74,10 +73,10 @@ static void add_wait(struct draft *draft, const struct sf_resource *main, const 
 static void add_departure(void *user, const struct sf_departure *departure)
 {
     struct draft *draft = user;
-    if (departure->idle_since_ms + LONG_HANDOFF_MS <= draft->now_ms)
+    if (departure->stuck)
         add_wait(draft, draft->main, departure->key,
                  (struct sf_wait){.kind = SF_WAIT_HANDOFF,
-                                  .since_us = wall_time(draft, departure->idle_since_ms),
+                                  .since_us = wall_time(draft, departure->paused_ms),
                                   .failures = departure->handoff->failures,
                                   .error = departure->error});
 }
@@ -107,7 +106,7 @@ void sf_report_waits(struct sf_leader_report *report, const struct sf_work *work
     report->waits = sf_arena_alloc(arena, MAX_WAITS, sizeof *report->waits);
     struct draft draft = {report, arena, .now_ms = sf_now_ms(), .wall_us = sf_wall_us()};
     for (size_t i = 0; (draft.main = work->resource(work->user, NULL, i)); i++)
-        sf_gate_survey(sf_gatekeeper_gate(keeper, draft.main), add_departure, &draft);
+        sf_gate_survey(sf_gatekeeper_gate(keeper, draft.main), draft.now_ms, add_departure, &draft);
     work->survey(work->user, add_activity, &draft);
 }
 

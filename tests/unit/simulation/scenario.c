@@ -47,6 +47,8 @@ static void harm_a_process(struct sim *sim)
     struct process *process = &sim->processes[id];
     int64_t duration_ms = between(sim, 100, 7000);
     int64_t harm = between(sim, 0, 3);
+    if (process->incarnation && process->shard)
+        watchman_see_fault(sim, process->shard);
     if (!process->incarnation) {
         start(sim, id);
     } else if (harm == 0 || sim->now_ms < process->frozen_until_ms) {
@@ -85,6 +87,7 @@ static void make_lasting_fault(struct sim *sim)
              stream == STREAM_OBJECTS ? "object" : "child", index, (int)*until_ms);
     } else if (process->incarnation) {
         note(sim, process, "cannot list or watch for %d ms", (int)duration_ms);
+        watchman_see_fault(sim, process->shard);
         work_blind(sim, process, duration_ms);
     }
 }

@@ -275,6 +275,7 @@ handler work_on_watch;
 /* watchman.c */
 void watchman_start(struct sim *sim);
 void watchman_see_edit(struct sim *sim, int index);
+void watchman_see_fault(struct sim *sim, char shard);
 void watchman_see_reconcile(struct sim *sim, int index, int generation);
 
 /* webhook.c */

@@ -1,18 +1,25 @@
 /* Checks, all through a run, that a change to an object is taken up within a bound, or else that a
- * person is told why not. */
+ * person is told why not. The bound runs anew from each fault that strikes its shard, as any number
+ * of those in a row could each be too brief to report. A fault that lasts does not move it. */
 #include "sim.h"
 
 enum {
     BOUND_MS = 20000,
     ROUND_MS = 1000,
-    /* From when a leader's report shows them. */
-    LONG_RECONCILE_MS = 5000,
-    LONG_HANDOFF_MS = 10000,
+    LONG_RECONCILE_MS = 5000, /* from when a leader's report shows it */
 };
 
 void watchman_see_edit(struct sim *sim, int index)
 {
     sim->waiting_since_ms[index] = sf_min(sim->waiting_since_ms[index], sim->now_ms);
+}
+
+void watchman_see_fault(struct sim *sim, char shard)
+{
+    for (int i = 0; i < OBJECTS; i++) {
+        if (sim->server.things[STREAM_OBJECTS][i].shard == shard)
+            sim->waiting_since_ms[i] = sf_max(sim->waiting_since_ms[i], sim->now_ms);
+    }
 }
 
 void watchman_see_reconcile(struct sim *sim, int index, int generation)
@@ -27,14 +34,14 @@ void watchman_see_reconcile(struct sim *sim, int index, int generation)
 
 struct inquiry {
     int index;
-    int64_t idle_since_ms;
+    bool stuck;
 };
 
 static void look_for_handoff(void *user, const struct sf_departure *departure)
 {
     struct inquiry *inquiry = user;
     if (departure->key[0] - '0' == inquiry->index)
-        inquiry->idle_since_ms = departure->idle_since_ms;
+        inquiry->stuck = departure->stuck;
 }
 
 static bool replica_reports(const struct sim *sim, const struct process *process, int index)
@@ -42,11 +49,10 @@ static bool replica_reports(const struct sim *sim, const struct process *process
     const struct slot *slot = &process->slots[index];
     if (!process->incarnation || !replica_in_term(sim, process))
         return false;
-    struct inquiry inquiry = {index, SF_NEVER};
+    struct inquiry inquiry = {index};
     if (process->term.state == SF_TERM_LEADING)
-        sf_gate_survey(process->gate, look_for_handoff, &inquiry);
-    return inquiry.idle_since_ms + LONG_HANDOFF_MS <= local_ms(sim, process) ||
-           (slot->run && slot->started_ms + LONG_RECONCILE_MS <= sim->now_ms);
+        sf_gate_survey(process->gate, local_ms(sim, process), look_for_handoff, &inquiry);
+    return inquiry.stuck || (slot->run && slot->started_ms + LONG_RECONCILE_MS <= sim->now_ms);
 }
 
 /* As `shardfleet status` would, from the Leases. */
