@@ -181,7 +181,7 @@ static const char *why_here(const struct finding *finding, struct sf_arena *aren
 static void show_field(struct sf_page *page, const char *name, enum sf_style style,
                        const char *value)
 {
-    if (sf_is_empty(value))
+    if (!value || !*value)
         return;
     sf_page_cell(page, SF_DIM, "%s", name);
     sf_page_cell(page, style, "%s", value);
