@@ -15,8 +15,8 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Compiler.cmake)
 
-# The library: base, kube, controller and shard, compiled once for both its forms.
-shardfleet_sources(library_sources src/base src/kube src/controller shard)
+# The library: base, kube, controller, testing and shard, compiled once for both its forms.
+shardfleet_sources(library_sources src/base src/kube src/controller src/testing shard)
 add_library(shardfleet_objects OBJECT ${library_sources})
 target_link_libraries(shardfleet_objects PRIVATE shardfleet_internal)
 
@@ -34,13 +34,23 @@ set_target_properties(shardfleet_shared PROPERTIES EXPORT_NAME shardfleet
 if(NOT SHARDFLEET_SANITIZE)
   target_link_options(shardfleet_shared PRIVATE LINKER:--no-undefined)
 endif()
-add_library(shardfleet::shardfleet ALIAS shardfleet_shared)
 add_library(shardfleet::static ALIAS shardfleet_static)
 
-# A project that fetches this one wants the library alone.
+# A project that fetches this one wants the library alone, optimised unless it says how to build.
+# Its programs must start wherever they are installed, so by default the library goes inside them.
 if(NOT PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+    target_compile_options(shardfleet_objects PRIVATE $<$<CONFIG:>:-O2>)
+  endif()
+  if(BUILD_SHARED_LIBS)
+    add_library(shardfleet::shardfleet ALIAS shardfleet_shared)
+    install(TARGETS shardfleet_shared LIBRARY NAMELINK_SKIP)
+  else()
+    add_library(shardfleet::shardfleet ALIAS shardfleet_static)
+  endif()
   return()
 endif()
+add_library(shardfleet::shardfleet ALIAS shardfleet_shared)
 
 # The program. All of it but main() is an archive, so that tests can link its parts.
 shardfleet_sources(program_sources src/hook src/workspace webhook cli)

@@ -44,6 +44,13 @@ foreach(kind unit e2e)
   endforeach()
 endforeach()
 
+# The C example's own tests, on the public API alone.
+add_executable(unit_example ../examples/c/site_test.c ../examples/c/site.c)
+target_compile_options(unit_example PRIVATE -Wno-missing-prototypes)
+target_link_libraries(unit_example PRIVATE shardfleet_static PkgConfig::CRITERION)
+add_test(NAME unit_example COMMAND unit_example)
+set_tests_properties(unit_example PROPERTIES LABELS unit)
+
 # Tests with planted faults, which show that the harness and the sanitizers can fail a run.
 add_executable(canary canary/canary.c)
 target_link_libraries(canary PRIVATE test_runner)

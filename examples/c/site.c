@@ -1,5 +1,5 @@
-/* A complete sharded controller: it publishes each Site's HTML in a ConfigMap. */
-#include <shardfleet/shardfleet.h>
+/* A controller that publishes each Site's HTML in a ConfigMap. */
+#include "site.h"
 
 static sf_result reconcile(sf_reconcile *rc, const sf_object *site, void *user)
 {
@@ -20,7 +20,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *site, void *user)
     return sf_done();
 }
 
-int main(int argc, char **argv)
+sf_manager *site_manager(void)
 {
     const sf_controller_options options = {
         .size = sizeof options,
@@ -33,5 +33,5 @@ int main(int argc, char **argv)
     sf_manager *manager = sf_manager_new("site-controller");
     sf_controller *sites = sf_controller_add(manager, &options);
     sf_controller_owns(sites, "v1", "configmaps");
-    return sf_main(manager, argc, argv); /* flags, signals, sharding, metrics */
+    return manager;
 }

@@ -51,6 +51,10 @@ typedef struct sf_controller_options {
     int64_t resync_period_ms; /* reconcile each object this often, with jitter; default never */
     int64_t timeout_ms;       /* cancel a reconcile that takes longer; default never */
     int64_t first_retry_ms;   /* a backoff starts here and doubles up to 1000 s; default 5 */
+
+    /* Reconcile only the objects that match, as in "class=ours". One that stops matching is left as
+     * it is, but is still finalized when it is deleted. */
+    const char *label_selector;
 } sf_controller_options;
 
 /* `name` names the program in its Lease, its Events and its writes. sf_main() frees the manager. */

@@ -49,6 +49,8 @@ SF_API bool sf_sleep_ms(sf_reconcile *rc, int64_t duration_ms);
 
 /* The decoded string, or NULL if the value is not a string. */
 SF_API const char *sf_text(sf_reconcile *rc, sf_value value);
+/* As sf_from_base64(), with nothing to free. */
+SF_API const char *sf_bytes(sf_reconcile *rc, sf_value base64, size_t *size);
 /* An empty document. */
 SF_API sf_doc *sf_scratch(sf_reconcile *rc);
 /* Frees an object that a call returned, without waiting for the reconciler to end. */
@@ -80,7 +82,8 @@ typedef enum sf_event_type {
     SF_EVENT_WARNING,
 } sf_event_type;
 
-/* Records a Kubernetes Event on the object. A repeat of a recent one is not written again. */
+/* Records a Kubernetes Event on the object. A repeat of a recent one adds to its count,
+ * which is written after a second, and then ever more rarely. */
 SF_API void sf_event(sf_reconcile *rc, sf_event_type type, const char *reason, const char *format,
                      ...) SF_PRINTF(4);
 
@@ -106,11 +109,19 @@ SF_API bool sf_is_applied(sf_reconcile *rc, sf_doc *child);
  * deleting a child in order to replace it. */
 SF_API sf_status sf_rehearse(sf_reconcile *rc, sf_doc *child);
 /* The object's cached children of one resource, by namespace and name, less those that a controller
- * of another name applied. */
+ * of another name applied. For a resource that it does not own, this fails as sf_cached() does. */
 SF_API sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource);
+/* Makes children of the objects that match a LabelSelector and have no controller, and reconciles
+ * the object again when another appears. It caches the metadata of all of the resource. */
+SF_API sf_status sf_adopt(sf_reconcile *rc, const char *api_version, const char *resource,
+                          sf_value selector);
+/* Lets a child go without deleting it. */
+SF_API sf_status sf_disown(sf_reconcile *rc, const char *api_version, const char *resource,
+                           const sf_object *child);
 
 /* An object from the cache of a resource that the controller is for, owns or watches, or NULL.
- * `namespace_name` is ignored for a cluster-scoped resource. */
+ * `namespace_name` is ignored for a cluster-scoped resource. Any other resource gives NULL and an
+ * error, which is logged and left in sf_last_error(). */
 SF_API const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char *resource,
                                   const char *namespace_name, const char *name);
 

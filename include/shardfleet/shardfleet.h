@@ -7,12 +7,15 @@
 #ifndef SHARDFLEET_H
 #define SHARDFLEET_H
 
+#include <shardfleet/cache.h>
 #include <shardfleet/client.h>
 #include <shardfleet/common.h>
 #include <shardfleet/controller.h>
 #include <shardfleet/doc.h>
 #include <shardfleet/object.h>
+#include <shardfleet/program.h>
 #include <shardfleet/reconcile.h>
+#include <shardfleet/testing.h>
 #include <shardfleet/value.h>
 
 #endif

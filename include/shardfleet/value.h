@@ -48,6 +48,9 @@ SF_API double sf_to_double(sf_value value, double fallback);
 /* Returns the decoded, NUL-terminated string for the caller to free(), or NULL if the value is not
  * a string. `size`, if not NULL, gets its length, which counts any \u0000 inside it. */
 SF_API char *sf_to_string(sf_value value, size_t *size);
+/* The same for a string of base64, such as a value of a Secret's data: its bytes and then a NUL,
+ * or NULL if it is anything else. */
+SF_API char *sf_from_base64(sf_value value, size_t *size);
 /* True if the value is a string that decodes to `text`. */
 SF_API bool sf_string_is(sf_value value, const char *text);
 

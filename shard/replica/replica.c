@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "base/usage.h"
 #include "controller/engine.h"
 #include "shard/owner/owner.h"
@@ -230,19 +231,34 @@ static void free_replica(struct replica *replica)
     sf_selector_free(replica->settings.selector);
 }
 
+/* The caller frees the list. */
+static struct sf_flag_group *list_flags(struct replica *replica,
+                                        const struct sf_replica_program *program)
+{
+    sf_manager *manager = replica->manager;
+    struct sf_flag_group *groups = sf_calloc(manager->flag_count + 5, sizeof *groups);
+    struct sf_flag_group *next = groups;
+    for (size_t i = 0; i < manager->flag_count; i++)
+        *next++ = manager->flags[i];
+    if (program->flags.flags)
+        *next++ = program->flags;
+    *next++ = (struct sf_flag_group){sf_replica_flags, &replica->settings};
+    *next++ = (struct sf_flag_group){sf_cluster_flags, &replica->settings.cluster};
+    *next = (struct sf_flag_group){sf_runtime_flags, &replica->settings.runtime};
+    for (size_t i = 0; i < manager->flag_count; i++) {
+        const char *name = groups[i].flags->name;
+        if (sf_same(name, "help") || sf_flags_have(groups + i + 1, name))
+            sf_manager_note_mistake(manager, "there is already a flag --%s; choose another name",
+                                    name);
+    }
+    return groups;
+}
+
 int sf_replica_main(sf_manager *manager, const struct sf_replica_program *program, int argc,
                     char **argv)
 {
     struct replica replica = {.manager = manager};
-    const struct sf_flag_group all_groups[] = {
-        program->flags,
-        {sf_replica_flags, &replica.settings},
-        {sf_cluster_flags, &replica.settings.cluster},
-        {sf_runtime_flags, &replica.settings.runtime},
-        {0},
-    };
-    const struct sf_flag_group *groups = program->flags.flags ? all_groups : all_groups + 1;
-
+    struct sf_flag_group *groups = list_flags(&replica, program);
     int exit_status = SF_EXIT_USAGE;
     const struct sf_usage usage = {program->command, program->summary};
     if (set_defaults(manager, groups, &replica.failure) == SF_OK &&
@@ -251,8 +267,9 @@ int sf_replica_main(sf_manager *manager, const struct sf_replica_program *progra
         exit_status = run(&replica);
     if (exit_status != EXIT_SUCCESS && replica.failure.code != SF_OK)
         sf_print_error(program->command, &replica.failure);
+    sf_flags_free(groups); /* some of whose tables are the manager's */
     free_replica(&replica);
-    sf_flags_free(groups);
+    free(groups);
     return exit_status;
 }
 

@@ -197,6 +197,11 @@ static struct slot find_slot(const struct sf_flag_group *groups, const char *nam
     return (struct slot){0};
 }
 
+bool sf_flags_have(const struct sf_flag_group *groups, const char *name)
+{
+    return find_slot(groups, name, NULL).flag != NULL;
+}
+
 sf_status sf_flags_set(const struct sf_flag_group *groups, const char *name, const char *value,
                        struct sf_error *err)
 {

@@ -42,6 +42,7 @@ struct sf_flag_group {
 
 /* Gives every flag its fallback. */
 void sf_flags_reset(const struct sf_flag_group *groups);
+bool sf_flags_have(const struct sf_flag_group *groups, const char *name);
 /* Sets one flag by name. */
 sf_status sf_flags_set(const struct sf_flag_group *groups, const char *name, const char *value,
                        struct sf_error *err);

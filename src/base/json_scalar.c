@@ -1,6 +1,7 @@
 /* Reading strings, numbers and booleans. */
 #include "base/alloc.h"
 #include "base/json_scan.h"
+#include "base/text.h"
 
 #include <locale.h>
 #include <math.h>
@@ -209,4 +210,19 @@ double sf_to_double(sf_value value, double fallback)
 {
     double real = sf_is_number(value) ? sf_json_number(value).real : INFINITY;
     return isfinite(real) ? real : fallback;
+}
+
+char *sf_from_base64(sf_value value, size_t *size)
+{
+    size_t text_size;
+    char *text = sf_to_string(value, &text_size);
+    struct sf_buf bytes = {0};
+    bool is_valid = text && sf_buf_add_unbase64(&bytes, text, text_size);
+    free(text);
+    if (size)
+        *size = is_valid ? bytes.size : 0;
+    if (is_valid)
+        return sf_buf_take(&bytes);
+    sf_buf_free(&bytes);
+    return NULL;
 }

@@ -467,7 +467,7 @@ sf_value sf_yaml_document(const struct sf_yaml *yaml, size_t index)
     return (sf_value){yaml->json.data + extent.start, extent.end - extent.start};
 }
 
-static size_t line_of(const struct sf_yaml *yaml, sf_value where)
+size_t sf_yaml_line(const struct sf_yaml *yaml, sf_value where)
 {
     size_t offset = (uintptr_t)where.json - (uintptr_t)yaml->json.data;
     size_t line = 1;
@@ -483,7 +483,7 @@ sf_status sf_yaml_fail(const struct sf_yaml *yaml, sf_value where, struct sf_err
     va_start(args, format);
     char *message = sf_vformat(format, args);
     va_end(args);
-    sf_fail(err, SF_EINVAL, "%s:%zu: %s", yaml->name, line_of(yaml, where), message);
+    sf_fail(err, SF_EINVAL, "%s:%zu: %s", yaml->name, sf_yaml_line(yaml, where), message);
     free(message);
     return SF_EINVAL;
 }

@@ -23,6 +23,8 @@ void sf_yaml_free(struct sf_yaml *yaml);
 size_t sf_yaml_count(const struct sf_yaml *yaml);
 sf_value sf_yaml_document(const struct sf_yaml *yaml, size_t index);
 
+/* The line where a key or a value of one of the documents starts. */
+size_t sf_yaml_line(const struct sf_yaml *yaml, sf_value where);
 /* Fails with SF_EINVAL and "<name>:<line>: <message>", for the line where `where` starts. That is
  * any key or value inside one of the documents. */
 sf_status sf_yaml_fail(const struct sf_yaml *yaml, sf_value where, struct sf_error *err,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "controller/run.h"
+#include "controller/sized.h"
 #include "controller/source.h"
 #include "kube/object.h"
 
@@ -59,7 +60,11 @@ static void on_discovered(void *user, const struct sf_resource *resource,
 static void start_discovery(struct sf_worker_request *asked)
 {
     struct call *call = call_of(asked);
-    call->handle = sf_kube_discover(sf_run_context(asked->rc)->kube, &call->discovery);
+    const struct sf_context *context = sf_run_context(asked->rc);
+    if (context->stand_in)
+        context->stand_in->discover(context->stand_in->user, &call->discovery);
+    else
+        call->handle = sf_kube_discover(context->kube, &call->discovery);
 }
 
 /* Returns NULL, with the reason in rc->error, if the resource cannot be found. */
@@ -80,6 +85,12 @@ static const struct sf_resource *find_resource(sf_reconcile *rc, const char *api
     call.discovery.user = &call;
     sf_worker_request_run(rc, &call.asked);
     return call.discovered;
+}
+
+const struct sf_resource *sf_run_resource(sf_reconcile *rc, const char *api_version,
+                                          const char *plural)
+{
+    return find_resource(rc, api_version, plural, false);
 }
 
 sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *resource,
@@ -140,7 +151,7 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     if (reply->status == SF_OK && !call->list) {
         call->reply =
             sf_run_keep(rc, sf_object_new(reply->body, resource->api_version, resource->kind));
-        if (is_new_version(call))
+        if (is_new_version(call) && sf_run_context(rc)->sources)
             sf_sources_offer(sf_run_context(rc)->sources, resource, call->reply);
     }
     sf_worker_request_finish(&call->asked, reply->status, reply->message);
@@ -149,9 +160,13 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
 static void start_request(struct sf_worker_request *asked)
 {
     struct call *call = call_of(asked);
-    struct sf_kube *kube = sf_run_context(asked->rc)->kube;
-    call->handle = call->list ? sf_kube_list(kube, &call->request, on_item)
-                              : sf_kube_send(kube, &call->request);
+    const struct sf_context *context = sf_run_context(asked->rc);
+    if (context->stand_in)
+        context->stand_in->send(context->stand_in->user, &call->request,
+                                call->list ? on_item : NULL);
+    else
+        call->handle = call->list ? sf_kube_list(context->kube, &call->request, on_item)
+                                  : sf_kube_send(context->kube, &call->request);
 }
 
 /* Fills `body` with the request's, and with the preconditions where the server looks for them. */
@@ -292,16 +307,17 @@ static const struct sf_resource *accept_request(sf_reconcile *rc, const sf_reque
     return NULL;
 }
 
-#define UNSIZED "set its size to sizeof(sf_request)"
-
 sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object **reply)
 {
     const sf_object *unwanted;
     if (!reply)
         reply = &unwanted;
     *reply = NULL;
-    const struct sf_resource *resource = accept_request(
-        rc, request, request->size < sizeof *request ? UNSIZED : find_fault(request));
+    sf_request whole;
+    if (SF_COPY_SIZED(sf_request, &whole, request, sf_run_error(rc)) != SF_OK)
+        return SF_EINVAL;
+    request = &whole;
+    const struct sf_resource *resource = accept_request(rc, request, find_fault(request));
     if (!resource)
         return sf_run_error(rc)->code;
 
@@ -328,8 +344,11 @@ sf_status sf_call_verbatim(sf_reconcile *rc, const sf_request *request, const sf
 sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found)
 {
     *found = (sf_objects){0};
-    const struct sf_resource *resource =
-        accept_request(rc, request, request->size < sizeof *request ? UNSIZED : NULL);
+    sf_request whole;
+    if (SF_COPY_SIZED(sf_request, &whole, request, sf_run_error(rc)) != SF_OK)
+        return SF_EINVAL;
+    request = &whole;
+    const struct sf_resource *resource = accept_request(rc, request, NULL);
     if (!resource)
         return sf_run_error(rc)->code;
 

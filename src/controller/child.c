@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "controller/lookup.h"
 #include "controller/merge.h"
 
 #include <inttypes.h>
@@ -48,9 +49,7 @@ const struct sf_watch *sf_owned_watch(sf_reconcile *rc, const char *api_version,
         if (watch->relation == SF_RELATION_OWNS && watch->resource == named->resource)
             return watch;
     }
-    sf_fail(sf_run_error(rc), SF_EINVAL,
-            "the controller does not own %s in %s; add it to what it owns",
-            resource ? resource : "", api_version ? api_version : "");
+    sf_fail_undeclared(rc, "own", api_version, resource);
     return NULL;
 }
 

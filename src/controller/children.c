@@ -11,21 +11,15 @@
 #include "base/text.h"
 #include "controller/call.h"
 #include "controller/child.h"
+#include "controller/lookup.h"
 #include "controller/merge.h"
 #include "controller/predecessor.h"
-#include "controller/source.h"
 #include "kube/object.h"
 
 enum {
     MAX_RACES = 5,
     MAX_REFUSALS = 8,
 };
-
-static void release_objects(void *objects)
-{
-    sf_objects_free(objects);
-    free(objects);
-}
 
 /* Anybody can write an owner reference, so one from another namespace does not count. Nor does
  * what another controller made for the same parent, which this one would take for unwanted. */
@@ -42,23 +36,19 @@ sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *re
     const struct sf_watch *watch = sf_owned_watch(rc, api_version, resource);
     if (!watch)
         return (sf_objects){0};
-    sf_objects *all = sf_arena_keep(sf_run_arena(rc), SF_NEW(sf_objects), release_objects);
-    *all = sf_informer_owned_by(sf_source_cache(watch->source), sf_uid(sf_run_object(rc)));
-    const sf_object **own = sf_arena_alloc(sf_run_arena(rc), all->count, sizeof(sf_object *));
+    sf_objects all = sf_watch_controlled(rc, watch);
+    const sf_object **own = sf_arena_alloc(sf_run_arena(rc), all.count, sizeof(sf_object *));
     size_t count = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        if (is_own_child(rc, all->items[i]))
-            own[count++] = all->items[i];
+    for (size_t i = 0; i < all.count; i++) {
+        if (is_own_child(rc, all.items[i]))
+            own[count++] = all.items[i];
     }
     return (sf_objects){own, count};
 }
 
 static const sf_object *find_cached(sf_reconcile *rc, const struct sf_child *child)
 {
-    char key[SF_KEY_CAPACITY];
-    if (!sf_make_key(key, child->namespace_name, child->name))
-        return NULL;
-    return sf_run_keep(rc, sf_informer_get(sf_source_cache(child->watch->source), key));
+    return sf_watch_get(rc, child->watch, child->namespace_name, child->name);
 }
 
 static sf_request request_for(const struct sf_child *child, sf_verb verb)
@@ -170,7 +160,7 @@ static sf_status compare(struct update *update)
     return status;
 }
 
-/* Covers all that an apply can change. */
+/* Covers all that an apply can change. A list and a reply order the members differently. */
 static uint64_t fingerprint(const struct sf_child *child, const sf_object *object)
 {
     static const char *const in_metadata[] = {"labels", "ownerReferences", "finalizers"};
@@ -185,7 +175,7 @@ static uint64_t fingerprint(const struct sf_child *child, const sf_object *objec
     SF_EACH (member, sf_get(object, "")) {
         bool is_status = child->watch->resource->has_status && sf_string_is(member.key, "status");
         if (!is_status && !sf_string_is(member.key, "metadata"))
-            hash = hash * 31 + sf_json_hash(member.value);
+            hash += sf_json_hash(member.key) * 31 ^ sf_json_hash(member.value);
     }
     return hash;
 }
@@ -206,20 +196,34 @@ static bool is_listed(const struct sf_futile *futile, uint64_t hash)
     return i < futile->count;
 }
 
-static void note_futile(const struct update *update)
+/* Why a write would do no good. */
+enum futility {
+    NO_EFFECT,
+    REFUSED,
+};
+
+static void note_futile(const struct update *update, enum futility why)
 {
     struct sf_futile *futile = &sf_run_draft(update->rc)->futile;
-    uint64_t question = question_of(update);
-    if (!is_listed(futile, question))
-        SF_PUSH(futile->hashes, futile->count, question);
+    uint64_t answer = question_of(update) + why;
+    if (!is_listed(futile, answer))
+        SF_PUSH(futile->hashes, futile->count, answer);
 }
 
+/* A child that cannot be mended may still be replaced, so for that question a refusal is news. */
 static bool is_futile(const struct update *update)
 {
+    const struct sf_draft *draft = sf_run_draft(update->rc);
     uint64_t question = question_of(update);
-    if (is_listed(&sf_run_draft(update->rc)->was_futile, question))
-        note_futile(update);
-    return is_listed(&sf_run_draft(update->rc)->futile, question);
+    for (enum futility why = NO_EFFECT; why <= (update->content_only ? NO_EFFECT : REFUSED);
+         why++) {
+        if (is_listed(&draft->was_futile, question + why) ||
+            is_listed(&draft->futile, question + why)) {
+            note_futile(update, why);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Remembers that this is the best that the server makes of the wish. */
@@ -230,7 +234,7 @@ static void note_stored(sf_reconcile *rc, const struct sf_child *child, const sf
         return;
     merge(&update);
     if (differs(&update))
-        note_futile(&update);
+        note_futile(&update, NO_EFFECT);
 }
 
 /* Adds the JSON Patch operations that replace each member of `from` that is different in `to`. */
@@ -318,7 +322,7 @@ static sf_status try_merged(struct update *update, bool *changes)
     if (status == SF_OK && stored)
         *changes = fingerprint(update->child, stored) != fingerprint(update->child, update->live);
     if (!*changes)
-        note_futile(update);
+        note_futile(update, NO_EFFECT);
     return status;
 }
 
@@ -335,7 +339,7 @@ static bool needs_stamp(const struct update *update)
  * that admission set when it was created. Trying again would only hold up its parent. */
 static void put_up_with(const struct update *update)
 {
-    note_futile(update);
+    note_futile(update, REFUSED);
     sf_event(update->rc, SF_EVENT_WARNING, "ChildDiffers",
              "%s %s is not as it was applied, and cannot be changed back: %s",
              update->child->watch->resource->kind, update->child->name, sf_last_error(update->rc));

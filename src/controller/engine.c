@@ -131,7 +131,8 @@ struct sf_engine *sf_engine_start(const struct sf_engine_options *options)
     struct sf_engine *engine = SF_NEW(struct sf_engine);
     *engine = (struct sf_engine){
         .options = *options,
-        .context = {loop, options->kube, options->selector, sources},
+        .context = {loop, options->kube, options->selector, sources,
+                    .namespaces = options->namespaces},
         .give_up_ms = sf_now_ms() + INSTALL_PATIENCE_MS,
         .dispatcher = sf_dispatcher_new(loop, manager->tuning.max_reconcile_rate),
     };

@@ -95,6 +95,8 @@ sf_result sf_run_reconciler(sf_reconcile *rc)
     const sf_controller_options *options = &sf_run_controller(rc)->options;
     if (sf_cancelled(rc))
         return sf_requeue();
+    if (!sf_controller_wants(sf_run_controller(rc), sf_run_object(rc)))
+        return sf_done();
     if (sf_is_deleting(sf_run_object(rc)) && !options->reconcile_deleting)
         return finalize(rc);
     if (options->finalize && !sf_has_finalizer(sf_run_object(rc), options->finalizer)) {

@@ -7,7 +7,11 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/index.h"
+#include "controller/sized.h"
+#include "kube/object.h"
 
+#include <shardfleet/cache.h>
 #include <string.h>
 
 enum {
@@ -16,8 +20,7 @@ enum {
     FIRST_RETRY_MS = 5
 };
 
-static void note_mistake(sf_manager *manager, const char *format, ...) SF_PRINTF(2);
-static void note_mistake(sf_manager *manager, const char *format, ...)
+void sf_manager_note_mistake(sf_manager *manager, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -28,38 +31,21 @@ static void note_mistake(sf_manager *manager, const char *format, ...)
     free(message);
 }
 
-/* Copies options from a program that may have been built against another release. Both kinds of
- * options start with their size. */
-static void copy_options(sf_manager *manager, void *ours, size_t our_size, const void *theirs,
-                         const char *type)
-{
-    size_t their_size = theirs ? *(const size_t *)theirs : 0;
-    if (their_size < 4 * sizeof(void *)) {
-        note_mistake(manager, "%s.size is not set; set it to sizeof(%s)", type, type);
-        return;
-    }
-    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
-    for (size_t i = our_size; i < their_size; i++) {
-        if (((const char *)theirs)[i])
-            note_mistake(manager, "%s sets a field that libshardfleet %s lacks; upgrade it", type,
-                         sf_version());
-    }
-}
-
 sf_manager *sf_manager_new(const char *name)
 {
     sf_manager *manager = SF_NEW(sf_manager);
     manager->name = sf_arena_strdup(&manager->arena, name ? name : "");
     if (!sf_is_dns_label(manager->name))
-        note_mistake(manager, "the manager's name \"%s\" must be a DNS label, such as \"my-app\"",
-                     manager->name);
+        sf_manager_note_mistake(manager,
+                                "the manager's name \"%s\" must be a DNS label, such as \"my-app\"",
+                                manager->name);
     return manager;
 }
 
 void sf_manager_set(sf_manager *manager, const char *flag, const char *value)
 {
     if (!flag || !value) {
-        note_mistake(manager, "sf_manager_set needs a flag and a value");
+        sf_manager_note_mistake(manager, "sf_manager_set needs a flag and a value");
         return;
     }
     struct sf_preset preset = {sf_arena_strdup(&manager->arena, flag + strspn(flag, "-")),
@@ -72,10 +58,11 @@ static struct sf_watch *add_input(sf_controller *controller, enum sf_relation re
 {
     struct sf_arena *arena = &controller->manager->arena;
     if (sf_is_empty(options.api_version) || sf_is_empty(options.resource))
-        note_mistake(controller->manager,
-                     "controller \"%s\": name each resource by apiVersion and plural, such as "
-                     "\"apps/v1\" and \"deployments\"",
-                     controller->options.name);
+        sf_manager_note_mistake(
+            controller->manager,
+            "controller \"%s\": name each resource by apiVersion and plural, such as "
+            "\"apps/v1\" and \"deployments\"",
+            controller->options.name);
     options.api_version = sf_arena_strdup(arena, options.api_version);
     options.resource = sf_arena_strdup(arena, options.resource);
     options.referenced_by = sf_arena_strdup(arena, options.referenced_by);
@@ -124,18 +111,20 @@ sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_option
     struct sf_arena *arena = &manager->arena;
     sf_controller *controller = sf_arena_alloc(arena, 1, sizeof *controller);
     sf_controller_options *own = &controller->options;
-    copy_options(manager, own, sizeof *own, options, "sf_controller_options");
+    struct sf_error err;
+    if (SF_COPY_SIZED(sf_controller_options, own, options, &err) != SF_OK)
+        sf_manager_note_mistake(manager, "%s", err.message);
     own->name = sf_arena_strdup(arena, own->name ? own->name : "");
     const char *fault = find_fault(manager, own);
     if (fault)
-        note_mistake(manager, "controller \"%s\": %s", own->name, fault);
+        sf_manager_note_mistake(manager, "controller \"%s\": %s", own->name, fault);
 
     controller->manager = manager;
     own->first_retry_ms = own->first_retry_ms ? own->first_retry_ms : FIRST_RETRY_MS;
     controller->field_manager = sf_arena_format(arena, "%s-%s", manager->name, own->name);
     own->finalizer = own->finalizer ? sf_arena_strdup(arena, own->finalizer)
                                     : sf_arena_format(arena, "shardfleet.io/%s", own->name);
-    const struct sf_watch *input =
+    struct sf_watch *input =
         add_input(controller, SF_RELATION_FOR,
                   (sf_watch_options){.api_version = own->api_version,
                                      .resource = own->resource,
@@ -143,6 +132,10 @@ sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_option
                                                                  : sf_spec_or_metadata_changed});
     own->api_version = input->options.api_version;
     own->resource = input->options.resource;
+    if (sf_selector_parse(own->label_selector, &input->selector, &err) != SF_OK)
+        sf_manager_note_mistake(manager, "controller \"%s\": label_selector: %s", own->name,
+                                err.message);
+    own->label_selector = NULL;
     SF_PUSH(manager->controllers, manager->controller_count, controller);
     return controller;
 }
@@ -158,18 +151,58 @@ void sf_controller_watches(sf_controller *controller, const sf_watch_options *op
     sf_manager *manager = controller->manager;
     const char *name = controller->options.name;
     sf_watch_options own = {0};
-    copy_options(manager, &own, sizeof own, options, "sf_watch_options");
+    struct sf_error err;
+    if (SF_COPY_SIZED(sf_watch_options, &own, options, &err) != SF_OK)
+        sf_manager_note_mistake(manager, "%s", err.message);
     struct sf_watch *input = add_input(controller, SF_RELATION_WATCHES, own);
 
-    struct sf_error err;
     if (!own.map == !own.referenced_by)
-        note_mistake(manager, "controller \"%s\": a watch needs either map or referenced_by", name);
+        sf_manager_note_mistake(
+            manager, "controller \"%s\": a watch needs either map or referenced_by", name);
     else if (own.referenced_by && own.referenced_by[0] != '/')
-        note_mistake(manager, "controller \"%s\": referenced_by must be a path such as \"%s\"",
-                     name, "/spec/secretName");
+        sf_manager_note_mistake(manager,
+                                "controller \"%s\": referenced_by must be a path such as \"%s\"",
+                                name, "/spec/secretName");
     else if (sf_selector_parse(own.label_selector, &input->selector, &err) != SF_OK)
-        note_mistake(manager, "controller \"%s\": label_selector: %s", name, err.message);
+        sf_manager_note_mistake(manager, "controller \"%s\": label_selector: %s", name,
+                                err.message);
     input->options.label_selector = NULL;
+}
+
+static void release_index(void *index)
+{
+    sf_index_free(index);
+}
+
+void sf_controller_index(sf_controller *controller, const char *api_version, const char *resource,
+                         const char *name, const char *path)
+{
+    struct sf_arena *arena = &controller->manager->arena;
+    if (!sf_controller_input(controller, api_version, resource) || sf_is_empty(name) || !path ||
+        path[0] != '/') {
+        sf_manager_note_mistake(controller->manager,
+                                "controller \"%s\": an index needs a resource that has been "
+                                "declared, a name, and a path such as \"/spec/nodeName\"",
+                                controller->options.name);
+        return;
+    }
+    for (size_t i = 0; i < controller->input_count; i++) {
+        struct sf_watch *watch = controller->inputs[i];
+        if (!sf_same(watch->options.api_version, api_version) ||
+            !sf_same(watch->options.resource, resource))
+            continue;
+        struct sf_watch_index *index = sf_arena_alloc(arena, 1, sizeof *index);
+        *index = (struct sf_watch_index){sf_arena_strdup(arena, name), sf_arena_strdup(arena, path),
+                                         .next = watch->indexes};
+        index->index = sf_arena_keep(arena, sf_index_new(sf_get, index->path), release_index);
+        watch->indexes = index;
+    }
+}
+
+bool sf_controller_wants(const sf_controller *controller, const sf_object *object)
+{
+    return sf_selector_matches(controller->inputs[0]->selector, sf_object_labels(object)) ||
+           (sf_is_deleting(object) && sf_has_finalizer(object, controller->options.finalizer));
 }
 
 static sf_status refuse_unknown_controller(const sf_manager *manager, const char *setting,
@@ -257,7 +290,7 @@ static sf_status settle_debounce(sf_controller_options *options, const struct sf
 sf_status sf_manager_tune(sf_manager *manager, const struct sf_tuning *tuning, struct sf_error *err)
 {
     if (!manager->controller_count)
-        note_mistake(manager, "there is no controller to run; add one");
+        sf_manager_note_mistake(manager, "there is no controller to run; add one");
     if (manager->failure.code != SF_OK) {
         *err = manager->failure;
         return err->code;
@@ -283,6 +316,7 @@ void sf_manager_free(sf_manager *manager)
     }
     free((void *)manager->controllers);
     free(manager->presets);
+    free(manager->flags);
     sf_arena_clear(&manager->arena);
     free(manager);
 }

@@ -33,12 +33,20 @@ enum sf_relation {
     SF_RELATION_WATCHES,
 };
 
+struct sf_watch_index {
+    const char *name;
+    const char *path;
+    struct sf_index *index;
+    struct sf_watch_index *next;
+};
+
 /* One resource that a controller follows. */
 struct sf_watch {
     const sf_controller *controller;
     enum sf_relation relation;
     sf_watch_options options;
-    struct sf_selector *selector; /* with SF_RELATION_WATCHES */
+    struct sf_selector *selector; /* except with SF_RELATION_OWNS */
+    struct sf_watch_index *indexes;
 
     const struct sf_resource *resource;
     struct sf_source *source;
@@ -64,11 +72,15 @@ struct sf_manager {
     struct sf_error failure; /* the first mistake in the declarations */
     struct sf_preset *presets;
     size_t preset_count;
+    struct sf_flag_group *flags; /* the program's own, one in each group */
+    size_t flag_count;
     sf_controller **controllers;
     size_t controller_count;
     struct sf_tuning tuning;
 };
 
+/* Keeps the first mistake in the declarations. */
+void sf_manager_note_mistake(sf_manager *manager, const char *format, ...) SF_PRINTF(2);
 /* Checks the declarations against the tuning, and settles each controller's own. */
 sf_status sf_manager_tune(sf_manager *manager, const struct sf_tuning *tuning,
                           struct sf_error *err);
@@ -78,6 +90,8 @@ void sf_manager_free(sf_manager *manager);
 const char *sf_manager_shard_name(const struct sf_selector *selector);
 
 const struct sf_resource *sf_controller_resource(const sf_controller *controller);
+/* Whether the object matches its label_selector, or waits to be finalized. */
+bool sf_controller_wants(const sf_controller *controller, const sf_object *object);
 /* The first input of that resource, or NULL. */
 const struct sf_watch *sf_controller_input(const sf_controller *controller, const char *api_version,
                                            const char *resource);

@@ -2,7 +2,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "controller/run.h"
-#include "controller/source.h"
 #include "kube/object.h"
 
 #include <poll.h>
@@ -76,6 +75,11 @@ const char *sf_text(sf_reconcile *rc, sf_value value)
     return sf_json_string(sf_run_arena(rc), value);
 }
 
+const char *sf_bytes(sf_reconcile *rc, sf_value base64, size_t *size)
+{
+    return sf_arena_keep(sf_run_arena(rc), sf_from_base64(base64, size), free);
+}
+
 sf_doc *sf_scratch(sf_reconcile *rc)
 {
     return sf_json_doc(sf_run_arena(rc));
@@ -108,24 +112,4 @@ void sf_event(sf_reconcile *rc, sf_event_type type, const char *reason, const ch
     va_end(args);
     struct sf_draft *draft = sf_run_draft(rc);
     SF_PUSH(draft->notes, draft->note_count, note);
-}
-
-const sf_object *sf_cached(sf_reconcile *rc, const char *api_version, const char *resource,
-                           const char *namespace_name, const char *name)
-{
-    const sf_controller *controller = sf_run_controller(rc);
-    const struct sf_watch *first = sf_controller_input(controller, api_version, resource);
-    if (!namespace_name)
-        namespace_name = sf_namespace(sf_run_object(rc));
-    char key[SF_KEY_CAPACITY];
-    if (!first || !name ||
-        !sf_make_key(key, first->resource->namespaced ? namespace_name : "", name))
-        return NULL;
-    /* One resource can be both owned and watched, in two caches with different selectors. */
-    const sf_object *object = NULL;
-    for (size_t i = 0; !object && i < controller->input_count; i++) {
-        if (controller->inputs[i]->resource == first->resource)
-            object = sf_informer_get(sf_source_cache(controller->inputs[i]->source), key);
-    }
-    return sf_run_keep(rc, object);
 }

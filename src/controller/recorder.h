@@ -1,5 +1,6 @@
-/* Writes a controller's Kubernetes Events in the background lane. They are best effort: a repeat,
- * a failure, or one from a tenant whose backlog is full is dropped. For the main loop. */
+/* Writes a controller's Kubernetes Events in the background lane. A repeat adds to the first one's
+ * count, which is written ever more rarely. They are best effort: a failure, or one from a tenant
+ * whose backlog is full, is dropped. For the main loop. */
 #ifndef SF_CONTROLLER_RECORDER_H
 #define SF_CONTROLLER_RECORDER_H
 

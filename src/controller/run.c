@@ -92,6 +92,11 @@ struct sf_writer *sf_run_writer(const sf_reconcile *rc)
     return rc->options.writer;
 }
 
+struct sf_follows *sf_run_follows(const sf_reconcile *rc)
+{
+    return rc->options.follows;
+}
+
 const char *sf_run_tenant(const sf_reconcile *rc)
 {
     return rc->options.tenant;
@@ -198,7 +203,10 @@ static void start_request(void *user)
 sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request)
 {
     request->rc = rc;
-    sf_loop_post(rc->options.context->loop, start_request, request);
+    if (rc->options.context->stand_in)
+        start_request(request);
+    else
+        sf_loop_post(rc->options.context->loop, start_request, request);
     while (sem_wait(&rc->request_done) != 0)
         continue;
     return request->status;

@@ -46,6 +46,8 @@ struct sf_draft {
     size_t note_count;
     struct sf_futile was_futile; /* from the last run; what still applies moves to `futile` */
     struct sf_futile futile;
+    bool has_followed;
+    bool is_mistaken;   /* it has read a resource that the controller does not declare */
     sf_value *verbatim; /* where the call under way leaves the server's answer, or NULL */
 };
 
@@ -53,6 +55,7 @@ struct sf_run_options {
     const sf_controller *controller;
     const struct sf_context *context;
     struct sf_writer *writer;
+    struct sf_follows *follows;
     const sf_object *object; /* the run takes this reference over */
     const char *tenant;      /* outlives the run */
     /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
@@ -86,6 +89,7 @@ sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *requ
 const sf_controller *sf_run_controller(const sf_reconcile *rc);
 const struct sf_context *sf_run_context(const sf_reconcile *rc);
 struct sf_writer *sf_run_writer(const sf_reconcile *rc);
+struct sf_follows *sf_run_follows(const sf_reconcile *rc);
 const char *sf_run_tenant(const sf_reconcile *rc);
 const sf_object *sf_run_object(const sf_reconcile *rc);
 /* Goes on with a later version of the object, which the run already keeps. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "controller/finalizer.h"
+#include "controller/follow.h"
 #include "controller/metrics.h"
 #include "controller/pool.h"
 #include "controller/recorder.h"
@@ -68,6 +69,7 @@ struct sf_runner {
     struct sf_pool *pool;
     struct sf_writer *writer;
     struct sf_recorder *recorder;
+    struct sf_follows *follows;
     struct sf_controller_metrics *metrics;
 };
 
@@ -155,6 +157,9 @@ static void forget(struct sf_runner *runner, struct item *item)
 static void enqueue(struct sf_runner *runner, const sf_object *object, enum sf_cause cause,
                     int64_t delay_ms)
 {
+    if (!sf_controller_wants(runner->controller, object) &&
+        !find_item(runner, sf_object_key(object)))
+        return;
     struct item *item = item_for(runner, sf_object_key(object));
     if (!is_open(runner, object)) {
         hold_at_gate(runner, item);
@@ -232,7 +237,9 @@ static void keep_outcome(const struct task *task)
     int64_t resync_ms = runner->controller->options.resync_period_ms;
     if (delay_ms < SF_NEVER)
         sf_runner_enqueue(runner, item->key, SF_CAUSE_REQUEUE, delay_ms);
-    if (resync_ms && !item->failures) /* a resync does not cut a backoff short */
+    /* A resync does not cut a backoff short. */
+    if (resync_ms && !item->failures &&
+        sf_controller_wants(runner->controller, sf_run_object(task->rc)))
         sf_runner_enqueue(runner, item->key, SF_CAUSE_RESYNC,
                           sf_jitter_ms(resync_ms, RESYNC_JITTER));
 }
@@ -291,6 +298,7 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
         .controller = runner->controller,
         .context = runner->context,
         .writer = runner->writer,
+        .follows = runner->follows,
         .object = sf_writer_preview(runner->writer, object),
         .tenant = item->job.tenant->name, /* held until the job finishes */
         .stalled = on_stalled,
@@ -406,6 +414,7 @@ void sf_runner_abandon(struct sf_runner *runner, const char *key)
     if (item && item->task)
         sf_run_cancel(item->task->rc, SF_CANCEL_ABANDONED);
     sf_writer_drop(runner->writer, key);
+    sf_follows_forget(runner->follows, key);
     if (item)
         forget(runner, item);
     on_work_ended(runner);
@@ -522,6 +531,11 @@ static struct sf_workload measure(void *user, int64_t now_us)
     return workload;
 }
 
+static void on_followed_change(void *runner, const char *key)
+{
+    sf_runner_enqueue(runner, key, SF_CAUSE_CHANGE, 0);
+}
+
 struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf_context *context,
                                 sf_callback wake, void *user)
 {
@@ -545,6 +559,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
         controller, context, fairness, on_write_failed, on_work_ended, runner});
     runner->recorder = sf_recorder_new(
         &(struct sf_recorder_options){controller, context, fairness, on_work_ended, runner});
+    runner->follows = sf_follows_new(context, on_followed_change, runner);
     runner->metrics = sf_controller_metrics_new(options, measure, runner);
     return runner;
 }
@@ -554,6 +569,7 @@ void sf_runner_free(struct sf_runner *runner)
     sf_controller_metrics_free(runner->metrics);
     sf_writer_free(runner->writer);
     sf_recorder_free(runner->recorder);
+    sf_follows_free(runner->follows);
     SF_HASH_FREE_ALL(runner->items, free_item);
     sf_pool_free(runner->pool);
     sf_queue_free(&runner->queue);

@@ -105,7 +105,10 @@ static void abort_flush(struct sf_worker_request *request)
 
 sf_status sf_flush(sf_reconcile *rc)
 {
+    const struct sf_stand_in *stand_in = sf_run_context(rc)->stand_in;
     sf_run_collect_edits(rc);
+    if (stand_in)
+        return stand_in->flush(stand_in->user, rc);
     return sf_worker_request_run(
         rc, &(struct sf_worker_request){.start = start_flush, .abort = abort_flush});
 }

@@ -1,6 +1,7 @@
 #include "controller/trigger.h"
 
 #include "base/json.h"
+#include "controller/index.h"
 #include "controller/references.h"
 #include "controller/source.h"
 #include "kube/object.h"
@@ -115,10 +116,16 @@ static void on_own_object(void *user, const struct sf_change *change)
     }
     if (!sf_runner_is_listening(triggers->runner))
         return;
-    if (!change->before || sf_runner_is_gated(triggers->runner, change->after) ||
+    if (!change->before || !sf_controller_wants(triggers->controller, change->before) ||
+        sf_runner_is_gated(triggers->runner, change->after) ||
         concerns_finalizer(triggers->controller, change) ||
         (passes(trigger->watch, change->before, change->after) && !is_own_write(trigger, change)))
         enqueue_key(triggers, sf_object_key(change->after));
+}
+
+static void update_index(void *index, const struct sf_change *change)
+{
+    sf_index_update(index, change);
 }
 
 struct sf_triggers *sf_triggers_new(struct sf_runner *runner)
@@ -132,6 +139,8 @@ struct sf_triggers *sf_triggers_new(struct sf_runner *runner)
         const struct sf_watch *watch = controller->inputs[i];
         triggers->each[i] = (struct trigger){
             triggers, watch, {watch->options.referenced_by, watch->resource->namespaced}};
+        for (const struct sf_watch_index *index = watch->indexes; index; index = index->next)
+            sf_source_listen(watch->source, update_index, index->index);
         sf_source_listen(watch->source, i ? on_other_object : on_own_object, &triggers->each[i]);
     }
     return triggers;
