@@ -16,6 +16,21 @@ controllers:
     concurrency: 0  # 0 inherits tuning.maxConcurrentReconciles
     workspace: {binary: tofu}
 
+# Metacontroller's manifests to run, by any name: each an object, or a file's text from --set-file.
+# The ring's resources and the RBAC rules are derived from these too.
+manifests: {}
+
+# The resources that customize hooks ask for, each as {apiVersion, resource}.
+related: []
+
+# Containers that serve hooks, by name. An entry takes a container's keys, and has `files` in /hooks.
+hookServers: {}
+#  blog:
+#    runAs: Sidecar  # in each shard's pod, at 127.0.0.1; or Service, at http://blog.NAMESPACE
+#    port: 8080  # where it listens; for a Service, as is `replicas`
+#    image: python:3.13-slim
+#    command: [python, /hooks/sync.py]
+
 # Executable files to put beside the config file, by name: hooks, for one.
 files: {}
 

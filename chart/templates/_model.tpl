@@ -19,7 +19,7 @@
 {{/* The ring's spec.resources. Controllers of one resource share an entry. */}}
 {{- define "shardfleet.ringResources" -}}
 {{- $entries := dict -}}
-{{- range include "shardfleet.controllers" . | fromJsonArray -}}
+{{- range include "shardfleet.allControllers" . | fromJsonArray -}}
   {{- if not .singleton -}}
     {{- $group := include "shardfleet.group" .for -}}
     {{- $key := printf "%s.%s" .for.resource $group -}}

@@ -43,7 +43,7 @@ subjects:
 
 {{/* What the controllers do to their resources, Secrets included. */}}
 {{- define "shardfleet.controllerRules" }}
-{{- range include "shardfleet.controllers" . | fromJsonArray }}
+{{- range include "shardfleet.allControllers" . | fromJsonArray }}
   {{- $group := include "shardfleet.group" .for }}
   {{- include "shardfleet.rule" (list $group .for.resource "get" "list" "watch" "patch") }}
   {{- include "shardfleet.rule" (list $group (printf "%s/status" .for.resource) "patch") }}
@@ -62,7 +62,7 @@ subjects:
     {{- include "shardfleet.rule" (list "" "secrets" "get" "list" "create" "patch" "delete") }}
   {{- end }}
 {{- end }}
-{{- include "shardfleet.rule" (list "" "events" "create") }}
+{{- include "shardfleet.rule" (list "" "events" "create" "patch") }}
 {{- end }}
 
 {{/*

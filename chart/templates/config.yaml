@@ -4,7 +4,10 @@
   {{- /* Concurrency is an argument, which also reaches a program that has no config file. */ -}}
   {{- $controllers = append $controllers (omit . "concurrency") -}}
 {{- end -}}
-{{- merge (dict "config.yaml" (dict "controllers" $controllers | toYaml)) .Values.files | toYaml -}}
+{{- $documents := list -}}
+{{- with $controllers }}{{ $documents = list (dict "controllers" . | toYaml) }}{{ end -}}
+{{- range include "shardfleet.manifests" . | fromJsonArray }}{{ $documents = append $documents (toYaml .) }}{{ end -}}
+{{- merge (dict "config.yaml" (join "\n---\n" $documents)) .Values.files | toYaml -}}
 {{- end }}
 
 {{- if include "shardfleet.shards" . | fromJsonArray }}

@@ -36,6 +36,11 @@ the controllers' resources in the namespaces that it watches, and Secrets where 
 {{- include "shardfleet.role" (list $ "" (print $prefix ":secrets") (toYaml .)) }}
 {{- end }}
 
+{{- $credentialRules := include "shardfleet.credentialRules" . | fromJson }}
+{{- range $namespace, $rules := $credentialRules }}
+{{- include "shardfleet.role" (list $ $namespace (print $prefix ":hooks") (toYaml $rules)) }}
+{{- end }}
+
 {{- $byAccount := dict }}
 {{- range $shards }}
   {{- $_ := set $byAccount .account (append (get $byAccount .account | default list) .) }}
@@ -75,6 +80,10 @@ metadata:
 {{- range $granted }}
   {{- include "shardfleet.binding" (list $ . "ClusterRole" (print $prefix ":secrets") $account) }}
 {{- end }}
+{{- end }}
+
+{{- range $namespace, $_ := $credentialRules }}
+  {{- include "shardfleet.binding" (list $ $namespace "Role" (print $prefix ":hooks") $account) }}
 {{- end }}
 
 {{- $leaseRole := printf "%s:leases" $name }}

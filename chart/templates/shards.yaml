@@ -26,6 +26,9 @@ spec:
       # The extra minute is for an interrupted run to save its state.
       terminationGracePeriodSeconds: {{ add .shutdownSeconds 60 }}
       {{- include "shardfleet.pod" (list $ . $selector) | nindent 6 }}
+      {{- with include "shardfleet.hookSidecars" $ }}
+      initContainers: {{- . | indent 6 }}
+      {{- end }}
       containers:
       - name: shard
         {{- with .command }}

@@ -2,7 +2,7 @@
 {{- $shards := include "shardfleet.shards" . | fromJsonArray }}
 {{- $resources := include "shardfleet.ringResources" . | fromJsonArray }}
 
-{{- if and $shards (not (include "shardfleet.controllers" . | fromJsonArray)) }}
+{{- if and $shards (not (include "shardfleet.allControllers" . | fromJsonArray)) }}
   {{- fail "the shards have no controller to run; enable one in controllers, or set shards.shared=0" }}
 {{- end }}
 {{- if and .Values.ring.enabled (not $resources) }}
