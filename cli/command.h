@@ -21,6 +21,8 @@ extern const struct sf_command sf_explain_command;
 extern const struct sf_command sf_plan_command;
 extern const struct sf_command sf_drain_command;
 extern const struct sf_command sf_undrain_command;
+extern const struct sf_command sf_validate_command;
+extern const struct sf_command sf_try_command;
 extern const struct sf_command sf_version_command;
 extern const struct sf_command sf_completion_command;
 

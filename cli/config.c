@@ -56,7 +56,8 @@ static enum sf_update_strategy read_strategy(struct sf_field field)
     while (*name && strategy < SF_COUNT_OF(names) && !sf_same(name, names[strategy]))
         strategy++;
     if (strategy == SF_COUNT_OF(names))
-        sf_field_fail(method, "%s is not supported; use OnDelete, Recreate or InPlace", name);
+        sf_field_unsupported(method, "%s is not supported; use OnDelete, Recreate or InPlace",
+                             name);
     if (sf_is_object(field.value))
         SF_FIELD_KEYS(field, "method");
     return (enum sf_update_strategy)strategy;
@@ -89,6 +90,15 @@ const char *sf_config_read_url(struct sf_field field)
         sf_field_fail(field, "must be a URL that starts with http:// or https://");
     curl_url_cleanup(parsed);
     return url;
+}
+
+void sf_config_read_version(struct sf_field version, struct sf_hook_target *target)
+{
+    const char *name = sf_field_text(version);
+    target->version = sf_same(name, "v2") ? SF_HOOK_V2 : SF_HOOK_V1;
+    target->strict = target->version == SF_HOOK_V2;
+    if (*name && !sf_same(name, "v1") && !sf_same(name, "v2"))
+        sf_field_unsupported(version, "%s is not supported; use v1 or v2", name);
 }
 
 static void check_name(struct sf_field field, const char *name)
@@ -131,7 +141,7 @@ static void read_each(struct sf_field list, void (*read)(struct sf_field item))
     struct sf_fields items = sf_field_list(list);
     if (!items.count)
         sf_field_fail(list, "is empty");
-    for (size_t i = 0; i < items.count && !list.reader->failed; i++)
+    for (size_t i = 0; i < items.count; i++)
         read(items.items[i]);
 }
 
@@ -176,13 +186,20 @@ sf_status sf_config_parse(struct sf_config *config, const char *path, const char
     struct sf_config_reader reader = {.config = config,
                                       .arena = &config->arena,
                                       .yaml = yaml,
+                                      .path = path,
                                       .directory = directory_of(path, &config->arena),
                                       .err = err};
-    for (size_t i = 0; i < sf_yaml_count(yaml) && !reader.failed; i++) {
+    size_t earlier = config->hook_count + (config->workspaces != NULL);
+    for (size_t i = 0; i < sf_yaml_count(yaml); i++) {
         sf_value document = sf_yaml_document(yaml, i);
         read_document((struct sf_field){&reader, "", document, document});
     }
-    return reader.failed ? SF_EINVAL : SF_OK;
+    sf_value first = sf_yaml_document(yaml, 0);
+    if (config->hook_count + (config->workspaces != NULL) == earlier)
+        sf_field_fail((struct sf_field){&reader, "", first, first},
+                      "the file has no list of controllers, CompositeController or "
+                      "DecoratorController");
+    return sf_config_reader_finish(&reader);
 }
 
 sf_status sf_config_load(struct sf_config *config, const char *path, struct sf_error *err)
@@ -195,9 +212,19 @@ sf_status sf_config_load(struct sf_config *config, const char *path, struct sf_e
     return status;
 }
 
+sf_status sf_config_load_all(struct sf_config *config, struct sf_strings paths,
+                             struct sf_error *err)
+{
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < paths.count; i++)
+        status = sf_config_load(config, paths.items[i], err);
+    return status;
+}
+
 void sf_config_free(struct sf_config *config)
 {
     free(config->hooks);
+    free((void *)config->notes.items);
     sf_arena_clear(&config->arena);
     *config = (struct sf_config){0};
 }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/flags.h"
 #include "hook/spec.h"
 #include "workspace/workspace.h"
 
@@ -16,6 +17,7 @@ struct sf_config {
     struct sf_hook_spec *hooks;
     size_t hook_count;
     struct sf_workspace_options *workspaces; /* NULL if no file asks for that controller */
+    struct sf_strings notes;                 /* on the documents that were skipped */
     struct sf_arena arena;
 };
 
@@ -23,6 +25,8 @@ struct sf_config {
 sf_status sf_config_load(struct sf_config *config, const char *path, struct sf_error *err);
 sf_status sf_config_parse(struct sf_config *config, const char *path, const char *text, size_t size,
                           struct sf_error *err);
+sf_status sf_config_load_all(struct sf_config *config, struct sf_strings paths,
+                             struct sf_error *err);
 
 void sf_config_free(struct sf_config *config);
 

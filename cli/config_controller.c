@@ -84,7 +84,8 @@ static struct sf_hook_target read_hook(struct sf_field hook, int64_t controller_
     struct sf_hook_target target = {.directory = hook.reader->directory};
     if (!sf_is_set(hook.value))
         return target;
-    SF_FIELD_KEYS(hook, "exec", "url", "timeout", "caFile");
+    SF_FIELD_KEYS(hook, "exec", "url", "timeout", "caFile", "version");
+    sf_config_read_version(sf_field_at(hook, "version"), &target);
     struct sf_field exec = sf_field_at(hook, "exec");
     struct sf_field url = sf_field_at(hook, "url");
     struct sf_field ca_file = sf_field_at(hook, "caFile");
@@ -96,7 +97,7 @@ static struct sf_hook_target read_hook(struct sf_field hook, int64_t controller_
         target.url = sf_config_read_url(url);
     if (sf_is_set(ca_file.value) && !(target.url && sf_has_prefix(target.url, "https:")))
         sf_field_fail(ca_file, "needs a url that starts with https://");
-    target.ca_pem = hook.reader->failed ? NULL : read_ca_file(ca_file);
+    target.access.sources[SF_HOOK_CA].text = hook.reader->failed ? NULL : read_ca_file(ca_file);
     target.timeout_ms = sf_field_duration_ms(sf_field_at(hook, "timeout"));
     if (!target.timeout_ms)
         target.timeout_ms =
@@ -155,7 +156,10 @@ static void read_hook_controller(struct sf_field entry)
 {
     SF_FIELD_KEYS(entry, COMMON_KEYS, "owns", "watches", "generateSelector", "hooks", "workspace");
     struct sf_hook_spec spec = {.options = read_options(entry)};
-    struct sf_hook_resource parent = read_parent(sf_field_need(entry, "for"));
+    struct sf_field rule = sf_field_need(entry, "for");
+    SF_FIELD_KEYS(rule, "apiVersion", "resource", "labelSelector", "annotationSelector");
+    struct sf_hook_resource parent = sf_config_read_resource(rule);
+    sf_config_read_selectors(rule, &spec);
     spec.options.api_version = parent.api_version;
     spec.options.resource = parent.resource;
     spec.options.finalizer =
@@ -165,9 +169,10 @@ static void read_hook_controller(struct sf_field entry)
     spec.generate_selector = sf_field_bool(sf_field_at(entry, "generateSelector"));
 
     struct sf_field hooks = sf_field_need(entry, "hooks");
-    SF_FIELD_KEYS(hooks, "sync", "finalize");
+    SF_FIELD_KEYS(hooks, "sync", "finalize", "customize");
     spec.sync = read_hook(sf_field_need(hooks, "sync"), spec.options.timeout_ms);
     spec.finalize = read_hook(sf_field_at(hooks, "finalize"), spec.options.timeout_ms);
+    spec.customize = read_hook(sf_field_at(hooks, "customize"), spec.options.timeout_ms);
     if (entry.reader->failed)
         return;
     spec.manifest = equivalent_manifest(entry);

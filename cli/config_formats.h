@@ -10,7 +10,7 @@ enum {
 
 /* One entry of `controllers`. */
 void sf_config_read_controller(struct sf_field entry);
-/* A CompositeController or a DecoratorController. */
+/* A CompositeController or a DecoratorController. Any other kind is skipped, with a note. */
 void sf_config_read_manifest(struct sf_field manifest);
 
 /* The apiVersion and resource of a mapping, whose other keys are the caller's to check. */
@@ -18,6 +18,17 @@ struct sf_hook_resource sf_config_read_resource(struct sf_field rule);
 /* A list of {apiVersion, resource, updateStrategy}. */
 struct sf_hook_resources sf_config_read_owned(struct sf_field list);
 const char *sf_config_read_url(struct sf_field field);
+
+/* The labelSelector and annotationSelector of a rule for parents. */
+void sf_config_read_selectors(struct sf_field rule, struct sf_hook_spec *spec);
+/* Sets the hook's version, and with it how strictly its replies are read. */
+void sf_config_read_version(struct sf_field version, struct sf_hook_target *target);
+
+#define SF_ACCESS_KEYS "caBundle", "authorization", "basicAuth", "clientTLS"
+/* What a webhook has under those keys or, if it has none, what endpointConfigs has for its URL. */
+struct sf_hook_access sf_config_read_access(struct sf_field webhook, const char *url,
+                                            struct sf_field endpoints);
+void sf_config_check_endpoints(struct sf_field list);
 
 /* Each adds a copy, unless it clashes with an earlier controller. `name` is blamed if it does. */
 void sf_config_add_hook(struct sf_field name, const struct sf_hook_spec *spec);

@@ -3,44 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/config_formats.h"
-#include "kube/selector.h"
 
 #include <string.h>
-
-struct opt_in {
-    const struct sf_selector *labels;
-    const struct sf_selector *annotations;
-};
-
-static bool has_opted_in(const void *selectors, const sf_object *parent)
-{
-    const struct opt_in *opt_in = selectors;
-    return sf_selector_matches(opt_in->labels, sf_get(parent, "/metadata/labels")) &&
-           sf_selector_matches(opt_in->annotations, sf_get(parent, "/metadata/annotations"));
-}
-
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
-/* `match_key` is what this selector calls matchLabels. */
-static const struct sf_selector *read_selector(struct sf_field field, const char *match_key)
-{
-    SF_FIELD_KEYS(field, match_key, "matchExpressions");
-    struct sf_fields expressions = sf_field_list(sf_field_at(field, "matchExpressions"));
-    for (size_t i = 0; i < expressions.count; i++)
-        SF_FIELD_KEYS(expressions.items[i], "key", "operator", "values");
-
-    sf_doc *json = sf_json_doc(field.reader->arena);
-    sf_set_value(json, "/matchLabels", sf_member(field.value, match_key));
-    sf_set_value(json, "/matchExpressions", sf_member(field.value, "matchExpressions"));
-    struct sf_selector *selector = NULL;
-    struct sf_error err;
-    if (sf_selector_from_json(sf_doc_value(json), &selector, &err) != SF_OK)
-        sf_field_fail(field, "%s", err.message);
-    return sf_arena_keep(field.reader->arena, selector, release_selector);
-}
 
 static const char *read_service_url(struct sf_field webhook)
 {
@@ -59,22 +23,27 @@ static const char *read_service_url(struct sf_field webhook)
                            name, namespace_name, port ? (int)port : 80, path + (*path == '/'));
 }
 
-static struct sf_hook_target read_hook(struct sf_field hook)
+static struct sf_hook_target read_hook(struct sf_field hook, struct sf_field endpoints)
 {
     struct sf_hook_target target = {0};
     if (!sf_is_set(hook.value))
         return target;
     SF_FIELD_KEYS(hook, "webhook", "version");
-    struct sf_field version = sf_field_at(hook, "version");
-    if (sf_is_set(version.value) && !sf_string_is(version.value, "v1"))
-        sf_field_fail(version, "%s is not supported; only v1 is", sf_field_text(version));
+    sf_config_read_version(sf_field_at(hook, "version"), &target);
 
     struct sf_field webhook = sf_field_need(hook, "webhook");
-    SF_FIELD_KEYS(webhook, "url", "service", "path", "timeout");
+    SF_FIELD_KEYS(webhook, "url", "service", "path", "timeout", "responseUnMarshallMode",
+                  SF_ACCESS_KEYS);
+    struct sf_field mode = sf_field_at(webhook, "responseUnMarshallMode");
+    if (sf_is_set(mode.value))
+        target.strict = sf_string_is(mode.value, "strict");
+    if (sf_is_set(mode.value) && !target.strict && !sf_string_is(mode.value, "loose"))
+        sf_field_fail(mode, "must be loose or strict");
     struct sf_field url = sf_field_at(webhook, "url");
     if (!sf_is_set(url.value) && !sf_is_set(sf_member(webhook.value, "service")))
         sf_field_fail(webhook, "needs a url, or a service and a path");
     target.url = sf_is_set(url.value) ? sf_config_read_url(url) : read_service_url(webhook);
+    target.access = sf_config_read_access(webhook, target.url, endpoints);
     int64_t timeout_ms = sf_field_duration_ms(sf_field_at(webhook, "timeout"));
     target.timeout_ms = timeout_ms ? timeout_ms : SF_HOOK_DEFAULT_TIMEOUT_MS;
     return target;
@@ -93,9 +62,12 @@ static struct sf_hook_spec read_common(struct sf_field manifest, const char *kin
     spec.owns = sf_config_read_owned(sf_field_at(body, children_key));
 
     struct sf_field hooks = sf_field_need(body, "hooks");
-    SF_FIELD_KEYS(hooks, "sync", "finalize");
-    spec.sync = read_hook(sf_field_at(hooks, "sync"));
-    spec.finalize = read_hook(sf_field_at(hooks, "finalize"));
+    struct sf_field endpoints = sf_field_at(body, "endpointConfigs");
+    sf_config_check_endpoints(endpoints);
+    SF_FIELD_KEYS(hooks, "sync", "finalize", "customize");
+    spec.sync = read_hook(sf_field_at(hooks, "sync"), endpoints);
+    spec.finalize = read_hook(sf_field_at(hooks, "finalize"), endpoints);
+    spec.customize = read_hook(sf_field_at(hooks, "customize"), endpoints);
     if (!sf_hook_exists(&spec.sync) && !sf_hook_exists(&spec.finalize))
         sf_field_fail(hooks, "needs a sync hook or a finalize hook");
     return spec;
@@ -116,15 +88,7 @@ static void add_controller(struct sf_field name, struct sf_hook_spec spec, struc
     spec.options.resource = parent.resource;
     spec.follows_status = !sf_field_bool(sf_field_at(rule, "ignoreStatusChanges"));
 
-    struct sf_field labels = sf_field_at(rule, "labelSelector");
-    struct sf_field annotations = sf_field_at(rule, "annotationSelector");
-    if (sf_is_set(labels.value) || sf_is_set(annotations.value)) {
-        struct opt_in *opt_in = sf_arena_alloc(arena, 1, sizeof *opt_in);
-        opt_in->labels = read_selector(labels, "matchLabels");
-        opt_in->annotations = read_selector(annotations, "matchAnnotations");
-        spec.selects = has_opted_in;
-        spec.selectors = opt_in;
-    }
+    sf_config_read_selectors(rule, &spec);
     sf_config_add_hook(name, &spec);
 }
 
@@ -132,19 +96,21 @@ static void read_composite(struct sf_field manifest, struct sf_field name)
 {
     struct sf_field body = sf_field_need(manifest, "spec");
     SF_FIELD_KEYS(body, "parentResource", "childResources", "hooks", "resyncPeriodSeconds",
-                  "generateSelector");
+                  "generateSelector", "endpointConfigs");
     struct sf_field parent = sf_field_need(body, "parentResource");
     SF_FIELD_KEYS(parent, "apiVersion", "resource", "labelSelector", "ignoreStatusChanges");
     struct sf_hook_spec spec =
         read_common(manifest, "compositecontroller", sf_field_text(name), "childResources");
     spec.generate_selector = sf_field_bool(sf_field_at(body, "generateSelector"));
+    spec.adopts = !spec.generate_selector;
     add_controller(name, spec, parent, false);
 }
 
 static void read_decorator(struct sf_field manifest, struct sf_field name)
 {
     struct sf_field body = sf_field_need(manifest, "spec");
-    SF_FIELD_KEYS(body, "resources", "attachments", "hooks", "resyncPeriodSeconds");
+    SF_FIELD_KEYS(body, "resources", "attachments", "hooks", "resyncPeriodSeconds",
+                  "endpointConfigs");
     struct sf_field resources = sf_field_need(body, "resources");
     struct sf_fields rules = sf_field_list(resources);
     if (!rules.count)
@@ -152,23 +118,35 @@ static void read_decorator(struct sf_field manifest, struct sf_field name)
     struct sf_hook_spec spec =
         read_common(manifest, "decoratorcontroller", sf_field_text(name), "attachments");
     spec.decorator = sf_field_text(name);
-    for (size_t i = 0; i < rules.count && !manifest.reader->failed; i++) {
+    for (size_t i = 0; i < rules.count; i++) {
         SF_FIELD_KEYS(rules.items[i], "apiVersion", "resource", "labelSelector",
                       "annotationSelector", "ignoreStatusChanges");
         add_controller(name, spec, rules.items[i], rules.count > 1);
     }
 }
 
+static void skip(struct sf_field document, struct sf_field kind)
+{
+    struct sf_config_reader *reader = document.reader;
+    const char *name = sf_json_string(reader->arena, sf_at(document.value, "/metadata/name"));
+    SF_PUSH(reader->config->notes.items, reader->config->notes.count,
+            sf_arena_format(reader->arena, "%s:%zu: skipped %s %s, which is not a controller",
+                            reader->path, sf_yaml_line(reader->yaml, kind.where),
+                            sf_field_text(kind), name ? name : "with no name"));
+}
+
 void sf_config_read_manifest(struct sf_field manifest)
 {
     struct sf_field kind = sf_field_need(manifest, "kind");
-    bool decorates = sf_string_is(kind.value, "DecoratorController");
-    if (!decorates && !sf_string_is(kind.value, "CompositeController"))
-        sf_field_fail(kind,
-                      "%s is not a CompositeController or a DecoratorController; move it to "
-                      "another file",
-                      sf_field_text(kind));
     struct sf_field api_version = sf_field_need(manifest, "apiVersion");
+    bool decorates = sf_string_is(kind.value, "DecoratorController");
+    if (!decorates && !sf_string_is(kind.value, "CompositeController")) {
+        if (sf_string_is(api_version.value, "metacontroller.k8s.io/v1alpha1"))
+            sf_field_unsupported(kind, "%s is not a CompositeController or a DecoratorController",
+                                 sf_field_text(kind));
+        skip(manifest, kind);
+        return;
+    }
     if (!sf_string_is(api_version.value, "metacontroller.k8s.io/v1alpha1"))
         sf_field_fail(api_version, "must be metacontroller.k8s.io/v1alpha1");
     SF_FIELD_KEYS(manifest, "apiVersion", "kind", "metadata", "spec", "status");

@@ -7,6 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
+enum {
+    ROOM_FOR_WORDS = 64
+};
+
 void sf_field_fail(struct sf_field field, const char *format, ...)
 {
     struct sf_config_reader *reader = field.reader;
@@ -19,7 +23,40 @@ void sf_field_fail(struct sf_field field, const char *format, ...)
     sf_yaml_fail(reader->yaml, field.where, reader->err, "%s%s%s", field.path,
                  *field.path ? ": " : "", message);
     reader->failed = true;
+    reader->blamed = field.where.json;
     free(message);
+}
+
+void sf_field_unsupported(struct sf_field field, const char *format, ...)
+{
+    struct sf_config_reader *reader = field.reader;
+    va_list args;
+    va_start(args, format);
+    char *message = sf_vformat(format, args);
+    va_end(args);
+    sf_field_fail(field, "%s", message);
+    free(message);
+    if (field.where.json == reader->blamed)
+        return;
+    char *place = sf_format("%s (line %zu)", field.path, sf_yaml_line(reader->yaml, field.where));
+    size_t used = strlen(reader->err->message) + reader->unsupported.size + strlen(place);
+    if (used + ROOM_FOR_WORDS > sizeof reader->err->message)
+        reader->unlisted++;
+    else if (!strstr(sf_buf_text(&reader->unsupported), place))
+        sf_buf_printf(&reader->unsupported, "%s%s", reader->unsupported.size ? ", " : "", place);
+    free(place);
+}
+
+sf_status sf_config_reader_finish(struct sf_config_reader *reader)
+{
+    struct sf_buf *rest = &reader->unsupported;
+    if (reader->unlisted)
+        sf_buf_printf(rest, "%s%zu more", rest->size ? " and " : "", reader->unlisted);
+    if (rest->size)
+        sf_fail(reader->err, SF_EINVAL, "%s; also not supported: %s", reader->err->message,
+                rest->data);
+    sf_buf_free(rest);
+    return reader->failed ? SF_EINVAL : SF_OK;
 }
 
 struct sf_field sf_field_at(struct sf_field mapping, const char *key)
@@ -53,7 +90,7 @@ static void refuse_key(struct sf_field mapping, sf_value key, const char *const 
     char *name = sf_to_string(key, NULL);
     struct sf_field field = sf_field_at(mapping, name);
     field.where = key;
-    sf_field_fail(field, "is not supported; the keys here are %s", sf_buf_text(&choices));
+    sf_field_unsupported(field, "is not supported; the keys here are %s", sf_buf_text(&choices));
     free(name);
     sf_buf_free(&choices);
 }
@@ -62,11 +99,12 @@ void sf_field_keys(struct sf_field mapping, const char *const *known)
 {
     if (sf_is_set(mapping.value) && !sf_is_object(mapping.value))
         sf_field_fail(mapping, "must be a mapping, with keys such as %s", known[0]);
-    for (sf_cursor member = sf_each(mapping.value); !mapping.reader->failed && sf_next(&member);) {
+    size_t refused = 0;
+    SF_EACH (member, sf_is_object(mapping.value) ? mapping.value : (sf_value){0}) {
         const char *const *name = known;
         while (*name && !sf_string_is(member.key, *name))
             name++;
-        if (!*name)
+        if (!*name && refused++ < SF_CONFIG_MAX_ENTRIES)
             refuse_key(mapping, member.key, known);
     }
 }
@@ -80,7 +118,7 @@ struct sf_fields sf_field_list(struct sf_field list)
     if (count > SF_CONFIG_MAX_ENTRIES)
         sf_field_fail(list, "has %zu entries; the limit is %d", count, SF_CONFIG_MAX_ENTRIES);
     struct sf_fields fields = {0};
-    if (reader->failed)
+    if (!sf_is_array(list.value) || count > SF_CONFIG_MAX_ENTRIES)
         return fields;
     fields.items = sf_arena_alloc(reader->arena, count, sizeof *fields.items);
     SF_EACH (item, list.value) {

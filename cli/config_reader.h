@@ -1,7 +1,7 @@
 /* Typed reads from one config file, for its two formats.
  *
- * The first mistake is kept and later ones are dropped, so code that reads a file checks once, at
- * the end. After a mistake a read returns a harmless zero or "". */
+ * The first mistake is kept, along with the place of every key that is not supported, so code that
+ * reads a file checks once, at the end. After a mistake a read returns a harmless zero or "". */
 #ifndef SF_CLI_CONFIG_READER_H
 #define SF_CLI_CONFIG_READER_H
 
@@ -12,9 +12,13 @@ struct sf_config_reader {
     struct sf_config *config;
     struct sf_arena *arena; /* the config's */
     const struct sf_yaml *yaml;
+    const char *path;
     const char *directory; /* of the file; absolute */
     bool failed;
     struct sf_error *err;
+    struct sf_buf unsupported; /* "line 7: spec.x, line 9: spec.y", after the first mistake */
+    size_t unlisted;           /* how many more there are than fit in a message */
+    const char *blamed;        /* where the first mistake is */
 };
 
 /* A place in the file, which may hold nothing. */
@@ -27,6 +31,11 @@ struct sf_field {
 
 /* Records "<file>:<line>: <path>: <message>". */
 void sf_field_fail(struct sf_field field, const char *format, ...) SF_PRINTF(2);
+
+/* The same, for what a file may ask and we cannot do. All of these are reported at once. */
+void sf_field_unsupported(struct sf_field field, const char *format, ...) SF_PRINTF(2);
+/* Adds those to the first mistake, and returns the outcome of the reading. */
+sf_status sf_config_reader_finish(struct sf_config_reader *reader);
 
 struct sf_field sf_field_at(struct sf_field mapping, const char *key);
 /* As sf_field_at(), and a mistake if it is missing or null. */

@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "kube/object.h"
 
@@ -32,7 +33,7 @@ struct outcome {
     struct sf_console *console;
     bool done;
     struct sf_error err;
-    const sf_object *object;
+    struct sf_buf body;
     const struct sf_resource *resource;
 };
 
@@ -107,10 +108,9 @@ static sf_status await(struct outcome *outcome, struct sf_kube_call *call, struc
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
     struct outcome *outcome = user;
+    sf_buf_add_value(&outcome->body, reply->body);
     if (reply->status != SF_OK)
         sf_fail(&outcome->err, reply->status, "%s", reply->message);
-    else if (!(outcome->object = sf_object_new(reply->body, NULL, NULL)))
-        sf_fail(&outcome->err, SF_ESERVER, "the server's reply was not an object");
     finish(outcome);
 }
 
@@ -119,16 +119,28 @@ static void release_object(void *object)
     sf_object_unref(object);
 }
 
-sf_status sf_console_call(struct sf_console *console, const struct sf_kube_request *request,
-                          struct sf_arena *arena, const sf_object **reply, struct sf_error *err)
+sf_status sf_console_call_verbatim(struct sf_console *console,
+                                   const struct sf_kube_request *request, struct sf_arena *arena,
+                                   sf_value *body, struct sf_error *err)
 {
     struct outcome outcome = {console};
     struct sf_kube_request ours = *request;
     ours.done = on_reply;
     ours.user = &outcome;
     sf_status status = await(&outcome, sf_kube_send(console->kube, &ours), err);
-    *reply = sf_arena_keep(arena, (void *)outcome.object, release_object);
+    *body = (sf_value){sf_arena_keep(arena, outcome.body.data, free), outcome.body.size};
     return status;
+}
+
+sf_status sf_console_call(struct sf_console *console, const struct sf_kube_request *request,
+                          struct sf_arena *arena, const sf_object **reply, struct sf_error *err)
+{
+    sf_value body;
+    *reply = NULL;
+    if (sf_console_call_verbatim(console, request, arena, &body, err) != SF_OK)
+        return err->code;
+    *reply = sf_arena_keep(arena, (void *)sf_object_new(body, NULL, NULL), release_object);
+    return *reply ? SF_OK : sf_fail(err, SF_ESERVER, "the server's reply was not an object");
 }
 
 static void on_discovered(void *user, const struct sf_resource *resource,
@@ -141,15 +153,29 @@ static void on_discovered(void *user, const struct sf_resource *resource,
     finish(outcome);
 }
 
-sf_status sf_console_discover(struct sf_console *console, const char *group, const char *plural,
-                              const struct sf_resource **resource, struct sf_error *err)
+static sf_status discover(struct sf_console *console, struct sf_discovery question,
+                          const struct sf_resource **resource, struct sf_error *err)
 {
     struct outcome outcome = {console};
-    struct sf_discovery question = {
-        .group = group, .plural = plural, .done = on_discovered, .user = &outcome};
+    question.done = on_discovered;
+    question.user = &outcome;
     sf_status status = await(&outcome, sf_kube_discover(console->kube, &question), err);
     *resource = outcome.resource;
     return status;
+}
+
+sf_status sf_console_discover(struct sf_console *console, const char *group, const char *plural,
+                              const struct sf_resource **resource, struct sf_error *err)
+{
+    return discover(console, (struct sf_discovery){.group = group, .plural = plural}, resource,
+                    err);
+}
+
+sf_status sf_console_discover_version(struct sf_console *console, const char *api_version,
+                                      const char *plural, const struct sf_resource **resource,
+                                      struct sf_error *err)
+{
+    return discover(console, (struct sf_discovery){api_version, .plural = plural}, resource, err);
 }
 
 sf_status sf_console_pause(struct sf_console *console, int64_t duration_ms, struct sf_error *err)

@@ -20,9 +20,16 @@ const char *sf_console_namespace(const struct sf_console *console);
 /* The reply belongs to `arena`. */
 sf_status sf_console_call(struct sf_console *console, const struct sf_kube_request *request,
                           struct sf_arena *arena, const sf_object **reply, struct sf_error *err);
+/* The same for the answer as it came, which is there after a refusal too. */
+sf_status sf_console_call_verbatim(struct sf_console *console,
+                                   const struct sf_kube_request *request, struct sf_arena *arena,
+                                   sf_value *body, struct sf_error *err);
 /* The resource lives as long as the console. */
 sf_status sf_console_discover(struct sf_console *console, const char *group, const char *plural,
                               const struct sf_resource **resource, struct sf_error *err);
+sf_status sf_console_discover_version(struct sf_console *console, const char *api_version,
+                                      const char *plural, const struct sf_resource **resource,
+                                      struct sf_error *err);
 
 struct sf_query {
     const struct sf_resource *resource;

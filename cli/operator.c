@@ -73,7 +73,8 @@ int sf_operate(const struct sf_operation *operation, int argc, char **argv)
     }
     sf_flags_reset(groups);
 
-    struct sf_task task = {.page = sf_page_for(stdout), .settings = operation->settings};
+    struct sf_task task = {
+        .page = sf_page_for(stdout), .cluster = &cluster, .settings = operation->settings};
     const struct sf_command *command = operation->command;
     char *name = sf_format("shardfleet %s", command->name);
     const struct sf_usage usage = {name, command->summary, command->arguments,

@@ -14,9 +14,10 @@ extern const struct sf_flag sf_output_flags[];
 /* One run of a command. */
 struct sf_task {
     struct sf_strings arguments;
-    bool json;                  /* the output is for programs */
-    bool yaml;                  /* and that, as YAML */
-    size_t documents;           /* how many have been added */
+    bool json;        /* the output is for programs */
+    bool yaml;        /* and that, as YAML */
+    size_t documents; /* how many have been added */
+    const struct sf_cluster_settings *cluster;
     struct sf_console *console; /* NULL for an offline command */
     struct sf_page page;        /* for stdout; printed when the command returns */
     struct sf_arena arena;

@@ -30,11 +30,11 @@ static sf_status add_controllers(sf_manager *manager, void *user, struct sf_erro
     static const struct sf_workspace_options default_workspaces;
     struct run *run = user;
     struct sf_config *config = &run->config;
-    for (size_t i = 0; i < run->paths.count; i++) {
-        sf_status status = sf_config_load(config, run->paths.items[i], err);
-        if (status != SF_OK)
-            return status;
-    }
+    sf_status status = sf_config_load_all(config, run->paths, err);
+    if (status != SF_OK)
+        return status;
+    for (size_t i = 0; i < config->notes.count; i++)
+        SF_INFO(config->notes.items[i]);
     for (size_t i = 0; i < config->hook_count; i++)
         SF_PUSH(run->hooks, run->hook_count, sf_hook_controller_add(manager, &config->hooks[i]));
     const struct sf_workspace_options *workspaces =

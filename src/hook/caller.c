@@ -3,9 +3,12 @@
  * cluster's client or its loop. */
 #include "hook/caller.h"
 
+#include "base/clock.h"
 #include "base/http_client.h"
 #include "base/loop.h"
 #include "base/process.h"
+#include "base/text.h"
+#include "hook/access.h"
 #include "hook/reply.h"
 
 #include <string.h>
@@ -17,11 +20,14 @@ enum {
     MAX_LOGGED_LINES = 1000, /* of one call */
     /* From SIGINT to SIGKILL. Unlike a Terraform run, a hook has nothing to save. */
     PATIENCE_MS = 500,
+    CREDENTIALS_LIFE_MS = 60 * 1000,
 };
 
 struct line {
     struct sf_loop *loop;
     struct sf_http_client *client;
+    struct sf_hook_credentials credentials;
+    int64_t stale_at_ms; /* when to read those again */
     struct line *next;
 };
 
@@ -45,6 +51,7 @@ void sf_hook_caller_free(struct sf_hook_caller *caller)
         next = line->next;
         sf_http_client_free(line->client);
         sf_loop_free(line->loop);
+        sf_arena_clear(&line->credentials.arena);
         free(line);
     }
     pthread_mutex_destroy(&caller->lock);
@@ -62,10 +69,34 @@ static struct line *take_line(struct sf_hook_caller *caller)
         return line;
     line = SF_NEW(struct line);
     line->loop = sf_loop_new();
+    return line;
+}
+
+/* Credentials are rotated, so they are read again now and then, and after any failure. */
+static sf_status refresh_line(struct line *line, const struct sf_hook_target *target,
+                              sf_reconcile *rc, struct sf_error *err)
+{
+    if (line->client && sf_now_ms() < line->stale_at_ms)
+        return SF_OK;
+    struct sf_hook_credentials fresh = {0};
+    struct sf_hook_credentials *held = &line->credentials;
+    sf_status status = sf_hook_credentials_read(rc, &target->access, &fresh, err);
+    if (status == SF_OK)
+        line->stale_at_ms = sf_now_ms() + CREDENTIALS_LIFE_MS;
+    if (status != SF_OK || (line->client && sf_same(fresh.ca_pem, held->ca_pem) &&
+                            sf_same(fresh.header, held->header) &&
+                            sf_same(fresh.certificate_pem, held->certificate_pem) &&
+                            sf_same(fresh.key_pem, held->key_pem))) {
+        sf_arena_clear(&fresh.arena);
+        return status;
+    }
+    sf_http_client_free(line->client);
+    sf_arena_clear(&held->arena);
+    *held = fresh;
     line->client = sf_http_client_new(
         line->loop, &(struct sf_http_client_options){.user_agent = "shardfleet/" SHARDFLEET_VERSION,
-                                                     .ca_pem = caller->target->ca_pem});
-    return line;
+                                                     .ca_pem = held->ca_pem});
+    return SF_OK;
 }
 
 static void return_line(struct sf_hook_caller *caller, struct line *line)
@@ -112,12 +143,12 @@ static void on_cancelled(struct ev_loop *ev, ev_io *watcher, int events)
     sf_loop_stop(watcher->data);
 }
 
-static sf_status call_url(struct sf_hook_caller *caller, sf_reconcile *rc,
-                          const struct sf_buf *request, struct sf_hook_output *output,
-                          struct sf_error *err)
+static sf_status post_on(struct line *line, const struct sf_hook_target *target, sf_reconcile *rc,
+                         const struct sf_buf *request, struct sf_hook_output *output,
+                         struct sf_error *err)
 {
-    static const char *const headers[] = {"Content-Type: application/json", NULL};
-    struct line *line = take_line(caller);
+    const struct sf_hook_credentials *credentials = &line->credentials;
+    const char *const headers[] = {"Content-Type: application/json", credentials->header, NULL};
     struct ev_loop *ev = sf_loop_ev(line->loop);
     struct post post = {line->loop, NULL, SF_ECANCELLED, output, err};
     ev_now_update(ev); /* the loop's clock stood still while the line was idle */
@@ -125,21 +156,36 @@ static sf_status call_url(struct sf_hook_caller *caller, sf_reconcile *rc,
     ev_io cancelled = {.data = line->loop};
     ev_io_init(&cancelled, on_cancelled, sf_cancel_fd(rc), EV_READ);
     ev_io_start(ev, &cancelled);
-    post.transfer = sf_http_start(line->client,
-                                  &(struct sf_http_fetch){.method = "POST",
-                                                          .url = caller->target->url,
-                                                          .headers = headers,
-                                                          .body = request->data,
-                                                          .body_size = request->size,
-                                                          .timeout_ms = caller->target->timeout_ms,
-                                                          .max_reply_size = SF_HOOK_MAX_REPLY_SIZE,
-                                                          .done = on_response,
-                                                          .user = &post});
+    post.transfer = sf_http_start(
+        line->client, &(struct sf_http_fetch){.method = "POST",
+                                              .url = target->url,
+                                              .headers = headers,
+                                              .body = request->data,
+                                              .body_size = request->size,
+                                              .client_cert_pem = credentials->certificate_pem,
+                                              .client_key_pem = credentials->key_pem,
+                                              .timeout_ms = target->timeout_ms,
+                                              .max_reply_size = SF_HOOK_MAX_REPLY_SIZE,
+                                              .done = on_response,
+                                              .user = &post});
     sf_loop_run(line->loop);
     sf_http_cancel(post.transfer);
     ev_io_stop(ev, &cancelled);
-    return_line(caller, line);
     return post.status;
+}
+
+static sf_status call_url(struct sf_hook_caller *caller, sf_reconcile *rc,
+                          const struct sf_buf *request, struct sf_hook_output *output,
+                          struct sf_error *err)
+{
+    struct line *line = take_line(caller);
+    sf_status status = refresh_line(line, caller->target, rc, err);
+    if (status == SF_OK)
+        status = post_on(line, caller->target, rc, request, output, err);
+    if (status != SF_OK)
+        line->stale_at_ms = 0;
+    return_line(caller, line);
+    return status;
 }
 
 struct program_run {

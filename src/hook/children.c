@@ -108,13 +108,24 @@ static void delete_child(struct pass *pass, const struct doomed *child)
         note_failure(pass, status, child->kind, sf_name(child->object), sf_last_error(pass->rc));
 }
 
+static void disown_strayed(struct pass *pass, const struct sf_hook_kind *kind, sf_objects strayed)
+{
+    for (size_t i = 0; i < strayed.count; i++) {
+        sf_status status = sf_disown(pass->rc, kind->resource->api_version,
+                                     kind->resource->resource, strayed.items[i]);
+        note_failure(pass, status, kind, sf_name(strayed.items[i]), sf_last_error(pass->rc));
+    }
+}
+
 sf_status sf_hook_sync_children(sf_reconcile *rc, const sf_object *parent,
                                 const struct sf_hook_request *request, struct sf_hook_reply *reply,
                                 struct sf_error *err)
 {
     struct pass pass = {.rc = rc, .parent = parent, .spec = request->question.spec, .err = err};
-    for (size_t i = 0; i < pass.spec->owns.count; i++)
+    for (size_t i = 0; i < pass.spec->owns.count; i++) {
+        disown_strayed(&pass, &request->question.kinds[i], request->strayed[i]);
         match_children(&pass, &request->question.kinds[i], request->children[i], reply);
+    }
 
     /* A parent that is about to go needs no new children, and a terminating namespace would
      * refuse them and so keep the finalizer for ever. */

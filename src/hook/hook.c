@@ -11,6 +11,7 @@ struct sf_hook_controller {
     const struct sf_hook_spec *spec;
     struct sf_hook_caller *sync;
     struct sf_hook_caller *finalize;
+    struct sf_hook_caller *customize;
 };
 
 struct run {
@@ -21,6 +22,8 @@ struct run {
     int64_t started_ms;
     struct sf_arena arena;
     struct sf_hook_request request;
+    struct sf_related related;
+    struct sf_hook_output customized; /* the customize hook's */
     struct sf_hook_output output;
     struct sf_hook_reply *reply;
     struct sf_error err;
@@ -41,15 +44,47 @@ static sf_status set_finalizer(struct run *run, bool present)
                                options->finalizer));
 }
 
-static sf_status ask(struct run *run, struct sf_hook_caller *caller)
+/* Takes the request out of the buffer. */
+static sf_status call(struct run *run, struct sf_hook_caller *caller, struct sf_buf *json,
+                      struct sf_hook_output *output)
+{
+    sf_status status = sf_hook_call(caller, run->rc, json, output, &run->err);
+    sf_buf_free(json);
+    return status;
+}
+
+static sf_status find_related(struct run *run, struct sf_hook_caller *caller)
+{
+    const struct sf_hook_spec *spec = run->spec;
+    struct sf_related_rules rules = {0};
+    if (sf_hook_exists(&spec->customize)) {
+        struct sf_buf json = {0};
+        sf_buf_add_customize_request(&json, spec, run->parent);
+        if (call(run, caller, &json, &run->customized) != SF_OK)
+            return sf_wrap(&run->err, "customize hook");
+        if (sf_customize_reply_parse(&spec->customize, sf_namespace(run->parent),
+                                     &run->customized.body, &run->arena, &rules,
+                                     &run->err) != SF_OK)
+            return sf_wrap(&run->err, "customize hook: bad reply");
+    }
+    return sf_related_find(run->rc, &spec->watches, &rules, run->parent, &run->related, &run->err);
+}
+
+static sf_status ask(struct run *run, const struct sf_hook_controller *controller)
 {
     struct sf_error *err = &run->err;
     const char *hook = run->finalizing ? "finalize" : "sync";
-    sf_status status = sf_hook_request_build(run->rc, run->spec, run->parent, run->finalizing,
-                                             &run->arena, &run->request, err);
+    sf_status status = find_related(run, controller->customize);
+    if (status == SF_OK)
+        status = sf_hook_request_gather(run->rc, run->spec, run->parent, &run->arena, &run->request,
+                                        err);
     if (status != SF_OK)
         return status;
-    if (sf_hook_call(caller, run->rc, &run->request.json, &run->output, err) != SF_OK)
+    struct sf_buf json = {0};
+    run->request.question.finalizing = run->finalizing;
+    sf_buf_add_hook_request(&json, &run->request, run->parent, &run->related);
+    if (call(run, run->finalizing ? controller->finalize : controller->sync, &json, &run->output) !=
+        SF_OK)
         return sf_wrap(err, "%s hook", hook);
     if (sf_hook_reply_parse(&run->request.question, run->output.body.data, run->output.body.size,
                             &run->arena, &run->reply, err) != SF_OK)
@@ -142,8 +177,9 @@ static sf_result succeed(const struct run *run)
 static sf_result fail(struct run *run, sf_status status)
 {
     int64_t timeout_ms = run->spec->options.timeout_ms;
-    if (status == SF_ETHROTTLED && run->output.retry_after_ms)
-        return sf_requeue_after_ms(run->output.retry_after_ms);
+    int64_t retry_after_ms = sf_max(run->output.retry_after_ms, run->customized.retry_after_ms);
+    if (status == SF_ETHROTTLED && retry_after_ms)
+        return sf_requeue_after_ms(retry_after_ms);
     if (status == SF_ECONFLICT)
         return sf_requeue();
     /* The manager's clock for the timeout started a moment before ours. */
@@ -171,7 +207,7 @@ static sf_result run_hook(const struct sf_hook_controller *controller, struct ru
     if (status == SF_OK && !has_work)
         return sf_done();
     if (status == SF_OK)
-        status = ask(run, run->finalizing ? controller->finalize : controller->sync);
+        status = ask(run, controller);
     if (status == SF_OK)
         status = act(run);
     return status == SF_OK ? succeed(run) : fail(run, status);
@@ -184,7 +220,8 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *parent, void *user
         .rc = rc, .spec = controller->spec, .parent = parent, .started_ms = sf_now_ms()};
     sf_result result = run_hook(controller, &run);
     sf_arena_clear(&run.arena);
-    sf_buf_free(&run.request.json);
+    sf_related_free(&run.related);
+    sf_buf_free(&run.customized.body);
     sf_buf_free(&run.output.body);
     return result;
 }
@@ -194,7 +231,8 @@ struct sf_hook_controller *sf_hook_controller_add(sf_manager *manager,
 {
     struct sf_hook_controller *hooks = SF_NEW(struct sf_hook_controller);
     *hooks = (struct sf_hook_controller){spec, sf_hook_caller_new(&spec->sync),
-                                         sf_hook_caller_new(&spec->finalize)};
+                                         sf_hook_caller_new(&spec->finalize),
+                                         sf_hook_caller_new(&spec->customize)};
     sf_controller_options options = spec->options;
     options.size = sizeof options;
     options.reconcile = reconcile;
@@ -222,5 +260,6 @@ void sf_hook_controller_free(struct sf_hook_controller *controller)
 {
     sf_hook_caller_free(controller->sync);
     sf_hook_caller_free(controller->finalize);
+    sf_hook_caller_free(controller->customize);
     free(controller);
 }

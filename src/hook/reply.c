@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <shardfleet/cache.h>
 #include <string.h>
 
 enum {
@@ -45,7 +46,7 @@ static void release_index(void *reply)
     HASH_CLEAR(hh, ((struct sf_hook_reply *)reply)->index);
 }
 
-static sf_status expect(sf_value value, sf_type type, const char *field, struct sf_error *err)
+sf_status sf_hook_expect(sf_value value, sf_type type, const char *field, struct sf_error *err)
 {
     static const char *const wanted[] = {[SF_BOOL] = "true or false",
                                          [SF_NUMBER] = "a number",
@@ -57,9 +58,22 @@ static sf_status expect(sf_value value, sf_type type, const char *field, struct 
     return sf_fail(err, SF_EINVAL, "%s must be %s", field, wanted[type]);
 }
 
+sf_status sf_hook_expect_keys(sf_value object, const char *const *keys, size_t count,
+                              struct sf_error *err)
+{
+    SF_EACH (member, object) {
+        size_t i = 0;
+        while (i < count && !sf_string_is(member.key, keys[i]))
+            i++;
+        if (i == count)
+            return sf_fail(err, SF_EINVAL, "it has the unknown key %.*s", QUOTED(member.key));
+    }
+    return SF_OK;
+}
+
 static sf_status expect_string_map(sf_value map, const char *field, struct sf_error *err)
 {
-    if (expect(map, SF_OBJECT, field, err) != SF_OK)
+    if (sf_hook_expect(map, SF_OBJECT, field, err) != SF_OK)
         return SF_EINVAL;
     SF_EACH (entry, map) {
         if (sf_is_set(entry.value) && !sf_is_string(entry.value))
@@ -132,7 +146,7 @@ static sf_status check_owners(struct reading *reading, sf_value owners)
             !sf_string_is(sf_member(owner.value, "uid"), reading->question->parent_uid))
             return sf_fail(reading->err, SF_EINVAL, "names another object as its controller");
     }
-    return expect(owners, SF_ARRAY, "metadata.ownerReferences", reading->err);
+    return sf_hook_expect(owners, SF_ARRAY, "metadata.ownerReferences", reading->err);
 }
 
 static sf_doc *build_child(struct reading *reading, sf_value json)
@@ -168,12 +182,18 @@ static sf_status read_child(struct reading *reading, sf_value json)
     HASH_ADD_KEYPTR(hh, reply->index, key, strlen(key), child);
     reply->child_count++;
     child->doc = build_child(reading, json);
+    sf_value selector = reading->question->selector;
+    if (selector.json && !sf_selects(selector, sf_member(metadata, "labels")))
+        return sf_fail(err, SF_EINVAL,
+                       "the labels of %s %s do not match its parent's spec.selector; add them, or "
+                       "set generateSelector",
+                       child->kind->kind, child->name);
     return SF_OK;
 }
 
 static sf_status read_children(struct reading *reading, sf_value list, const char *field)
 {
-    if (expect(list, SF_ARRAY, field, reading->err) != SF_OK)
+    if (sf_hook_expect(list, SF_ARRAY, field, reading->err) != SF_OK)
         return SF_EINVAL;
     size_t count = sf_count(list);
     if (count > SF_HOOK_MAX_CHILDREN)
@@ -208,6 +228,8 @@ enum field {
 static sf_status check_intent(const struct reading *reading, sf_value json,
                               const char *const *names, size_t count)
 {
+    if (sf_hook_asked(reading->question)->strict)
+        return sf_hook_expect_keys(json, names, count, reading->err);
     sf_value unknown = {0};
     size_t known = 0;
     SF_EACH (member, json) {
@@ -239,9 +261,9 @@ static sf_status read_fields(struct reading *reading, sf_value json)
     struct sf_error *err = reading->err;
     sf_json_pick(json, count, names, fields);
     if (check_intent(reading, json, names, count) != SF_OK ||
-        expect(fields[STATUS], SF_OBJECT, names[STATUS], err) != SF_OK ||
-        expect(fields[RESYNC], SF_NUMBER, names[RESYNC], err) != SF_OK ||
-        expect(fields[FINALIZED], SF_BOOL, names[FINALIZED], err) != SF_OK ||
+        sf_hook_expect(fields[STATUS], SF_OBJECT, names[STATUS], err) != SF_OK ||
+        sf_hook_expect(fields[RESYNC], SF_NUMBER, names[RESYNC], err) != SF_OK ||
+        sf_hook_expect(fields[FINALIZED], SF_BOOL, names[FINALIZED], err) != SF_OK ||
         expect_string_map(fields[LABELS], names[LABELS], err) != SF_OK ||
         expect_string_map(fields[ANNOTATIONS], names[ANNOTATIONS], err) != SF_OK)
         return SF_EINVAL;
@@ -255,19 +277,32 @@ static sf_status read_fields(struct reading *reading, sf_value json)
     return read_children(reading, fields[CHILDREN], names[CHILDREN]);
 }
 
+const struct sf_hook_target *sf_hook_asked(const struct sf_hook_question *question)
+{
+    return question->finalizing ? &question->spec->finalize : &question->spec->sync;
+}
+
+sf_status sf_hook_parse_object(const char *text, size_t size, sf_value *json, struct sf_error *err)
+{
+    sf_status status = sf_json_parse(text, size, json, err);
+    if (status != SF_OK)
+        return status;
+    if (!sf_is_object(*json))
+        return sf_fail(err, SF_EINVAL, "it must be a JSON object");
+    sf_value repeated = sf_json_repeated_key(*json);
+    if (repeated.json)
+        return sf_fail(err, SF_EINVAL, "an object has the key %.*s twice", QUOTED(repeated));
+    return SF_OK;
+}
+
 sf_status sf_hook_reply_parse(const struct sf_hook_question *question, const char *text,
                               size_t size, struct sf_arena *arena, struct sf_hook_reply **reply,
                               struct sf_error *err)
 {
     *reply = sf_arena_alloc(arena, 1, sizeof **reply);
     sf_value json;
-    sf_status status = sf_json_parse(text, size, &json, err);
+    sf_status status = sf_hook_parse_object(text, size, &json, err);
     if (status != SF_OK)
         return status;
-    if (!sf_is_object(json))
-        return sf_fail(err, SF_EINVAL, "it must be a JSON object");
-    sf_value repeated = sf_json_repeated_key(json);
-    if (repeated.json)
-        return sf_fail(err, SF_EINVAL, "an object has the key %.*s twice", QUOTED(repeated));
     return read_fields(&(struct reading){question, *reply, arena, err}, json);
 }

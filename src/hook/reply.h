@@ -25,6 +25,8 @@ struct sf_hook_question {
     const char *parent_namespace;     /* "" if it is cluster-scoped */
     const char *parent_uid;
     bool has_children;
+    bool finalizing;
+    sf_value selector; /* that every child must match; missing if there is none */
 };
 
 struct sf_wanted_child {
@@ -51,6 +53,15 @@ struct sf_hook_reply {
 sf_status sf_hook_reply_parse(const struct sf_hook_question *question, const char *text,
                               size_t size, struct sf_arena *arena, struct sf_hook_reply **reply,
                               struct sf_error *err);
+
+/* Checks that every hook's reply goes through. A value that is not set is of any type. */
+sf_status sf_hook_parse_object(const char *text, size_t size, sf_value *json, struct sf_error *err);
+sf_status sf_hook_expect(sf_value value, sf_type type, const char *field, struct sf_error *err);
+sf_status sf_hook_expect_keys(sf_value object, const char *const *keys, size_t count,
+                              struct sf_error *err);
+
+/* The hook that the question is for. */
+const struct sf_hook_target *sf_hook_asked(const struct sf_hook_question *question);
 
 /* NULL if the hook does not want that child. */
 struct sf_wanted_child *sf_hook_reply_find(const struct sf_hook_reply *reply,

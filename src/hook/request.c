@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <shardfleet/cache.h>
 #include <shardfleet/client.h>
 #include <string.h>
 
@@ -11,26 +12,60 @@ bool sf_hook_claims(const struct sf_hook_spec *spec, const sf_object *child)
     return spec->decorator ? sf_string_is(decorator, spec->decorator) : !sf_is_set(decorator);
 }
 
-static sf_status describe(sf_reconcile *rc, const struct sf_hook_resource *resource,
-                          struct sf_hook_kind *kind, struct sf_error *err)
+/* An empty selector would adopt every orphan in sight, so it counts as none. */
+static sf_value selector_of(const struct sf_hook_spec *spec, const sf_object *parent)
 {
-    kind->resource = resource;
-    sf_status status =
-        sf_describe(rc, resource->api_version, resource->resource, &kind->kind, &kind->namespaced);
-    return status == SF_OK ? SF_OK : sf_fail(err, status, "%s", sf_last_error(rc));
+    sf_value selector = spec->adopts ? sf_get(parent, "/spec/selector") : (sf_value){0};
+    bool has_terms = sf_count(sf_member(selector, "matchLabels")) ||
+                     sf_count(sf_member(selector, "matchExpressions"));
+    return has_terms ? selector : (sf_value){0};
 }
 
-static sf_objects claimed_children(sf_reconcile *rc, const struct sf_hook_spec *spec,
-                                   const struct sf_hook_resource *owned, struct sf_arena *arena)
+static void sort_children(sf_reconcile *rc, struct sf_hook_request *request, size_t index,
+                          struct sf_arena *arena)
 {
+    struct sf_hook_question *question = &request->question;
+    const struct sf_hook_resource *owned = &question->spec->owns.items[index];
     sf_objects all = sf_children(rc, owned->api_version, owned->resource);
     const sf_object **claimed = sf_arena_alloc(arena, all.count, sizeof(const sf_object *));
-    size_t count = 0;
+    const sf_object **strayed = sf_arena_alloc(arena, all.count, sizeof(const sf_object *));
+    request->children[index].items = claimed;
+    request->strayed[index].items = strayed;
     for (size_t i = 0; i < all.count; i++) {
-        if (sf_hook_claims(spec, all.items[i]))
-            claimed[count++] = all.items[i];
+        const sf_object *child = all.items[i];
+        if (!sf_hook_claims(question->spec, child))
+            continue;
+        if (question->selector.json &&
+            !sf_selects(question->selector, sf_get(child, "/metadata/labels")))
+            strayed[request->strayed[index].count++] = child;
+        else
+            claimed[request->children[index].count++] = child;
     }
-    return (sf_objects){claimed, count};
+    question->has_children |= request->children[index].count > 0;
+}
+
+sf_status sf_hook_request_gather(sf_reconcile *rc, const struct sf_hook_spec *spec,
+                                 const sf_object *parent, struct sf_arena *arena,
+                                 struct sf_hook_request *request, struct sf_error *err)
+{
+    struct sf_hook_kind *kinds = sf_arena_alloc(arena, spec->owns.count, sizeof *kinds);
+    sf_value selector = selector_of(spec, parent);
+    *request = (struct sf_hook_request){
+        .question = {spec, kinds, sf_namespace(parent), sf_uid(parent), .selector = selector},
+        .children = sf_arena_alloc(arena, spec->owns.count, sizeof(sf_objects)),
+        .strayed = sf_arena_alloc(arena, spec->owns.count, sizeof(sf_objects)),
+    };
+    for (size_t i = 0; i < spec->owns.count; i++) {
+        const struct sf_hook_resource *owned = kinds[i].resource = &spec->owns.items[i];
+        sf_status status = sf_describe(rc, owned->api_version, owned->resource, &kinds[i].kind,
+                                       &kinds[i].namespaced);
+        if (status == SF_OK && selector.json)
+            status = sf_adopt(rc, owned->api_version, owned->resource, selector);
+        if (status != SF_OK)
+            return sf_fail(err, status, "%s", sf_last_error(rc));
+        sort_children(rc, request, i, arena);
+    }
+    return SF_OK;
 }
 
 /* Adds a key made of two parts, after a comma unless it is its object's first. */
@@ -44,126 +79,51 @@ static void add_key(struct sf_buf *json, const char *first, const char *joint, c
     free(key);
 }
 
-/* "Kind.apiVersion": {name: object}. A name has its namespace if that is not the parent's. */
+/* "Kind.apiVersion": {name: object}. A name has its namespace unless that is `home`. */
 static void add_group(struct sf_buf *json, const struct sf_hook_kind *kind, sf_objects objects,
-                      const sf_object *parent)
+                      const char *home)
 {
-    bool qualified = kind->namespaced && !*sf_namespace(parent);
     add_key(json, kind->kind, ".", kind->resource->api_version);
     sf_buf_add_char(json, '{');
     for (size_t i = 0; i < objects.count; i++) {
         const sf_object *object = objects.items[i];
+        bool qualified = kind->namespaced && !sf_same(sf_namespace(object), home);
         add_key(json, qualified ? sf_namespace(object) : "", qualified ? "/" : "", sf_name(object));
         sf_buf_add_value(json, sf_get(object, ""));
     }
     sf_buf_add_char(json, '}');
 }
 
-static bool same_resource(const struct sf_hook_resource *a, const struct sf_hook_resource *b)
+static void add_opening(struct sf_buf *json, const struct sf_hook_spec *spec, const char *key,
+                        const sf_object *parent)
 {
-    return sf_same(a->api_version, b->api_version) && sf_same(a->resource, b->resource);
-}
-
-struct related {
-    const sf_object **items;
-    size_t count;
-};
-
-static void look_up(sf_reconcile *rc, const struct sf_hook_resource *watch, const sf_object *parent,
-                    sf_value reference, struct related *related)
-{
-    char text[512];
-    if (!sf_json_copy_string(reference, text, sizeof text))
-        return;
-    /* Only a parent with no namespace may name one, as "namespace/name". */
-    char *slash = *sf_namespace(parent) ? NULL : strchr(text, '/');
-    if (slash)
-        *slash = '\0';
-    const sf_object *object =
-        sf_cached(rc, watch->api_version, watch->resource, slash ? text : sf_namespace(parent),
-                  slash ? slash + 1 : text);
-    if (object)
-        SF_PUSH(related->items, related->count, object);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    const sf_object *a = *(const sf_object *const *)left;
-    const sf_object *b = *(const sf_object *const *)right;
-    int order = strcmp(sf_namespace(a), sf_namespace(b));
-    return order ? order : strcmp(sf_name(a), sf_name(b));
-}
-
-/* The objects that exist of those that the parent names, through any watch of this resource. */
-static struct related find_related(sf_reconcile *rc, const struct sf_hook_resources *watches,
-                                   const struct sf_hook_resource *resource, const sf_object *parent)
-{
-    struct related related = {0};
-    for (size_t i = 0; i < watches->count; i++) {
-        if (!same_resource(&watches->items[i], resource))
-            continue;
-        sf_value names = sf_get(parent, watches->items[i].referenced_by);
-        look_up(rc, resource, parent, names, &related);
-        SF_EACH (name, sf_is_array(names) ? names : (sf_value){0})
-            look_up(rc, resource, parent, name.value, &related);
-    }
-    if (related.count < 2)
-        return related;
-    qsort((void *)related.items, related.count, sizeof(const sf_object *), compare_names);
-    size_t distinct = 1;
-    for (size_t i = 1; i < related.count; i++) {
-        if (compare_names(&related.items[distinct - 1], &related.items[i]) != 0)
-            related.items[distinct++] = related.items[i];
-    }
-    related.count = distinct;
-    return related;
-}
-
-static sf_status add_related(sf_reconcile *rc, const struct sf_hook_resources *watches,
-                             const sf_object *parent, struct sf_buf *json, struct sf_error *err)
-{
-    for (size_t i = 0; i < watches->count; i++) {
-        size_t first = 0;
-        while (!same_resource(&watches->items[first], &watches->items[i]))
-            first++;
-        if (first < i)
-            continue;
-        struct sf_hook_kind kind;
-        sf_status status = describe(rc, &watches->items[i], &kind, err);
-        if (status != SF_OK)
-            return status;
-        struct related related = find_related(rc, watches, kind.resource, parent);
-        add_group(json, &kind, (sf_objects){related.items, related.count}, parent);
-        free((void *)related.items);
-    }
-    return SF_OK;
-}
-
-sf_status sf_hook_request_build(sf_reconcile *rc, const struct sf_hook_spec *spec,
-                                const sf_object *parent, bool finalizing, struct sf_arena *arena,
-                                struct sf_hook_request *request, struct sf_error *err)
-{
-    struct sf_hook_kind *kinds = sf_arena_alloc(arena, spec->owns.count, sizeof *kinds);
-    *request = (struct sf_hook_request){
-        .question = {spec, kinds, sf_namespace(parent), sf_uid(parent)},
-        .children = sf_arena_alloc(arena, spec->owns.count, sizeof(sf_objects)),
-    };
-    struct sf_buf *json = &request->json;
     sf_buf_add_text(json, "{\"controller\":");
     sf_buf_add_compact(json, spec->manifest);
-    sf_buf_add_text(json, spec->decorator ? ",\"object\":" : ",\"parent\":");
+    sf_buf_printf(json, ",\"%s\":", key);
     sf_buf_add_value(json, sf_get(parent, ""));
+}
+
+void sf_buf_add_hook_request(struct sf_buf *json, const struct sf_hook_request *request,
+                             const sf_object *parent, const struct sf_related *related)
+{
+    const struct sf_hook_question *question = &request->question;
+    const struct sf_hook_spec *spec = question->spec;
+    const char *home = sf_hook_asked(question)->version == SF_HOOK_V1 ? sf_namespace(parent) : "";
+    add_opening(json, spec, spec->decorator ? "object" : "parent", parent);
     sf_buf_add_text(json, spec->decorator ? ",\"attachments\":{" : ",\"children\":{");
-    for (size_t i = 0; i < spec->owns.count; i++) {
-        sf_status status = describe(rc, &spec->owns.items[i], &kinds[i], err);
-        if (status != SF_OK)
-            return status;
-        request->children[i] = claimed_children(rc, spec, &spec->owns.items[i], arena);
-        request->question.has_children |= request->children[i].count > 0;
-        add_group(json, &kinds[i], request->children[i], parent);
-    }
+    for (size_t i = 0; i < spec->owns.count; i++)
+        add_group(json, &question->kinds[i], request->children[i], home);
     sf_buf_add_text(json, "},\"related\":{");
-    sf_status status = add_related(rc, &spec->watches, parent, json, err);
-    sf_buf_printf(json, "},\"finalizing\":%s}\n", finalizing ? "true" : "false");
-    return status;
+    for (size_t i = 0; i < related->count; i++) {
+        const struct sf_related_group *group = &related->groups[i];
+        add_group(json, &group->kind, (sf_objects){group->items, group->count}, home);
+    }
+    sf_buf_printf(json, "},\"finalizing\":%s}\n", question->finalizing ? "true" : "false");
+}
+
+void sf_buf_add_customize_request(struct sf_buf *json, const struct sf_hook_spec *spec,
+                                  const sf_object *parent)
+{
+    add_opening(json, spec, "parent", parent);
+    sf_buf_add_text(json, "}\n");
 }

@@ -3,8 +3,8 @@
  *     puppet DIR                    one request on stdin
  *     puppet DIR PORT [CERT KEY]    an HTTP(S) server on loopback
  *
- * It appends each request to DIR/requests as a line. It follows spec.sync, or spec.finalize when
- * finalizing, which may have:
+ * It appends each request to DIR/requests as a line. It follows spec.sync, spec.finalize or
+ * spec.customize, as the request is, which may have:
  *     reply     the JSON to answer; default {}
  *     raw       a string to answer instead
  *     mirror    answer with one Widget and a status that both hold spec.values
@@ -54,6 +54,8 @@ static sf_value orders_in(const struct sf_buf *body)
 {
     append_to("requests", sf_buf_text(body), body->size);
     sf_value request = sf_parse(body->data, body->size);
+    if (!sf_member(request, "finalizing").json)
+        return sf_member(spec_in(request), "customize");
     return sf_member(spec_in(request), has(request, "finalizing") ? "finalize" : "sync");
 }
 

@@ -49,7 +49,8 @@ static const struct {
 } shared[] = {
     {"Every command", sf_cluster_flags},
     {"`run` and `webhook`", sf_runtime_flags},
-    {"`status`, `explain`, `plan`, `drain`, `undrain` and `version`", sf_output_flags},
+    {"`status`, `explain`, `plan`, `drain`, `undrain`, `validate`, `try` and `version`",
+     sf_output_flags},
     {0},
 };
 

@@ -192,12 +192,10 @@ Test(config, a_decorator_has_a_controller_for_each_resource)
 
 Test(config, refuses_by_name_what_a_manifest_asks_and_we_cannot_do)
 {
-    refuse(COMPOSITE "  hooks: {customize: " WEBHOOK "}",
-           "f:6: spec.hooks.customize: is not supported");
     refuse(COMPOSITE "  hooks: {sync: {webhook: {etag: {}}}}",
            "f:6: spec.hooks.sync.webhook.etag: is not supported");
-    refuse(COMPOSITE "  hooks: {sync: {version: v2}}",
-           "f:6: spec.hooks.sync.version: v2 is not supported");
+    refuse(COMPOSITE "  hooks: {sync: {version: v3}}",
+           "f:6: spec.hooks.sync.version: v3 is not supported");
     refuse(COMPOSITE "  childResources:\n  - {apiVersion: v1, resource: pods, updateStrategy:\n"
                      "      {method: RollingRecreate}}",
            "f:8: spec.childResources[0].updateStrategy.method: RollingRecreate is not supported");
@@ -205,6 +203,27 @@ Test(config, refuses_by_name_what_a_manifest_asks_and_we_cannot_do)
         COMPOSITE
         "  childResources: [{apiVersion: v1, resource: pods, updateStrategy: {statusChecks: {}}}]",
         "f:6: spec.childResources[0].updateStrategy.statusChecks: is not supported");
-    refuse("apiVersion: apps/v1\nkind: Deployment", "f:2: kind: Deployment is not a");
-    refuse("kind: List\nitems:\n- kind: Service", "f:3: items[0].kind: Service is not a");
+    refuse("apiVersion: apps/v1\nkind: Deployment", "f:1: the file has no list of controllers");
+    refuse("kind: List\nitems:\n- {apiVersion: metacontroller.k8s.io/v1alpha1, kind: Composite}",
+           "f:3: items[0].kind: Composite is not a");
+}
+
+Test(config, a_host_in_endpoint_configs_may_leave_out_a_default_port)
+{
+    accept(COMPOSITE "  endpointConfigs: [{host: Hook.System, caBundle: {configMapRef: "
+                     "{name: ca, namespace: system}}}]\n"
+                     "  hooks: {sync: {webhook: {url: 'https://hook.system:443/sync'}},\n"
+                     "    finalize: {webhook: {url: 'https://hook.system:8443/sync'}}}\n");
+    cr_expect_str_eq(config.hooks->sync.access.sources[SF_HOOK_CA].key, "ca.crt");
+    cr_expect_null(config.hooks->finalize.access.sources[SF_HOOK_CA].resource);
+}
+
+Test(config, more_unsupported_keys_than_fit_in_a_line_are_counted)
+{
+    const char *keys = "";
+    for (int i = 0; i < 200; i++)
+        keys = textf("%s, key%d: 1", keys, i);
+    refuse(controller(textf(SITES ", " HOOKS "%s", keys)), "f:3: controllers[0].key0: is not");
+    cr_expect(strstr(err.message, "controllers[0].key1 (line 3), ") && strstr(err.message, " more"),
+              "%s", err.message);
 }
