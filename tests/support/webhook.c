@@ -95,6 +95,33 @@ void await_placement_on(const struct widget_ring *ring, const char *shard)
     EVENTUALLY(would_place_on(ring, shard));
 }
 
+static sf_value ring_condition(const struct widget_ring *ring, const char *type)
+{
+    SF_EACH (condition, sf_at(api_get("%s", ring->path).json, "/status/conditions")) {
+        if (json_is(condition.value, "/type", type))
+            return condition.value;
+    }
+    return (sf_value){0};
+}
+
+bool ring_condition_is(const struct widget_ring *ring, const char *type, const char *status,
+                       const char *reason)
+{
+    sf_value condition = ring_condition(ring, type);
+    return json_is(condition, "/status", status) && json_is(condition, "/reason", reason);
+}
+
+const char *ring_condition_message(const struct widget_ring *ring, const char *type)
+{
+    return json_text(ring_condition(ring, type), "/message");
+}
+
+bool ring_has_event(const struct widget_ring *ring, const char *reason)
+{
+    return api_count(EVENTS "?fieldSelector=involvedObject.name=%s,reason=%s,type=Warning",
+                     "default", ring->name, reason) > 0;
+}
+
 const char *registration_path(const struct widget_ring *ring, const char *resource)
 {
     return textf("/apis/admissionregistration.k8s.io/v1/%s/shardfleet-%s", resource, ring->name);

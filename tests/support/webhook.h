@@ -35,6 +35,12 @@ struct webhook_replica webhook_replica_start(const struct widget_ring *ring,
 /* Waits until the API server calls a webhook for the ring, and that puts a Widget on `shard`. */
 void await_placement_on(const struct widget_ring *ring, const char *shard);
 
+/* The ring's status, and its Warning Events. */
+bool ring_condition_is(const struct widget_ring *ring, const char *type, const char *status,
+                       const char *reason);
+const char *ring_condition_message(const struct widget_ring *ring, const char *type);
+bool ring_has_event(const struct widget_ring *ring, const char *reason);
+
 /* The path of one of the ring's registrations, such as "validatingadmissionpolicies". */
 const char *registration_path(const struct widget_ring *ring, const char *resource);
 

@@ -34,6 +34,18 @@ Test(explain, says_where_an_object_is_why_and_what_it_waits_for)
     expect_json(json, "/rings/0/target", "a");
 }
 
+Test(explain, names_the_finalizers_that_a_deletion_waits_for)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    widget_ring_hold_lease(ring, "a");
+    const char *widget = put_widget(ring, "going", "a,,a", NULL);
+    api_ok(api_merge_patch(
+        widget, jsonf("{'metadata': {'finalizers': ['example.com/x', 'example.com/y']}}")));
+    expect_text(explain("widgets/going"), "Waits for nothing");
+    api_ok(api_delete("%s", widget));
+    expect_text(explain("widgets/going"), "Waits for the finalizers example.com/x, example.com/y");
+}
+
 Test(explain, covers_children_dedication_and_cluster_scoped_objects)
 {
     const struct widget_ring *ring = widget_ring_create(

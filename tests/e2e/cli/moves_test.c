@@ -134,3 +134,34 @@ Test(moves, drains_at_the_same_moment_keep_each_other)
     REFUSES(1, "has no shard \"s9\"", "undrain", ring->name, "s9");
     REQUIRE(api_field_is(ring->path, DRAINING, ""));
 }
+
+Test(moves, drain_refuses_the_last_shard_that_a_tenant_can_use)
+{
+    const struct widget_ring *ring =
+        widget_ring_create(jsonf("{'shards': [{'name': 'own', 'tenants': ['acme']},"
+                                 " {'name': 'idle', 'weight': 0}]}"));
+    for (const char *const *shard = ARGV("a", "b", "own", "idle"); *shard; shard++)
+        widget_ring_hold_lease(ring, *shard);
+    REFUSES(1, "own is the last live shard that can take the objects of tenant acme", "drain",
+            ring->name, "own");
+    EXITS(0, "drain", ring->name, "a");
+    REFUSES(1, "b is the last live shard that can take new objects", "drain", ring->name, "b");
+    put_widget(ring, "first", "b,,b", NULL);
+    REFUSES(1, test_namespace(), "drain", ring->name, "b", "--wait=false");
+    REQUIRE(api_field_is(ring->path, DRAINING, "a"));
+    EXITS(0, "drain", ring->name, "a");
+}
+
+Test(moves, a_draining_shard_takes_new_objects_only_while_no_other_can)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    widget_ring_hold_lease(ring, "a");
+    api_ok(api_merge_patch(
+        ring->path, jsonf("{'metadata': {'annotations': {'shardfleet.io/draining': 'a'}}}")));
+    webhook_replica_start(ring, NULL);
+    await_placement_on(ring, "a");
+    const char *widget = create_widget(test_namespace(), "first", NULL, NULL);
+    expect_text(EXITS(1, "drain", ring->name, "a"), "no live shard may take");
+    widget_ring_hold_lease(ring, "b");
+    EVENTUALLY(marks_are(ring, widget, "a,b,b"));
+}

@@ -61,6 +61,62 @@ Test(registration, is_repaired_and_goes_with_its_ring)
     EVENTUALLY(registrations_of(ring) == 0);
 }
 
+/* As AKS's admissions enforcer does. */
+static void exclude_managed_namespaces(const char *path)
+{
+    const char *terms =
+        jsonf("[{'key':'control-plane','operator':'NotIn','values':['true']},"
+              "{'key':'kubernetes.azure.com/managedby','operator':'NotIn','values':['aks']}]");
+    size_t count = sf_count(sf_at(api_get("%s", path).json, "/webhooks"));
+    for (size_t i = 0; i < count; i++)
+        api_ok(api_json_patch(path,
+                              textf("[{\"op\":\"add\",\"path\":\"/webhooks/%zu/namespaceSelector/"
+                                    "matchExpressions\",\"value\":%s}]",
+                                    i, terms)));
+}
+
+Test(registration,
+     keeps_the_namespaces_that_a_managed_cluster_leaves_out_but_not_those_that_the_ring_did)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    widget_ring_hold_lease(ring, "a");
+    const char *const *flags = ARGV(textf("--webhook-bind-address=127.0.0.1:%d", free_port()));
+    struct proc *first = webhook_replica_start(ring, flags).proc;
+    EVENTUALLY(proc_log_count(first, WROTE) == 3);
+    const char *webhooks = registration_path(ring, kinds[0]);
+    exclude_managed_namespaces(webhooks);
+    CONSISTENTLY(1000, proc_log_count(first, WROTE) == 3);
+    proc_stop(first);
+    struct proc *second = webhook_replica_start(ring, flags).proc;
+    await_placement_on(ring, "a");
+    CONSISTENTLY(1000, !proc_logged(second, WROTE));
+
+    const char *edit = jsonf("{'spec':{'namespaceSelector':{'matchExpressions':%%s}}}");
+    api_ok(api_merge_patch(ring->path,
+                           textf(edit, jsonf("[{'key':'ours','operator':'DoesNotExist'}]"))));
+    EVENTUALLY(text_contains(api_field(webhooks, "/webhooks"), "\"ours\""));
+    api_ok(api_merge_patch(ring->path, textf(edit, "null")));
+    EVENTUALLY(!text_contains(api_field(webhooks, "/webhooks"), "\"ours\""));
+}
+
+Test(registration, is_not_fought_over_with_something_that_keeps_editing_it)
+{
+    const struct widget_ring *ring = widget_ring_create(NULL);
+    struct proc *webhook = webhook_replica_start(ring, NULL).proc;
+    expect_owner(ring, ring->path);
+    const char *webhooks = registration_path(ring, kinds[0]);
+    const char *edit = jsonf("[{'op':'replace','path':'/webhooks/0/timeoutSeconds','value':5}]");
+    for (int i = 0; i < 3; i++)
+        expect_repair(webhooks, "/webhooks", edit);
+    api_ok(api_json_patch(webhooks, edit));
+    CONSISTENTLY(2000, api_field_is(webhooks, "/webhooks/0/timeoutSeconds", "5"));
+    REQUIRE(proc_logged(webhook, "something keeps editing a registration"));
+
+    api_ok(api_merge_patch(ring->path,
+                           jsonf("{'spec':{'namespaceSelector':{'matchLabels':{'new':'yes'}}}}")));
+    EVENTUALLY(api_field_is(webhooks, "/webhooks/0/namespaceSelector/matchLabels/new", "yes"));
+}
+
 Test(registration, costs_a_restart_no_write_and_is_removed_late_if_need_be)
 {
     const struct widget_ring *ring = widget_ring_create(NULL);

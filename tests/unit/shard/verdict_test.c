@@ -7,11 +7,13 @@ TestSuite(verdict, .timeout = 300);
 
 #define A_IS_EMPTIED "'shards':[{'name':'a','weight':0}]"
 #define D_IS_HOMES "'shards':[{'name':'d','tenants':['home']}]"
+#define PODS "'protocol':'ControllerRing'"
 #define MUTE "'protocol':'LeaderElection',"
 
 static const char *judged(const struct sf_roster *roster, const char *object, const char *owner)
 {
-    static const char *const actions[] = {"stay", "place", "hand-off", "fail-over", "recover"};
+    static const char *const actions[] = {"stay",      "place",   "hand-off",
+                                          "fail-over", "recover", "follow"};
     struct sf_subject subject = widget_in("home", "w");
     struct sf_verdict verdict =
         sf_judge(roster, &subject, marks(object), owner ? marks(owner) : NULL);
@@ -52,6 +54,18 @@ Test(verdict, for_each_kind_of_object)
         {MUTE A_IS_EMPTIED, "a b", "a,,a", NULL, "stay (cannot-acknowledge)"},
         {MUTE A_IS_EMPTIED, "a! b", "a,,a", NULL, "fail-over b (failover) stray"},
         {MUTE A_IS_EMPTIED, "b", "x,,x", NULL, "stay (leases-unknown) stray"},
+        /* Where nobody hands over, a child follows an owner that has left, and only such an owner.
+         */
+        {MUTE A_IS_EMPTIED, "a b", "a,,a", "b,,-", "follow b (owner)"},
+        {MUTE A_IS_EMPTIED, "a b", "a,b,b", "b,,-", "follow b (owner)"},
+        {MUTE A_IS_EMPTIED, "a b", "a,b,b", "a,b,b", "stay (cannot-acknowledge)"},
+        {MUTE A_IS_EMPTIED, "a b!", "a,,a", "b,,-", "stay (awaiting-owner)"},
+        /* Another sharder's label lasts as long as its pod. A person's lasts longer. */
+        {PODS, "a b", "a,,", NULL, "stay (adopted)"},
+        {PODS, "a! b", "a,,", NULL, "fail-over b (failover) stray"},
+        {PODS "," A_IS_EMPTIED, "a b", "a,,", NULL, "hand-off b (drain)"},
+        {PODS, "a! b", "a,,-", NULL, "stay (pinned) stray"},
+        {"", "a! b", "a,,", NULL, "stay (pinned) stray"},
     };
     for (size_t i = 0; i < SF_COUNT_OF(cases); i++) {
         const char *got = judged(roster_of(ring_with(cases[i].spec), cases[i].shards),
@@ -81,4 +95,32 @@ Test(verdict, moves_nothing_while_one_of_a_tenants_shards_restarts)
         cr_assert_eq(sf_judge(restarting, &subject, &placed, NULL).action, SF_ACTION_NONE);
     }
     cr_assert_gt(tempted, 0);
+}
+
+Test(verdict, uses_a_draining_shard_only_as_a_last_resort)
+{
+    const struct sf_ring *ring =
+        ring_from(ring_object("'name':'r','annotations':{'shardfleet.io/draining':'a,b'}", ""));
+    cr_assert_str_eq(judged(roster_of(ring, "a c!"), ",,", NULL), "place a (unassigned) stray");
+    cr_assert_str_eq(judged(roster_of(ring, "a c!"), "c,,c", NULL), "fail-over a (failover) stray");
+    cr_assert_str_eq(judged(roster_of(ring, "a c?"), ",,", NULL), "stay (no-shard) stray");
+    cr_assert_str_eq(judged(roster_of(ring, "a b"), "a,,a", NULL), "stay (no-shard)");
+    cr_assert_str_eq(judged(roster_of(ring, "a b"), "b,,b", NULL), "stay (no-shard)");
+}
+
+Test(verdict, labels_an_unsharded_controllers_object_only_under_its_lease)
+{
+    struct sf_roster *roster = roster_of(ring_with(MUTE "'shardsPerTenant':1"), "a");
+    struct sf_shard original = {"", SF_SHARD_WAITING};
+    roster->unsharded = &original;
+    cr_assert_str_eq(judged(roster, ",,", NULL), "stay (unsharded)");
+
+    struct sf_subject newcomer = widget_in("home", "new");
+    newcomer.homes = (struct sf_tenant_home[]){{"", 3}, {"a", 1}};
+    newcomer.home_count = 2;
+    cr_assert_null(sf_place(roster, &newcomer), "it joins its tenant");
+
+    original.state = SF_SHARD_DOWN;
+    cr_assert_str_eq(judged(roster, ",,", NULL), "fail-over a (unassigned) stray");
+    cr_assert_not_null(sf_place(roster, &newcomer));
 }
