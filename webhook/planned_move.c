@@ -272,6 +272,14 @@ static void on_marked(struct sf_planned_move *move, const struct sf_kube_reply *
         transfer(move, move->verdict.target, true);
 }
 
+static void on_relabelled(struct sf_planned_move *move, const struct sf_kube_reply *reply)
+{
+    if (adopt(move, reply))
+        succeed(move);
+    else
+        fail(move, reply->status, reply->message);
+}
+
 static void stay(struct sf_planned_move *move)
 {
     const struct sf_verdict *verdict = &move->verdict;
@@ -322,8 +330,10 @@ static void act(struct sf_planned_move *move)
         stay(move);
     else if (is_postponed(move))
         move->context->ended(move, SF_PLANNED_MOVE_POSTPONED);
-    else if (verdict->action == SF_ACTION_PLACE || verdict->action == SF_ACTION_FOLLOW)
+    else if (verdict->action == SF_ACTION_PLACE)
         transfer(move, verdict->target, false);
+    else if (verdict->action == SF_ACTION_FOLLOW) /* its own children are then brought after it */
+        write_marks(move, sf_marks_make(verdict->target, NULL, verdict->target), on_relabelled);
     else if (fails_over_directly(move))
         transfer(move, verdict->target, true);
     else if (move->from.drain[0])
@@ -333,14 +343,6 @@ static void act(struct sf_planned_move *move)
 }
 
 /* Judging */
-
-static void on_child_relabelled(struct sf_planned_move *move, const struct sf_kube_reply *reply)
-{
-    if (adopt(move, reply))
-        succeed(move);
-    else
-        fail(move, reply->status, reply->message);
-}
 
 /* An object that is only a child has no worker of its own, so it needs no handoff. One whose owner
  * is being failed over may have gone ahead. */
@@ -353,7 +355,7 @@ static void follow_owner(struct sf_planned_move *move, const struct sf_marks *ow
     }
     move->verdict = (struct sf_verdict){SF_ACTION_FOLLOW, SF_REASON_OWNER};
     memcpy(move->verdict.target, owner->shard, sizeof owner->shard);
-    write_marks(move, sf_marks_make(owner->shard, NULL, move->from.assigned), on_child_relabelled);
+    write_marks(move, sf_marks_make(owner->shard, NULL, move->from.assigned), on_relabelled);
 }
 
 static void judge(struct sf_planned_move *move, const struct sf_marks *owner)

@@ -49,8 +49,9 @@ static void report(void *user)
 {
     struct sf_rebalancer *rebalancer = user;
     const struct sf_roster *roster = sf_view_roster(rebalancer->options.view);
-    struct sf_health_sources sources = {&rebalancer->options, rebalancer->probe, rebalancer->finder.queue,
-                                        rebalancer->strays, rebalancer->sweep};
+    struct sf_health_sources sources = {&rebalancer->options, rebalancer->probe,
+                                        rebalancer->finder.queue, rebalancer->strays,
+                                        rebalancer->sweep};
     struct sf_arena arena = {0};
     struct sf_ring_report report = sf_ring_health(&sources, &arena);
     sf_ring_status_report(rebalancer->status, roster->ring->object, &report);
@@ -108,8 +109,8 @@ static char *summarise(const struct sf_roster *roster)
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
         if (sf_shard_is_running(shard->state))
-            sf_buf_printf(&summary, "%s %d %d %s;", shard->name, shard->state, shard->dedicated,
-                          shard->namespaces ? shard->namespaces : "");
+            sf_buf_printf(&summary, "%s %d %d %s;", shard->name, shard->state == SF_SHARD_LIVE,
+                          shard->dedicated, shard->namespaces ? shard->namespaces : "");
     }
     if (roster->unsharded && sf_shard_is_running(roster->unsharded->state))
         sf_buf_printf(&summary, "%d", roster->unsharded->state);
@@ -133,7 +134,8 @@ static void on_view_changed(void *user, enum sf_view_change change)
     report_soon(rebalancer);
 
     char *summary = summarise(sf_view_roster(view));
-    bool unchanged = change == SF_VIEW_SHARDS && sf_same(summary, rebalancer->summary);
+    bool same_ring = change == SF_VIEW_SHARDS && rebalancer->summary;
+    bool unchanged = same_ring && sf_same(summary, rebalancer->summary);
     free(rebalancer->summary);
     rebalancer->summary = summary;
     if (unchanged)
@@ -141,6 +143,8 @@ static void on_view_changed(void *user, enum sf_view_change change)
     sf_handoff_watch_follow(sf_move_queue_handoffs(rebalancer->finder.queue));
     sf_strays_rewatch(rebalancer->strays);
     sf_sweep_restart(rebalancer->sweep);
+    if (same_ring)
+        return;
     sf_relabel_watches_free(rebalancer->relabel_watches);
     rebalancer->relabel_watches = sf_relabel_watches_start(&rebalancer->finder);
 }
@@ -151,8 +155,8 @@ struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *op
     rebalancer->options = *options;
     struct sf_held_leases *held_leases =
         sf_held_leases_new(&rebalancer->options, on_leases_changed, rebalancer);
-    struct sf_move_queue_options queue = {&rebalancer->options, held_leases, on_progress,
-                                          on_left_undone, on_sweep_wanted, rebalancer};
+    struct sf_move_queue_options queue = {&rebalancer->options, held_leases,     on_progress,
+                                          on_left_undone,       on_sweep_wanted, rebalancer};
     rebalancer->finder = (struct sf_finder_options){options->kube, options->view,
                                                     held_leases,   sf_move_queue_new(&queue),
                                                     report_soon,   rebalancer};

@@ -13,7 +13,7 @@
 
 struct sf_relabel_watches;
 
-/* For the ring and the running shards of this moment. NULL if it needs no such watch. */
+/* For the ring as it is now. NULL if it needs no such watch. */
 struct sf_relabel_watches *sf_relabel_watches_start(const struct sf_finder_options *options);
 /* Accepts NULL. */
 void sf_relabel_watches_free(struct sf_relabel_watches *watches);

@@ -37,6 +37,7 @@ struct sf_sweep {
     unsigned char *filter;
     uint64_t salt;
     bool mains_follow; /* some object of a main resource has an owner in the ring */
+    bool outdated;     /* owners may have moved since they went into the filter */
     struct sf_sweep_findings found;
     struct sf_sweep_findings findings;
 };
@@ -88,8 +89,8 @@ static void count_given_up(struct sf_sweep *sweep, const struct sf_resource *res
 }
 
 /* On a live shard; the other strays are counted by strays.c. */
-static void count_stray(struct sf_sweep *sweep,
-                        const struct sf_marks *marks, const struct sf_verdict *verdict)
+static void count_stray(struct sf_sweep *sweep, const struct sf_marks *marks,
+                        const struct sf_verdict *verdict)
 {
     struct sf_shard home = sf_roster_find(sf_view_roster(sweep->options->view), marks->shard);
     if (!marks->shard[0] || home.state != SF_SHARD_LIVE || !verdict->stray)
@@ -113,9 +114,11 @@ static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resour
     bool moves = verdict.action == SF_ACTION_HAND_OFF || verdict.action == SF_ACTION_RECOVER;
     if (moves)
         sf_move_queue_add(queue, SF_FOUND_BY_SWEEP, resource, object);
-    probe(sweep, sf_uid(object), moves ? verdict.target : sf_marks_destination(marks), true);
-    /* Until a handoff has ended, the children may be on either side. */
-    if (verdict.action == SF_ACTION_HAND_OFF || verdict.reason == SF_REASON_HANDING_OFF)
+    probe(sweep, sf_uid(object), verdict.target[0] ? verdict.target : sf_marks_destination(marks),
+          true);
+    /* Until a handoff or a failover has ended, the children may be on either side. */
+    if (verdict.action == SF_ACTION_HAND_OFF || verdict.action == SF_ACTION_FAIL_OVER ||
+        marks->drain[0])
         probe(sweep, sf_uid(object), marks->shard, true);
 
     count_stray(sweep, marks, &verdict);
@@ -182,6 +185,7 @@ static void begin(void *user)
     sweep->filter = sf_calloc(FILTER_BYTES, 1);
     sweep->salt = sf_random();
     sweep->mains_follow = false;
+    sweep->outdated = false;
     clear_findings(&sweep->found);
     begin_pass(sweep, PASS_OWNERS);
 }
@@ -226,7 +230,7 @@ void sf_sweep_resume(struct sf_sweep *sweep)
     if (!sweep->rounds.running || sf_scan_is_running(&sweep->scan) ||
         sf_move_queue_is_busy(sweep->options->queue, SF_FOUND_BY_SWEEP))
         return;
-    if (sweep->pass == PASS_OWNERS)
+    if (sweep->pass == PASS_OWNERS && !sweep->outdated)
         begin_pass(sweep, PASS_FOLLOWERS);
     else
         end(sweep);
@@ -240,8 +244,13 @@ void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms)
 
 void sf_sweep_restart(struct sf_sweep *sweep)
 {
-    if (sweep->rounds.running && !sf_scan_is_running(&sweep->scan))
+    /* A list of owners goes on, so that shards which keep changing cannot starve its last pages. */
+    sweep->outdated = true;
+    if (sweep->rounds.running &&
+        (sweep->pass == PASS_FOLLOWERS || !sf_scan_is_running(&sweep->scan))) {
+        sf_scan_stop(&sweep->scan);
         end(sweep);
+    }
     sf_sweep_look_at(sweep, sf_now_ms() + SETTLE_MS);
 }
 

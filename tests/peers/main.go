@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"flag"
 	"fmt"
@@ -27,6 +28,11 @@ var (
 	shard     = flag.String("shard", "", "this shard's name")
 	selector  = flag.String("watch-label-selector", "", "watch only these objects")
 	ring      = flag.String("controllerring", "", "join this ring, with a Lease per process")
+
+	// For the benchmarks.
+	apiVersion     = flag.String("api-version", "test.shardfleet.io/v1", "that of the Widgets")
+	leaseNamespace = flag.String("lease-namespace", "", "the ring's, if it is not --namespace")
+	sign           = flag.Bool("sign", true, "write the shard's name into each ConfigMap")
 )
 
 // fluxLeaseName names a Lease as Flux's controllers do when they are given a selector.
@@ -64,7 +70,7 @@ func run() error {
 	}
 	options := managerOptions(watched)
 	if *ring != "" {
-		options.LeaderElectionResourceLockInterface, err = shardLease(config, *namespace, *ring, *shard)
+		options.LeaderElectionResourceLockInterface, err = shardLease(config, cmp.Or(*leaseNamespace, *namespace), *ring, *shard)
 		if err != nil {
 			return err
 		}

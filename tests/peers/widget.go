@@ -14,7 +14,7 @@ import (
 
 func newWidget() *unstructured.Unstructured {
 	widget := &unstructured.Unstructured{}
-	widget.SetAPIVersion("test.shardfleet.io/v1")
+	widget.SetAPIVersion(*apiVersion)
 	widget.SetKind("Widget")
 	return widget
 }
@@ -45,7 +45,9 @@ func (r *widgetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 
 	page := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}
 	_, err := ctrl.CreateOrUpdate(ctx, r.Client, page, func() error {
-		page.Data = map[string]string{"shard": r.shard}
+		if *sign {
+			page.Data = map[string]string{"shard": r.shard}
+		}
 		return ctrl.SetControllerReference(widget, page, r.Scheme())
 	})
 	return ctrl.Result{}, err

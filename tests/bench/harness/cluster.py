@@ -79,8 +79,8 @@ class Cluster:
             wait_for("the server's cache", partial(self.api.serves, cached_list))
         connection.close()
 
-    def server_cpu_s(self) -> float:
-        pid_files = (self.directory / f"{name}.pid" for name in ("kube-apiserver", "etcd"))
+    def server_cpu_s(self, *only: str) -> float:
+        pid_files = (self.directory / f"{name}.pid" for name in only or ("kube-apiserver", "etcd"))
         return sum(cpu_s(int(file.read_text())) for file in pid_files)
 
     def audited_requests(self) -> list[Request]:

@@ -15,6 +15,9 @@ RINGS = "/apis/shardfleet.io/v1alpha1/shardrings"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
 LEASES_IN_DEFAULT = "--leader-election-namespace=default"
 NO_BUDGET = "--kube-api-qps=0"
+WITH_CHILDREN = [
+    {"group": widgets.GROUP, "resource": "widgets", "owns": [{"resource": "configmaps"}]}
+]
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,10 @@ class Ring:
     def __init__(self, cluster: Cluster, name: str, **spec: object) -> None:
         self.cluster = cluster
         self.name = name
-        self.label_key = f"shard.shardfleet.io/{name}"
+        is_foreign = spec.get("protocol") == "ControllerRing"
+        domain = "alpha.sharding.timebertt.dev" if is_foreign else "shardfleet.io"
+        self.label_key = f"shard.{domain}/{name}"
+        self.drain_key = f"drain.{domain}/{name}"
         cluster.add_namespace(name, ring=name)
         defaults = {
             "leaseNamespace": "default",
@@ -94,13 +100,13 @@ class Ring:
 
     def seed(self, shards: Sequence[str], numbers: range, *, ready: bool) -> list[str]:
         """Stores Widgets where admission would have placed them, and returns each one's shard."""
-        placed = self._place(shards, numbers)
+        placed = self.place(shards, numbers)
         self._store(zip(numbers, placed, strict=True), ready=ready)
         return placed
 
     def seed_shard(self, shard: str, shards: Sequence[str], count: int) -> None:
         """Stores Ready Widgets whose names are chosen so that all belong to `shard`."""
-        candidates = enumerate(self._place(shards, range(2 * count * len(shards))))
+        candidates = enumerate(self.place(shards, range(2 * count * len(shards))))
         chosen = [(number, placed) for number, placed in candidates if placed == shard]
         self._store(chosen[:count], ready=True)
 
@@ -118,7 +124,7 @@ class Ring:
 
         wait_for(f"admission to use {', '.join(shards)}", all_seen)
 
-    def _place(self, shards: Sequence[str], numbers: range) -> list[str]:
+    def place(self, shards: Sequence[str], numbers: range) -> list[str]:
         keys = "".join(f"{self.name} {widgets.name(number)}\n" for number in numbers)
         return place(self.cluster.programs.placement, shards, keys)
 

@@ -36,6 +36,7 @@ class Hook(ThreadingHTTPServer):
     def __init__(self, cluster: Cluster, resync_period: str) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.called_for: list[str] = []
+        self.generations: set[tuple[str, int]] = set()
         self._cluster = cluster
         self._config = cluster.directory / "hook.json"
         controller = {
@@ -62,6 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
         parent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["parent"]
         assert isinstance(self.server, Hook)
         self.server.called_for.append(parent["metadata"]["name"])
+        self.server.generations.add((parent["metadata"]["name"], parent["metadata"]["generation"]))
         reply = json.dumps(sync(parent)).encode()
         self.send_response_only(200)
         self.send_header("Content-Type", "application/json")

@@ -25,6 +25,13 @@ class Programs:
         return program
 
     @cached_property
+    def ring_peer(self) -> Path:
+        """The controller of the tests, which speaks the protocol ControllerRing."""
+        program = self._cache / "ring-peer"
+        _build("../../peers", "go", ["go", "build", "-o", str(program), "."])
+        return program
+
+    @cached_property
     def kube_rs(self) -> Path:
         target = Path(os.environ.get("CARGO_TARGET_DIR", self._cache / "cargo")).resolve()
         options = ["--release", "--locked", "--quiet", f"--target-dir={target}"]

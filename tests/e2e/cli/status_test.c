@@ -154,7 +154,7 @@ Test(status, says_what_is_wrong_in_one_line)
     const struct widget_ring *ring = widget_ring_create(NULL);
     REFUSES(1, ring->name, "status", "mistyped");
     REFUSES(2, "unexpected argument \"b\"", "status", "a", "b");
-    REFUSES(2, "--output: \"yaml\" is not one of text, json", "status", "-o", "yaml");
+    REFUSES(2, "--output: \"xml\" is not one of text, json", "status", "-o", "xml");
     REFUSES(1, "shardrings", "status", "--kubeconfig",
             service_account_kubeconfig(test_namespace(), "nobody"));
     const char *closed = textf("127.0.0.1:%d", free_port());

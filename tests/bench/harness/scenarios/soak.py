@@ -8,13 +8,12 @@ from .. import widgets
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure
-from ..fleet import Ring, shard_names, start_webhook
+from ..fleet import WITH_CHILDREN, Ring, shard_names, start_webhook
 from ..hook import Hook
 from ..process import Process, wait_for
 
 STEPS_PER_SECOND = 4
 GUEST_STEPS = 30 * STEPS_PER_SECOND  # a third shard runs for this long, then is away for as long
-OWNS = [{"group": "", "resource": "configmaps"}]
 
 Sample = dict[str, tuple[float, int]]  # RSS in MiB and descriptors, by process
 
@@ -49,8 +48,7 @@ def soak(bench: Bench) -> Iterator[Figure]:
     """memory and descriptors over ten minutes of churn, with a shard joining and leaving"""
     duration_s, population = bench.size(600, quick=20), bench.size(200, quick=20)
     with bench.cluster("--controller-manager") as cluster:
-        resources = [{"group": widgets.GROUP, "resource": "widgets", "owns": OWNS}]
-        ring, shards = Ring(cluster, "soak", resources=resources), shard_names(2)
+        ring, shards = Ring(cluster, "soak", resources=WITH_CHILDREN), shard_names(2)
         hook = Hook(cluster, resync_period="10s")
         processes = {shard: hook.start_shard(*ring.flags(shard)) for shard in shards}
         processes["webhook"] = start_webhook(cluster)
