@@ -22,6 +22,7 @@ BYSTANDER = 999_999
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    server_cpu_s: float  # with etcd's; no machine is quicker than this over its cores
     writes: float  # these three are for each move
     gets: float
     lists: float
@@ -61,15 +62,17 @@ class Family:
         def has_arrived(item: Json) -> bool:
             return moving.get(item["metadata"]["name"], "") == self.ring.shard_of(item)
 
+        cpu_s = self.ring.cluster.server_cpu_s()
         cause()
         ended_s = max(max(w.wait_until(has_arrived, len(moving)).values()) for w in self._watches)
+        cpu_s = self.ring.cluster.server_cpu_s() - cpu_s
         began_s = _first_change_s(leases, changed, joined=changed in shards)
         leases.close()
         time.sleep(QUIET_S)
         each = (
             (new - old) / len(moving) for old, new in zip(requests, self._requests(), strict=True)
         )
-        return Cost(ended_s - began_s, *each)
+        return Cost(ended_s - began_s, cpu_s, *each)
 
     def _requests(self) -> list[int]:
         """Refused ones too. Every relabelling is a patch, and no controller here sends another."""
@@ -135,6 +138,8 @@ def moves(bench: Bench) -> Iterator[Figure]:
             f"{protocol}, clean leave", leave.seconds, "s", None if is_native else ("<=", 1)
         )
         yield Figure(f"{protocol}, failover once the Lease is taken", kill.seconds, "s")
+        yield Figure(f"{protocol}, the control plane's CPU in a join", join.server_cpu_s, "s")
+        yield Figure(f"{protocol}, the control plane's CPU in a leave", leave.server_cpu_s, "s")
         yield Figure(f"{protocol}, writes for a handoff", join.writes, "", ("<=", 3))
         yield Figure(f"{protocol}, GETs for a handoff", join.gets, "", ("<=", 0.1))
         yield Figure(f"{protocol}, lists for a handoff", join.lists)
