@@ -97,6 +97,14 @@ bool sf_entry_is_about(const struct sf_entry *entry, const struct sf_wait *wait)
     return sf_same(sf_key_in(wait->object, entry->resource), sf_object_key(entry->object));
 }
 
+static bool names_resource(const char *name, const struct sf_resource *resource)
+{
+    char *prefix = sf_format("%s/", name);
+    bool names = sf_key_in(prefix, resource) != NULL;
+    free(prefix);
+    return names;
+}
+
 /* Why an object has no worker though its shard has a leader; SF_REASON_IN_PLACE if it has one. */
 static enum sf_reason why_idle(const struct sf_entry *entry, const struct sf_roster *roster)
 {
@@ -107,6 +115,10 @@ static enum sf_reason why_idle(const struct sf_entry *entry, const struct sf_ros
         return SF_REASON_STOPPING;
     if (roster->ring->refused && roster->ring->protocol->joinable)
         return SF_REASON_RING_REFUSED;
+    for (size_t i = 0; i < entry->report->lack_count; i++) {
+        if (names_resource(entry->report->lacks[i], entry->resource))
+            return SF_REASON_NO_CONTROLLER;
+    }
     for (size_t i = 0; i < entry->report->wait_count; i++) {
         const struct sf_wait *wait = &entry->report->waits[i];
         if (wait->kind == SF_WAIT_HANDOFF && sf_entry_is_about(entry, wait))

@@ -52,6 +52,7 @@ static void report(void *user)
     struct sf_health_sources sources = {&rebalancer->options, rebalancer->probe,
                                         rebalancer->finder.queue, rebalancer->strays,
                                         rebalancer->sweep};
+    sf_sweep_review(rebalancer->sweep);
     struct sf_arena arena = {0};
     struct sf_ring_report report = sf_ring_health(&sources, &arena);
     sf_ring_status_report(rebalancer->status, roster->ring->object, &report);

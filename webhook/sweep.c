@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/text.h"
 #include "kube/object.h"
 #include "shard/owner/move.h"
 #include "shard/owner/relabel.h"
@@ -19,6 +20,7 @@
 enum {
     /* Lets the other replicas' admission learn of the change first. */
     SETTLE_MS = 100,
+    RECOUNT_MS = 60000, /* while a shard lacks a controller, and may be given more for it */
     FILTER_BYTES = 1 << 20,
     FILTER_PROBES = 4,
 };
@@ -38,6 +40,7 @@ struct sf_sweep {
     uint64_t salt;
     bool mains_follow; /* some object of a main resource has an owner in the ring */
     bool outdated;     /* owners may have moved since they went into the filter */
+    char *lacking;     /* " shard:resource " for each controller that a live shard lacks; or NULL */
     struct sf_sweep_findings found;
     struct sf_sweep_findings findings;
 };
@@ -88,12 +91,25 @@ static void count_given_up(struct sf_sweep *sweep, const struct sf_resource *res
     sf_arena_clear(&arena);
 }
 
+static bool lacks_controller(const struct sf_sweep *sweep, const char *shard,
+                             const struct sf_resource *resource)
+{
+    if (!sweep->lacking)
+        return false;
+    char *word = sf_format(" %s:%s%s%s ", shard, resource->plural, resource->group[0] ? "." : "",
+                           resource->group);
+    bool lacks = strstr(sweep->lacking, word) != NULL;
+    free(word);
+    return lacks;
+}
+
 /* On a live shard; the other strays are counted by strays.c. */
-static void count_stray(struct sf_sweep *sweep, const struct sf_marks *marks,
-                        const struct sf_verdict *verdict)
+static void count_stray(struct sf_sweep *sweep, const struct sf_resource *resource,
+                        const struct sf_marks *marks, const struct sf_verdict *verdict)
 {
     struct sf_shard home = sf_roster_find(sf_view_roster(sweep->options->view), marks->shard);
-    if (!marks->shard[0] || home.state != SF_SHARD_LIVE || !verdict->stray)
+    if (!marks->shard[0] || home.state != SF_SHARD_LIVE ||
+        !(verdict->stray || lacks_controller(sweep, home.name, resource)))
         return;
     sweep->found.strays++;
     if (marks->drain[0] || verdict->action == SF_ACTION_RECOVER) /* the count will not last */
@@ -121,7 +137,7 @@ static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resour
         marks->drain[0])
         probe(sweep, sf_uid(object), marks->shard, true);
 
-    count_stray(sweep, marks, &verdict);
+    count_stray(sweep, resource, marks, &verdict);
     if (marks->given_up && (moves || marks->drain[0]))
         count_given_up(sweep, resource, object);
 }
@@ -186,6 +202,8 @@ static void begin(void *user)
     sweep->salt = sf_random();
     sweep->mains_follow = false;
     sweep->outdated = false;
+    if (sweep->lacking)
+        sf_rounds_want(&sweep->rounds, sf_now_ms() + RECOUNT_MS);
     clear_findings(&sweep->found);
     begin_pass(sweep, PASS_OWNERS);
 }
@@ -254,6 +272,29 @@ void sf_sweep_restart(struct sf_sweep *sweep)
     sf_sweep_look_at(sweep, sf_now_ms() + SETTLE_MS);
 }
 
+void sf_sweep_review(struct sf_sweep *sweep)
+{
+    const struct sf_view *view = sweep->options->view;
+    const struct sf_roster *roster = sf_view_roster(view);
+    struct sf_buf lacking = {0};
+    for (size_t i = 0; i < roster->count; i++) {
+        struct sf_arena arena = {0};
+        const sf_object *lease = sf_view_lease(view, roster->shards[i].name);
+        struct sf_leader_report report =
+            lease ? sf_leader_report_of(lease, &arena) : (struct sf_leader_report){0};
+        for (size_t j = 0; j < report.lack_count; j++)
+            sf_buf_printf(&lacking, " %s:%s ", roster->shards[i].name, report.lacks[j]);
+        sf_object_unref(lease);
+        sf_arena_clear(&arena);
+    }
+    if (!sf_same(sf_buf_text(&lacking), sweep->lacking ? sweep->lacking : "")) {
+        free(sweep->lacking);
+        sweep->lacking = lacking.size ? sf_strdup(lacking.data) : NULL;
+        sf_sweep_look_at(sweep, sf_now_ms());
+    }
+    sf_buf_free(&lacking);
+}
+
 void sf_sweep_retry(struct sf_sweep *sweep)
 {
     sf_rounds_retry(&sweep->rounds, sf_now_ms());
@@ -283,6 +324,7 @@ void sf_sweep_free(struct sf_sweep *sweep)
     sf_timer_stop(&sweep->timer);
     clear_findings(&sweep->found);
     clear_findings(&sweep->findings);
+    free(sweep->lacking);
     free(sweep->filter);
     free(sweep);
 }

@@ -16,6 +16,8 @@ void sf_sweep_restart(struct sf_sweep *sweep);
 /* Has it sweep by then; or after a backoff, because something was left undone. */
 void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms);
 void sf_sweep_retry(struct sf_sweep *sweep);
+/* Call now and then: it sweeps if the shards' reports of the controllers that they lack changed. */
+void sf_sweep_review(struct sf_sweep *sweep);
 /* Call when a planned move has ended, or a Lease has been let go. */
 void sf_sweep_resume(struct sf_sweep *sweep);
 

@@ -1,6 +1,8 @@
 /* An object with no worker is reported in five places, for as long as that lasts. */
 #include "common.h"
 
+#include <signal.h>
+
 E2E_SUITE(reports);
 
 static struct run_result status_of(const struct fleet *fleet)
@@ -8,10 +10,11 @@ static struct run_result status_of(const struct fleet *fleet)
     return RUN(binary_path("shardfleet"), "status", fleet->ring->name);
 }
 
+/* Of a Widget, unless the name is RESOURCE/NAME. */
 static const char *explain(const char *name)
 {
-    return RUN_OK(binary_path("shardfleet"), "explain", textf("widgets/%s", name), "-n",
-                  test_namespace());
+    const char *object = text_contains(name, "/") ? name : textf("widgets/%s", name);
+    return RUN_OK(binary_path("shardfleet"), "explain", object, "-n", test_namespace());
 }
 
 static void require_text(const char *text, const char *part)
@@ -57,6 +60,100 @@ Test(reports, a_shard_that_waits_for_a_leader)
     require_text(ring_condition_message(fleet->ring, "Assigned"), "shard a is Waiting");
     fleet_start(fleet, "a", NULL);
     expect_all_well(fleet, webhook);
+}
+
+Test(reports, a_stopping_shard_for_all_but_what_it_is_running)
+{
+    struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1h'}"));
+    struct replica a = fleet_lead(fleet, "a", NULL);
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    const char *idle = create_pinned(fleet, "idle", "a", NULL);
+    create_pinned(fleet, "slow", "a", jsonf("{'sleepMs':600000}"));
+    EVENTUALLY(api_field_is(idle, "/status/shard", "a") && journal_count(fleet, "/slow ") > 0);
+
+    proc_signal(a.proc, SIGTERM);
+    EVENTUALLY(fleet_state_is(fleet, "a", "Stopping"));
+    expect_no_worker(fleet, webhook, "idle", "Stopping", "a successor to");
+    REQUIRE(metric_value(webhook.metrics_port, "shardfleet_ring_shards{state=\"Stopping\"}") == 1);
+    require_text(explain("slow"), "the stopping leader");
+
+    fleet_start(fleet, "a", NULL);
+    expect_all_well(fleet, webhook);
+    require_text(explain("slow"), "the stopping leader");
+    proc_kill(a.proc); /* rather than wait for its sleep */
+    api_ok(api_merge_patch(textf(WIDGETS "/slow", test_namespace()), jsonf("{'spec':null}")));
+}
+
+Test(reports, a_leader_that_cannot_watch)
+{
+    struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1h'}"));
+    struct fault_proxy *proxy = fault_proxy_start();
+    fleet_lead(fleet, "a", ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    const char *widget = create_pinned(fleet, "w", "a", NULL);
+    EVENTUALLY(api_field_is(widget, "/status/shard", "a"));
+
+    fault_proxy_inject(proxy, (struct fault){FAULT_RESET, .match = "/widgets?"});
+    expect_no_worker(fleet, webhook, "w", "a cannot work: ", "a replica that can work");
+    require_text(ring_condition_message(fleet->ring, "Assigned"), "shard a cannot work");
+    fault_proxy_heal(proxy);
+    expect_all_well(fleet, webhook);
+}
+
+Test(reports, a_shard_with_no_controller_for_the_resource)
+{
+    struct fleet *fleet =
+        fleet_new(jsonf("{'resources':[{'group':'test.shardfleet.io','resource':'widgets'},"
+                        "{'resource':'serviceaccounts'}]}"));
+    fleet->controllers = "widget";
+    fleet_lead(fleet, "a", NULL);
+    api_ok(
+        api_post(textf(NAMESPACES "/%s/serviceaccounts", test_namespace()),
+                 jsonf("{'metadata':{'name':'x','labels':{'%s':'a'}}}", fleet->ring->label_key)));
+    create_pinned(fleet, "w", "a", NULL);
+    expect_no_worker(fleet, webhook_replica_start(fleet->ring, NULL), "serviceaccounts/x",
+                     "has no controller for", "a to run a controller for serviceaccounts");
+}
+
+Test(reports, a_backoff_and_its_error_though_the_object_has_a_worker)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    fleet_lead(fleet, "a", ARGV(BRIEF_LEASE));
+    const char *widget = create_pinned(fleet, "w", "a", jsonf("{'fail':'the quota is used up'}"));
+    EVENTUALLY(text_contains(explain("w"), "a backoff after "));
+    EVENTUALLY(text_contains(explain("w"), "the quota is used up"));
+    REQUIRE(status_of(fleet).status == 0);
+    api_ok(api_merge_patch(widget, jsonf("{'spec':null}")));
+    EVENTUALLY(!text_contains(explain("w"), "backoff"));
+}
+
+Test(reports, a_handoff_that_was_given_up_and_asks_again_only_after_a_while)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    struct fault_proxy *proxy = fault_proxy_start();
+    fleet_lead(fleet, "a", ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
+    create_widgets(test_namespace(), 1, NULL);
+    EVENTUALLY(fleet_has_settled(fleet, test_namespace(), ARGV("a")));
+
+    fault_proxy_inject(
+        proxy,
+        (struct fault){FAULT_ANSWER, "/configmaps/w0?fieldManager=shardfleet-move", .status = 403});
+    edit_ring(fleet, jsonf("{'shards':[{'name':'a','weight':0}]}"));
+    fleet_start(fleet, "b", NULL);
+    EVENTUALLY(ring_condition_is(fleet->ring, "Degraded", "True", "HandoffGivenUp"));
+    fault_proxy_heal(proxy);
+    CONSISTENTLY(3000, moves(webhook, "drain") == 1);
+    require_text(ring_condition_message(fleet->ring, "Degraded"), "/w0 to b: ");
+    struct run_result status = status_of(fleet);
+    REQUIRE(status.status == 0); /* its old shard works on it */
+    require_text(status.out, "1 handoff given up");
+    require_text(explain("w0"), "its last handoff, to b, was given up");
+    EVENTUALLY(ring_has_event(fleet->ring, "HandoffGivenUp"));
+
+    EVENTUALLY(fleet_has_settled(fleet, test_namespace(), ARGV("b")) &&
+               ring_condition_is(fleet->ring, "Degraded", "False", "AsExpected"));
+    require_no_overlap(fleet);
 }
 
 Test(reports, a_handoff_that_its_shard_says_is_stuck)

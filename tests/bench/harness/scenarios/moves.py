@@ -184,10 +184,12 @@ def arrivals(watch: Watch, ring: Ring, shard: str) -> dict[str, float]:
 
 def beside_large_families(cluster: Cluster, parents: int) -> Iterator[Figure]:
     """One tenant's Widgets have ten children each. A second shard joins, and is then killed."""
-    ring, hook = Ring(cluster, "large", resources=WITH_CHILDREN), Hook(cluster, "10h", children=10)
+    ring, hook = Ring(cluster, "large", resources=WITH_CHILDREN), Hook(cluster, "10h")
     first, second = shards = shard_names(2)
     cluster.add_namespace("small", ring=ring.name)
-    ring.seed([first], range(parents), ready=False)
+    metadata = ring.assignment(first)
+    metadata["annotations"]["children"] = "10"
+    cluster.seed(widgets.stored(ring.name, n, metadata, ready=False) for n in range(parents))
     changes = cluster.watch(widgets.path(ring.name))
     filler = hook.start_shard(*ring.flags(first), NO_BUDGET)
     changes.wait_until(widgets.is_ready, parents)
