@@ -65,7 +65,7 @@ Test(reports, a_shard_that_waits_for_a_leader)
 Test(reports, a_stopping_shard_for_all_but_what_it_is_running)
 {
     struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'1h'}"));
-    struct replica a = fleet_lead(fleet, "a", NULL);
+    struct replica a = fleet_lead(fleet, "a", ARGV("--graceful-shutdown-timeout=10m"));
     struct webhook_replica webhook = webhook_replica_start(fleet->ring, NULL);
     const char *idle = create_pinned(fleet, "idle", "a", NULL);
     create_pinned(fleet, "slow", "a", jsonf("{'sleepMs':600000}"));
@@ -119,9 +119,9 @@ Test(reports, a_backoff_and_its_error_though_the_object_has_a_worker)
 {
     struct fleet *fleet = fleet_new(NULL);
     fleet_lead(fleet, "a", ARGV(BRIEF_LEASE));
-    const char *widget = create_pinned(fleet, "w", "a", jsonf("{'fail':'the quota is used up'}"));
+    const char *widget = create_pinned(fleet, "w", "a", jsonf("{'fail':true}"));
     EVENTUALLY(text_contains(explain("w"), "a backoff after "));
-    EVENTUALLY(text_contains(explain("w"), "the quota is used up"));
+    EVENTUALLY(text_contains(explain("w"), "told to fail"));
     REQUIRE(status_of(fleet).status == 0);
     api_ok(api_merge_patch(widget, jsonf("{'spec':null}")));
     EVENTUALLY(!text_contains(explain("w"), "backoff"));
