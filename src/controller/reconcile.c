@@ -99,7 +99,8 @@ void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
     char *message = sf_vformat(format, args);
     va_end(args);
     SF_LOG(level, message, "controller", sf_run_controller(rc)->options.name, "object",
-           sf_object_key(sf_run_object(rc)));
+           sf_object_key(sf_run_object(rc)), "dry_run",
+           sf_run_context(rc)->stand_in ? "true" : NULL);
     free(message);
 }
 

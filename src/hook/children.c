@@ -53,17 +53,37 @@ static void apply(struct pass *pass, const struct sf_wanted_child *child)
     note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
 }
 
+/* A child that has lost its owner reference still has its parent's uid in a label. */
+static sf_status apply_or_reclaim(const struct pass *pass, const struct sf_wanted_child *child)
+{
+    const struct sf_hook_resource *resource = child->kind->resource;
+    sf_status status = sf_apply(pass->rc, child->doc);
+    if (status != SF_EEXISTS || !pass->spec->generate_selector)
+        return status;
+    sf_doc *selector = sf_scratch(pass->rc);
+    sf_set_entry(selector, "/matchLabels", "controller-uid", sf_uid(pass->parent));
+    status = sf_adopt(pass->rc, resource->api_version, resource->resource, sf_doc_value(selector));
+    const sf_object *now = sf_cached(pass->rc, resource->api_version, resource->resource,
+                                     child->namespace_name, child->name);
+    if (status != SF_OK ||
+        (now && sf_string_is(sf_member(sf_controller_owner(now), "uid"), sf_uid(pass->parent))))
+        return status;                     /* its return calls the hook again */
+    return sf_apply(pass->rc, child->doc); /* which says whose the name is */
+}
+
 static void create(struct pass *pass, const struct sf_wanted_child *child)
 {
     /* sf_apply() refuses another parent's object, but not a sibling that isn't ours. */
     const struct sf_hook_resource *resource = child->kind->resource;
     const sf_object *existing = sf_cached(pass->rc, resource->api_version, resource->resource,
                                           child->namespace_name, child->name);
-    if (existing && !sf_hook_claims(pass->spec, existing))
+    if (existing && !sf_hook_claims(pass->spec, existing)) {
         note_failure(pass, SF_EEXISTS, child->kind, child->name,
                      "it exists and is not this controller's; choose another name");
-    else
-        apply(pass, child);
+        return;
+    }
+    sf_status status = apply_or_reclaim(pass, child);
+    note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
 }
 
 static void apply_or_replace(struct pass *pass, const struct sf_wanted_child *child)

@@ -92,3 +92,19 @@ Test(adoption, an_empty_selector_adopts_nothing)
     REQUIRE(exists(config_map_path("a")) && exists(config_map_path("orphan")) &&
             !has_owner("orphan"));
 }
+
+Test(adoption, a_child_with_a_generated_label_is_taken_back_but_a_namesake_is_not)
+{
+    start_shard(
+        widget_config("generateSelector: true, " OWNS_CONFIGMAPS("InPlace"), puppet_program()),
+        NULL);
+    put(config_map("theirs", "x"));
+    create_parent(wanting(config_map("a", "1")));
+    EVENTUALLY(has_owner("a"));
+    api_ok(api_merge_patch(config_map_path("a"),
+                           jsonf("{'metadata': {'ownerReferences': null}, 'data': {'key': '2'}}")));
+    EVENTUALLY(has_owner("a") && api_field_is(config_map_path("a"), "/data/key", "1"));
+    give_orders(wanting(config_map("theirs", "1")));
+    EVENTUALLY(has_warning("is not this object's child"));
+    REQUIRE(!has_owner("theirs") && exists(config_map_path("a")));
+}
