@@ -49,6 +49,14 @@ SF_API sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_o
 /* A consistent list, of every page. */
 SF_API sf_status sf_list(sf_reconcile *rc, const sf_request *request, sf_objects *found);
 
+/* Gets one object from the server, and has the reconciled object reconciled again when that one
+ * changes, appears or goes. This holds until the next reconcile starts, and also after
+ * SF_ENOTFOUND. Nothing is cached: the namespace gets one watch, of metadata alone. Without the
+ * right to list and watch there, this is a plain get. */
+SF_API sf_status sf_get_tracked(sf_reconcile *rc, const char *api_version, const char *resource,
+                                const char *namespace_name, const char *name,
+                                const sf_object **object);
+
 /* Add or remove one finalizer on any object, keeping those that others add at the same moment.
  * Removing one from an object that is gone succeeds. */
 SF_API sf_status sf_add_finalizer(sf_reconcile *rc, const char *api_version, const char *resource,

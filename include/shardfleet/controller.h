@@ -94,6 +94,18 @@ typedef struct sf_watch_options {
 /* Watches a resource that the controller reads but does not own. */
 SF_API void sf_controller_watches(sf_controller *controller, const sf_watch_options *options);
 
+/* Returns false if its work is lost, which makes the process exit 1 when it ends. */
+typedef bool (*sf_background_task)(sf_reconcile *rc, void *user);
+
+/* Runs `task` on a thread of its own, for work on one object that must go on without a worker and
+ * without the Lease, such as saving a result. Call it before sf_main(), or from a reconciler.
+ *
+ * Until the task returns the object is not handed to another shard, and the process does not end.
+ * Its `rc` is cancelled only when a shutdown runs out of time. Its calls must be final saves, and
+ * each is tried once. It cannot edit the object or record Events. */
+SF_API void sf_start_background_task(sf_controller *controller, const char *namespace_name,
+                                     const char *name, sf_background_task task, void *user);
+
 /* Parses the flags of `shardfleet run` and runs one replica of one shard until SIGTERM or SIGINT.
  * Frees the manager. Returns the exit status: 0, 1 for a failure, 2 for a usage error. */
 SF_API int sf_main(sf_manager *manager, int argc, char **argv);

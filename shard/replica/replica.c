@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/usage.h"
+#include "controller/background.h"
 #include "controller/engine.h"
 #include "shard/owner/owner.h"
 #include "shard/replica/solo.h"
@@ -29,9 +30,11 @@ struct replica {
     struct sf_error failure;
 };
 
-static void end_if_stopped(const struct replica *replica)
+static void end_if_stopped(void *user)
 {
-    if (replica->owners_ended == replica->owner_count)
+    const struct replica *replica = user;
+    if (replica->owners_ended == replica->owner_count &&
+        !sf_background_is_busy(replica->manager->background, NULL, NULL))
         sf_loop_stop(replica->runtime.loop);
 }
 
@@ -117,6 +120,7 @@ static void on_joined(void *user, const struct sf_seat *seat)
         .namespaces = settings->namespaces,
         .skip_singletons = settings->dedicated,
         .built = on_built,
+        .task_ended = end_if_stopped,
         .failed = stop,
         .user = replica,
     });
@@ -189,6 +193,9 @@ static int run(struct replica *replica)
     take_seat(replica);
     if (!replica->stopping)
         sf_loop_run(runtime->loop);
+    const char *loss = sf_background_loss(replica->manager);
+    if (loss && replica->failure.code == SF_OK)
+        sf_fail(&replica->failure, SF_ESERVER, "the result of the work on %s is not saved", loss);
     return replica->failure.code == SF_OK ? EXIT_SUCCESS : SF_EXIT_FAILURE;
 }
 

@@ -38,7 +38,7 @@ struct child {
     pid_t pid;
     int pidfd, stdout_fd, stderr_fd; /* -1 when closed */
     size_t output_size;
-    struct sf_buf line;
+    struct sf_buf stdout_line, stderr_line;
 
     enum stage stage;
     int64_t stage_ends_ms;
@@ -197,8 +197,31 @@ static void enforce_deadlines(struct child *child)
 
 /* ---- Output ---- */
 
+typedef void (*line_reader)(const char *line, void *user);
+
+static void end_line(struct sf_buf *line, line_reader reader, void *user)
+{
+    if (line->size > 0)
+        reader(line->data, user);
+    sf_buf_truncate(line, 0);
+}
+
+static void take_lines(struct sf_buf *line, size_t max_line, const char *bytes, size_t size,
+                       line_reader reader, void *user)
+{
+    for (size_t i = 0; reader && i < size; i++) {
+        if (bytes[i] != '\n' && bytes[i] != '\r' && bytes[i] != '\0')
+            sf_buf_add_char(line, bytes[i]);
+        if (bytes[i] == '\n' || line->size >= max_line)
+            end_line(line, reader, user);
+    }
+}
+
 static void take_stdout(struct child *child, const char *bytes, size_t size)
 {
+    const struct sf_process *process = child->process;
+    take_lines(&child->stdout_line, process->max_output, bytes, size, process->on_stdout,
+               process->user);
     if (!child->process->output)
         return;
     child->output_size += size;
@@ -206,13 +229,6 @@ static void take_stdout(struct child *child, const char *bytes, size_t size)
         stop(child, KILLED, SF_ETOOLARGE);
     else
         sf_buf_add(child->process->output, bytes, size);
-}
-
-static void end_line(struct child *child)
-{
-    if (child->line.size > 0)
-        child->process->on_stderr(child->line.data, child->process->user);
-    sf_buf_truncate(&child->line, 0);
 }
 
 static void keep_tail(struct sf_process_result *result, const char *bytes, size_t size)
@@ -231,12 +247,8 @@ static void keep_tail(struct sf_process_result *result, const char *bytes, size_
 static void take_stderr(struct child *child, const char *bytes, size_t size)
 {
     keep_tail(child->result, bytes, size);
-    for (size_t i = 0; child->process->on_stderr && i < size; i++) {
-        if (bytes[i] != '\n' && bytes[i] != '\r' && bytes[i] != '\0')
-            sf_buf_add_char(&child->line, bytes[i]);
-        if (bytes[i] == '\n' || child->line.size >= MAX_LINE)
-            end_line(child);
-    }
+    take_lines(&child->stderr_line, MAX_LINE, bytes, size, child->process->on_stderr,
+               child->process->user);
 }
 
 /* Returns false when there is nothing to read for now. */
@@ -259,8 +271,8 @@ static void drain(struct child *child)
         continue;
     for (int i = 0; i < MAX_FINAL_READS && pump(child, &child->stderr_fd, take_stderr); i++)
         continue;
-    if (child->line.size > 0)
-        end_line(child);
+    end_line(&child->stdout_line, child->process->on_stdout, child->process->user);
+    end_line(&child->stderr_line, child->process->on_stderr, child->process->user);
 }
 
 /* ---- Waiting ---- */
@@ -286,6 +298,8 @@ static void supervise(struct child *child)
 {
     int cancel_fd = child->process->cancel_fd;
     do {
+        if (child->process->on_tick)
+            child->process->on_tick(child->pid, child->process->user);
         enforce_deadlines(child);
         struct pollfd fds[] = {
             {.fd = child->stage == RUNNING && cancel_fd > 0 ? cancel_fd : -1, .events = POLLIN},
@@ -366,6 +380,7 @@ sf_status sf_process_run(const struct sf_process *process, struct sf_process_res
     close_fd(&child.pidfd);
     close_fd(&child.stdout_fd);
     close_fd(&child.stderr_fd);
-    sf_buf_free(&child.line);
+    sf_buf_free(&child.stdout_line);
+    sf_buf_free(&child.stderr_line);
     return status;
 }

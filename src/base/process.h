@@ -8,6 +8,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <sys/types.h>
+
 struct sf_process {
     const char *const *argv; /* ends with NULL; a name without a slash is looked up in our PATH */
     const char *const *env;  /* "NAME=value", ending with NULL; NULL passes on our own */
@@ -21,6 +23,10 @@ struct sf_process {
     size_t max_output;
     /* Gets each line of stderr, without its end. A very long line comes in parts. */
     void (*on_stderr)(const char *line, void *user);
+    /* The same for stdout, in place of `output`. A line may have `max_output` bytes. */
+    void (*on_stdout)(const char *line, void *user);
+    /* Called once the program has started, and then several times a second. */
+    void (*on_tick)(pid_t pid, void *user);
 
     /* At the timeout, or once `cancel_fd` is readable, the group gets one SIGINT. */
     int64_t timeout_ms;  /* 0: none */

@@ -301,6 +301,8 @@ static const char *find_fault(const sf_request *request)
 static const struct sf_resource *accept_request(sf_reconcile *rc, const sf_request *request,
                                                 const char *fault)
 {
+    if (!fault && sf_run_is_in_background(rc) && !request->final_save)
+        fault = "a background task can make only final saves";
     if (!fault)
         return find_resource(rc, request->api_version, request->resource, request->final_save);
     sf_fail(sf_run_error(rc), SF_EINVAL, "bad request: %s", fault);
@@ -324,7 +326,7 @@ sf_status sf_call(sf_reconcile *rc, const sf_request *request, const sf_object *
     const char *version = request->if_unchanged ? sf_resource_version(request->target) : NULL;
     bool merges = request->verb == SF_MERGE_PATCH || request->verb == SF_STRATEGIC_PATCH ||
                   request->verb == SF_APPLY;
-    if (request->final_save)
+    if (request->final_save && !sf_run_is_in_background(rc))
         return send_final_save(rc, request, resource, version, reply);
     if (merges && request->subresource && request->target && !version)
         return send_by_version(rc, request, resource, reply);

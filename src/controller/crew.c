@@ -155,6 +155,11 @@ struct sf_work sf_crew_work(struct sf_crew *crew)
     };
 }
 
+void sf_crew_report_progress(const struct sf_crew *crew)
+{
+    crew->context.overseer.progressed(crew->context.overseer.user);
+}
+
 /* Life */
 
 static void on_main_changed(void *user, const struct sf_change *change)

@@ -14,5 +14,7 @@ struct sf_crew *sf_crew_new(const struct sf_context *context, struct sf_dispatch
 void sf_crew_free(struct sf_crew *crew);
 
 struct sf_work sf_crew_work(struct sf_crew *crew);
+/* Tells the overseer that a key may have stopped being busy. */
+void sf_crew_report_progress(const struct sf_crew *crew);
 
 #endif

@@ -1,6 +1,7 @@
 #include "controller/engine.h"
 
 #include "base/log.h"
+#include "controller/background.h"
 #include "controller/crew.h"
 #include "controller/source.h"
 
@@ -31,6 +32,7 @@ struct sf_engine {
     int64_t give_up_ms;
 
     struct sf_dispatcher *dispatcher;
+    struct sf_background *background;
     struct sf_crew **crews;
     size_t crew_count;
     struct sf_timer sources_timer;
@@ -53,9 +55,18 @@ static void add_crew(struct sf_engine *engine, const sf_controller *const *contr
     engine->options.built(engine->options.user, singleton, &work);
 }
 
+static void on_task_ended(void *user)
+{
+    const struct sf_engine *engine = user;
+    for (size_t i = 0; i < engine->crew_count; i++)
+        sf_crew_report_progress(engine->crews[i]);
+    engine->options.task_ended(engine->options.user);
+}
+
 static void build(struct sf_engine *engine)
 {
-    const sf_manager *manager = engine->options.manager;
+    sf_manager *manager = engine->options.manager;
+    engine->background = sf_background_new(manager, &engine->context, on_task_ended, engine);
     sf_timer_after(&engine->sources_timer, FIRST_WIN_WAIT_MS);
     const sf_controller **sharded = NULL;
     size_t count = 0;
@@ -147,6 +158,8 @@ struct sf_engine *sf_engine_start(const struct sf_engine_options *options)
 void sf_engine_stop(struct sf_engine *engine)
 {
     sf_timer_stop(&engine->sources_timer);
+    if (engine->background)
+        sf_background_stop(engine->background);
     for (struct search *search = engine->searches; search; search = search->next) {
         sf_timer_stop(&search->again);
         sf_kube_cancel(search->call);
@@ -165,6 +178,7 @@ void sf_engine_free(struct sf_engine *engine)
     sf_sources_free(engine->context.sources);
     for (size_t i = 0; i < engine->crew_count; i++)
         sf_crew_free(engine->crews[i]);
+    sf_background_free(engine->background);
     sf_dispatcher_free(engine->dispatcher);
     free((void *)engine->crews);
     free(engine);

@@ -15,7 +15,7 @@ struct sf_engine;
 
 /* The pointers outlive the engine. */
 struct sf_engine_options {
-    const sf_manager *manager;
+    sf_manager *manager;
     struct sf_kube *kube;
     const struct sf_selector *selector;
     struct sf_strings namespaces;
@@ -26,14 +26,17 @@ struct sf_engine_options {
     void (*built)(void *user, const sf_controller *singleton, const struct sf_work *work);
     /* It cannot go on. */
     void (*failed)(void *user, const struct sf_error *err);
+    /* A background task has ended. */
+    void (*task_ended)(void *user);
     void *user;
 };
 
 /* Never calls back from inside this call. */
 struct sf_engine *sf_engine_start(const struct sf_engine_options *options);
-/* It builds and starts nothing more. What is already running is its overseers' to end. */
+/* It builds and starts nothing more. Running reconciles are their overseers' to end. Background
+ * tasks get the time for a graceful shutdown, which a second call cuts short. */
 void sf_engine_stop(struct sf_engine *engine);
-/* No reconcile may be running. It calls no overseer. Accepts NULL. */
+/* No reconcile or task may be running. It calls no overseer. Accepts NULL. */
 void sf_engine_free(struct sf_engine *engine);
 
 /* NULL once every cache has synced. */

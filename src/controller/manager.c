@@ -315,6 +315,9 @@ void sf_manager_free(sf_manager *manager)
         free((void *)controller->inputs);
     }
     free((void *)manager->controllers);
+    for (size_t i = 0; i < manager->early_task_count; i++)
+        sf_object_unref(manager->early_tasks[i].object);
+    free(manager->early_tasks);
     free(manager->presets);
     free(manager->flags);
     sf_arena_clear(&manager->arena);

@@ -66,6 +66,14 @@ struct sf_preset {
     const char *value;
 };
 
+/* A call of sf_start_background_task(). */
+struct sf_task_order {
+    const sf_controller *controller;
+    const sf_object *object; /* only its name and namespace */
+    sf_background_task task;
+    void *user;
+};
+
 struct sf_manager {
     const char *name;
     struct sf_arena arena;
@@ -77,6 +85,9 @@ struct sf_manager {
     sf_controller **controllers;
     size_t controller_count;
     struct sf_tuning tuning;
+    struct sf_task_order *early_tasks; /* until there is a `background` to run them */
+    size_t early_task_count;
+    struct sf_background *background;
 };
 
 /* Keeps the first mistake in the declarations. */

@@ -90,6 +90,12 @@ const char *sf_shard(const sf_reconcile *rc)
     return sf_manager_shard_name(sf_run_context(rc)->selector);
 }
 
+const char *sf_shard_namespace(const sf_reconcile *rc, size_t index)
+{
+    const struct sf_strings *namespaces = &sf_run_context(rc)->namespaces;
+    return index < namespaces->count ? namespaces->items[index] : NULL;
+}
+
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
 {
     if (!sf_log_enabled(level))

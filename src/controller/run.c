@@ -97,6 +97,16 @@ struct sf_follows *sf_run_follows(const sf_reconcile *rc)
     return rc->options.follows;
 }
 
+struct sf_tracker *sf_run_tracker(const sf_reconcile *rc)
+{
+    return rc->options.tracker;
+}
+
+bool sf_run_is_in_background(const sf_reconcile *rc)
+{
+    return rc->options.in_background;
+}
+
 const char *sf_run_tenant(const sf_reconcile *rc)
 {
     return rc->options.tenant;

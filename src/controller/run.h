@@ -56,8 +56,10 @@ struct sf_run_options {
     const struct sf_context *context;
     struct sf_writer *writer;
     struct sf_follows *follows;
-    const sf_object *object; /* the run takes this reference over */
-    const char *tenant;      /* outlives the run */
+    struct sf_tracker *tracker; /* optional */
+    bool in_background;         /* it is a background task's, and has no writer */
+    const sf_object *object;    /* the run takes this reference over */
+    const char *tenant;         /* outlives the run */
     /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
      * the next waits for the budget, and when that request has ended. */
     void (*stalled)(void *user, bool stalled);
@@ -90,6 +92,8 @@ const sf_controller *sf_run_controller(const sf_reconcile *rc);
 const struct sf_context *sf_run_context(const sf_reconcile *rc);
 struct sf_writer *sf_run_writer(const sf_reconcile *rc);
 struct sf_follows *sf_run_follows(const sf_reconcile *rc);
+struct sf_tracker *sf_run_tracker(const sf_reconcile *rc);
+bool sf_run_is_in_background(const sf_reconcile *rc);
 const char *sf_run_tenant(const sf_reconcile *rc);
 const sf_object *sf_run_object(const sf_reconcile *rc);
 /* Goes on with a later version of the object, which the run already keeps. */

@@ -1,6 +1,7 @@
 #include "controller/runner.h"
 
 #include "base/log.h"
+#include "controller/background.h"
 #include "controller/finalizer.h"
 #include "controller/follow.h"
 #include "controller/metrics.h"
@@ -8,6 +9,7 @@
 #include "controller/recorder.h"
 #include "controller/source.h"
 #include "controller/status.h"
+#include "controller/tracker.h"
 #include "controller/writer.h"
 #include "kube/object.h"
 
@@ -70,6 +72,7 @@ struct sf_runner {
     struct sf_writer *writer;
     struct sf_recorder *recorder;
     struct sf_follows *follows;
+    struct sf_tracker *tracker;
     struct sf_controller_metrics *metrics;
 };
 
@@ -294,11 +297,13 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
     const sf_controller_options *options = &runner->controller->options;
     struct task *task = item->task = SF_NEW(struct task);
     *task = (struct task){.runner = runner, .item = item, .started_us = now_us};
+    sf_tracker_forget(runner->tracker, item->key);
     task->rc = sf_reconcile_new(&(struct sf_run_options){
         .controller = runner->controller,
         .context = runner->context,
         .writer = runner->writer,
         .follows = runner->follows,
+        .tracker = runner->tracker,
         .object = sf_writer_preview(runner->writer, object),
         .tenant = item->job.tenant->name, /* held until the job finishes */
         .stalled = on_stalled,
@@ -372,6 +377,7 @@ static void enqueue_all(struct sf_runner *runner)
 static void forget_all(struct sf_runner *runner)
 {
     runner->duty = DUTY_OFF;
+    sf_tracker_forget(runner->tracker, NULL);
     struct item *item, *after;
     HASH_ITER (hh, runner->items, item, after)
         forget(runner, item);
@@ -415,6 +421,7 @@ void sf_runner_abandon(struct sf_runner *runner, const char *key)
         sf_run_cancel(item->task->rc, SF_CANCEL_ABANDONED);
     sf_writer_drop(runner->writer, key);
     sf_follows_forget(runner->follows, key);
+    sf_tracker_forget(runner->tracker, key);
     if (item)
         forget(runner, item);
     on_work_ended(runner);
@@ -474,7 +481,8 @@ enum sf_work_load sf_runner_load(const struct sf_runner *runner)
 bool sf_runner_is_busy(const struct sf_runner *runner, const char *key)
 {
     const struct item *item = find_item(runner, key);
-    return (item && item->task) || sf_writer_is_writing(runner->writer, key);
+    return (item && item->task) || sf_writer_is_writing(runner->writer, key) ||
+           sf_background_is_busy(runner->controller->manager->background, runner->controller, key);
 }
 
 struct survey {
@@ -560,6 +568,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
     runner->recorder = sf_recorder_new(
         &(struct sf_recorder_options){controller, context, fairness, on_work_ended, runner});
     runner->follows = sf_follows_new(context, on_followed_change, runner);
+    runner->tracker = sf_tracker_new(context->kube, on_followed_change, runner);
     runner->metrics = sf_controller_metrics_new(options, measure, runner);
     return runner;
 }
@@ -570,6 +579,7 @@ void sf_runner_free(struct sf_runner *runner)
     sf_writer_free(runner->writer);
     sf_recorder_free(runner->recorder);
     sf_follows_free(runner->follows);
+    sf_tracker_free(runner->tracker);
     SF_HASH_FREE_ALL(runner->items, free_item);
     sf_pool_free(runner->pool);
     sf_queue_free(&runner->queue);
