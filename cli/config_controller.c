@@ -192,6 +192,19 @@ static void read_pass_env(struct sf_field list, struct sf_workspace_options *opt
     options->pass_env_count = fields.count;
 }
 
+static int64_t read_memory_size(struct sf_field field)
+{
+    if (!sf_is_set(field.value))
+        return 0;
+    char *unit;
+    double size = strtod(sf_field_text(field), &unit);
+    double scale = sf_same(unit, "Gi") ? 1 << 30 : 1 << 20;
+    if (size > 0 && size < 1e9 && (sf_same(unit, "Gi") || sf_same(unit, "Mi")))
+        return (int64_t)(size * scale);
+    sf_field_fail(field, "must be a size in Mi or Gi, such as 2Gi");
+    return 0;
+}
+
 static void read_workspace_controller(struct sf_field entry)
 {
     SF_FIELD_KEYS(entry, COMMON_KEYS, "workspace");
@@ -205,10 +218,11 @@ static void read_workspace_controller(struct sf_field entry)
                           SF_WORKSPACE_RESOURCE, SF_WORKSPACE_API_VERSION);
     }
     struct sf_field settings = sf_field_at(entry, "workspace");
-    SF_FIELD_KEYS(settings, "binary", "passEnv");
+    SF_FIELD_KEYS(settings, "binary", "passEnv", "memoryLimit");
     struct sf_field binary = sf_field_at(settings, "binary");
     options.binary = sf_is_set(binary.value) ? read_program(binary) : NULL;
     read_pass_env(sf_field_at(settings, "passEnv"), &options);
+    options.memory_limit_bytes = read_memory_size(sf_field_at(settings, "memoryLimit"));
     sf_config_add_workspaces(sf_field_at(entry, "name"), &options);
 }
 

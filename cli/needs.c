@@ -165,9 +165,9 @@ static void allow_hook_controller(struct rbac *rbac, const struct sf_hook_spec *
 static void allow_workspaces(struct rbac *rbac)
 {
     allow_parent(rbac, SF_WORKSPACE_API_VERSION, SF_WORKSPACE_RESOURCE, false);
-    allow(rbac, (struct grant){"shardfleet.io", "providerconfigs", "\"get\""});
-    allow(rbac, (struct grant){"", "configmaps", "\"get\""});
-    allow(rbac, (struct grant){"", "secrets", "\"get\",\"list\",\"create\",\"patch\",\"delete\""});
+    allow(rbac, (struct grant){"shardfleet.io", "providerconfigs", READ});
+    allow(rbac, (struct grant){"", "configmaps", READ});
+    allow(rbac, (struct grant){"", "secrets", READ ",\"create\",\"patch\",\"delete\""});
 }
 
 static void add_role(struct rbac *rbac, const char *namespace_name, sf_value rules, sf_doc *objects)

@@ -54,7 +54,9 @@ spec:
                     message: source Secret needs secretRef, and None takes none
                   properties:
                     filename:
-                      description: A name without a directory. git reads .git-credentials.
+                      description: >-
+                        A name without a directory. git reads .git-credentials, and the tool reads
+                        .tofurc or .terraformrc.
                       type: string
                       maxLength: 255
                       pattern: '^[.]?[^./][^/]*$'

@@ -63,7 +63,7 @@ spec:
                   module:
                     description: >-
                       The text of main.tf if Inline. If Remote, a git address such as
-                      git::https://example.com/infra.git//network?ref=v1.
+                      git::https://example.com/infra.git//network?ref=v1, or that of an archive.
                     type: string
                     minLength: 1
                   inlineFormat:
@@ -165,6 +165,18 @@ spec:
                 type: string
                 enum: [Delete, Orphan]
                 default: Delete
+              requireState:
+                description: >-
+                  Adopt existing resources, and never start from nothing. While no state is found,
+                  nothing is applied and the reason is StateMissing.
+                type: boolean
+              afterCutOff:
+                description: >-
+                  What happens after a run that was creating resources ends with no final state.
+                  Hold, the default, waits for that state or for a person. Continue runs again, and
+                  may make those resources twice.
+                type: string
+                enum: [Hold, Continue]
               driftCheckInterval:
                 description: The time between plans, such as 30m. By default the controller's.
                 type: string
@@ -184,6 +196,25 @@ spec:
                 description: The shard that last worked on it.
                 type: string
               observedGeneration: {type: integer, format: int64}
+              held:
+                description: The run that ended with no final state, while the Workspace is held.
+                type: object
+                properties:
+                  run:
+                    description: Its id. Put it in the annotation shardfleet.io/resume to go on.
+                    type: string
+                  resources:
+                    description: The first 100 resources that it was creating.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        address:
+                          description: The resource's address in the module.
+                          type: string
+                        id:
+                          description: Its id, if the tool reported that it was made.
+                          type: string
               atProvider:
                 type: object
                 properties:
@@ -201,6 +232,35 @@ spec:
                   lineage:
                     description: The identity of the state, by which its loss is noticed.
                     type: string
+                  serial:
+                    description: The state's version as last seen, by which an older one is noticed.
+                    type: integer
+                    format: int64
+                  backend:
+                    description: The type of the backend that holds the state; secrets is built in.
+                    type: string
+                  backendDigest:
+                    description: A digest of the settings that say where that backend is.
+                    type: string
+                  workspace:
+                    description: The tool's workspace, which a module sees as terraform.workspace.
+                    type: string
+                  externalName:
+                    description: The external name as it was at the last run.
+                    type: string
+                  lastRun:
+                    description: >-
+                      The successful run from which drift checks are counted. It is missing while a
+                      run is due or failing.
+                    type: object
+                    properties:
+                      digest:
+                        description: A digest of the spec, labels and annotations that it ran with.
+                        type: string
+                      endedAt:
+                        description: When it ended.
+                        type: string
+                        format: date-time
                   destroyed:
                     description: The destroy has finished, and the state may be removed.
                     type: boolean

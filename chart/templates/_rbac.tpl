@@ -58,7 +58,7 @@ subjects:
     {{- include "shardfleet.rule" (list (include "shardfleet.group" .) .resource "get" "list" "watch") }}
   {{- end }}
   {{- if hasKey . "workspace" }}
-    {{- include "shardfleet.rule" (list "shardfleet.io" "providerconfigs" "get") }}
+    {{- include "shardfleet.rule" (list "shardfleet.io" "providerconfigs" "get" "list" "watch") }}
     {{- include "shardfleet.rule" (list "" "secrets" "get" "list" "create" "patch" "delete") }}
   {{- end }}
 {{- end }}

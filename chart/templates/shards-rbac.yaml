@@ -18,10 +18,15 @@ the controllers' resources in the namespaces that it watches, and Secrets where 
   {{- end }}
 {{- end }}
 
-{{- /* A Workspace reads ConfigMaps just as it does Secrets. */}}
+{{- /*
+A Workspace reads ConfigMaps just as it does Secrets, and watches both only in its own namespace.
+The kubernetes backend needs the last two rules when it uses the shard's identity.
+*/}}
 {{- range include "shardfleet.controllers" . | fromJsonArray }}
   {{- if hasKey . "workspace" }}
-    {{- $secretRules = concat $secretRules (include "shardfleet.rule" (list "" "configmaps" "get") | fromYamlArray) }}
+    {{- $more := print (include "shardfleet.rule" (list "" "configmaps" "get" "list" "watch")) (include "shardfleet.rule" (list "" "secrets" "watch")) }}
+    {{- $more = print $more (include "shardfleet.rule" (list "" "secrets" "update")) (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "get" "create" "update")) }}
+    {{- $secretRules = concat $secretRules (fromYamlArray $more) }}
   {{- end }}
 {{- end }}
 

@@ -11,6 +11,11 @@ enum {
     MIN_SUBSTRING = 6, /* shorter needles turn up by chance, so they must stand alone */
 };
 
+struct sf_needle {
+    char *text;
+    bool is_word; /* of a longer value */
+};
+
 static const char SEPARATORS[] = " \t\r\n\"'=,:;@&?\\[]{}()<>";
 
 /* Words that files of credentials are full of, and that give nothing away. */
@@ -23,10 +28,53 @@ static bool is_commonplace(const char *text, size_t size)
     return false;
 }
 
-static void add_needle(struct sf_redactor *redactor, const char *text, size_t size)
+static void add(struct sf_redactor *redactor, const char *text, size_t size, bool is_word)
 {
     if (!is_commonplace(text, size))
-        SF_PUSH(redactor->needles, redactor->count, sf_strndup(text, size));
+        SF_PUSH(redactor->needles, redactor->count,
+                (struct sf_needle){sf_strndup(text, size), is_word});
+}
+
+static void add_needle(struct sf_redactor *redactor, const char *text, size_t size)
+{
+    add(redactor, text, size, false);
+}
+
+bool sf_name_tells_of_secret(const char *name)
+{
+    static const char *const words[] = {"secret", "token", "pass", "key", "credential", "private"};
+    for (size_t i = 0; i < SF_COUNT_OF(words); i++)
+        if (strcasestr(name, words[i]))
+            return true;
+    return false;
+}
+
+bool sf_name_is_public(const char *name)
+{
+    static const char *const endings[] = {
+        "region",    "zone",        "location",    "project",        "projectid", "type",
+        "port",      "host",        "hostname",    "domain",         "endpoint",  "accountid",
+        "tenantid",  "clientid",    "clientemail", "subscriptionid", "profile",   "output",
+        "namespace", "environment", "bucket",      "authuri",        "certurl",   "rolearn",
+    };
+    char letters[256];
+    bool starts_word[sizeof letters];
+    size_t size = 0;
+    for (const char *c = name; *c && size < sizeof letters - 1; c++) {
+        if (!isalnum((unsigned char)*c))
+            continue;
+        starts_word[size] = c == name || !isalnum((unsigned char)c[-1]) ||
+                            (isupper((unsigned char)*c) && islower((unsigned char)c[-1]));
+        letters[size++] = (char)tolower((unsigned char)*c);
+    }
+    letters[size] = '\0';
+    for (size_t i = 0; i < SF_COUNT_OF(endings) && !sf_name_tells_of_secret(name); i++) {
+        size_t length = strlen(endings[i]);
+        if (length <= size && starts_word[size - length] &&
+            sf_same(letters + size - length, endings[i]))
+            return true;
+    }
+    return false;
 }
 
 /* `after` follows a word. The "=" that pads base64 assigns nothing, and nor does a ":" in a URL. */
@@ -83,6 +131,41 @@ static void add_whole_values(struct sf_redactor *redactor, const char *text)
     }
 }
 
+/* A copy, to free(), with blanks in place of each `name = value` or `"name": value` whose name is
+ * public. A value that could hold a password, as a URL can, stays. */
+static char *without_public_values(const char *text)
+{
+    char *copy = sf_strdup(text);
+    for (char *at = copy; *at; at += strcspn(at, "\n,")) {
+        at += strspn(at, " \t\r\n,{");
+        size_t size = strcspn(at, "=:\n,");
+        if (!at[size] || !strchr("=:", at[size]))
+            continue;
+        char *name = sf_strndup(at, size), *value = at + size + 1;
+        size_t length = strcspn(value, "\n,");
+        bool is_plain = strcspn(value, "=?;{[") >= length &&
+                        !(memmem(value, length, "://", 3) && memchr(value, '@', length));
+        if (is_plain && sf_name_is_public(name))
+            memset(at, ' ', size + 1 + length);
+        free(name);
+    }
+    return copy;
+}
+
+static void add_parts(struct sf_redactor *redactor, const char *text, size_t size)
+{
+    add_whole_values(redactor, text);
+
+    bool starts_line = true;
+    for (const char *at = text; *at;) {
+        size_t length = strcspn(at, SEPARATORS);
+        if (length >= MIN_WORD && length < size && !is_assigned_to(at + length, starts_line))
+            add(redactor, at, length, true);
+        starts_line = *at == '\n' || (starts_line && isspace((unsigned char)*at));
+        at += length > 0 ? length : 1;
+    }
+}
+
 void sf_redactor_add(struct sf_redactor *redactor, const char *text)
 {
     text += strspn(text, " \t\r\n");
@@ -90,16 +173,21 @@ void sf_redactor_add(struct sf_redactor *redactor, const char *text)
     while (size > 0 && isspace((unsigned char)text[size - 1]))
         size--;
     add_needle(redactor, text, size);
-    add_whole_values(redactor, text);
+    char *rest = without_public_values(text);
+    add_parts(redactor, rest, size);
+    free(rest);
+}
 
-    bool starts_line = true;
-    for (const char *at = text; *at;) {
-        size_t length = strcspn(at, SEPARATORS);
-        if (length >= MIN_WORD && length < size && !is_assigned_to(at + length, starts_line))
-            add_needle(redactor, at, length);
-        starts_line = *at == '\n' || (starts_line && isspace((unsigned char)*at));
-        at += length > 0 ? length : 1;
+void sf_redactor_excuse(struct sf_redactor *redactor, const char *public_text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < redactor->count; i++) {
+        if (redactor->needles[i].is_word && strstr(public_text, redactor->needles[i].text))
+            free(redactor->needles[i].text);
+        else
+            redactor->needles[kept++] = redactor->needles[i];
     }
+    redactor->count = kept;
 }
 
 /* A string's content or a number's digits, to free(); otherwise NULL. */
@@ -147,7 +235,7 @@ void sf_redactor_add_url(struct sf_redactor *redactor, const char *url)
 void sf_redactor_free(struct sf_redactor *redactor)
 {
     for (size_t i = 0; i < redactor->count; i++)
-        free(redactor->needles[i]);
+        free(redactor->needles[i].text);
     free(redactor->needles);
     *redactor = (struct sf_redactor){0};
 }
@@ -179,7 +267,7 @@ void sf_redact(const struct sf_redactor *redactor, const char *text, struct sf_b
     size_t size = strlen(text);
     bool *hidden = sf_calloc(size + 1, sizeof *hidden);
     for (size_t i = 0; i < redactor->count; i++)
-        mark_needle(text, redactor->needles[i], hidden);
+        mark_needle(text, redactor->needles[i].text, hidden);
     mark_url_credentials(text, hidden);
     for (size_t i = 0; i < size; i++) {
         if (!hidden[i])

@@ -1,47 +1,278 @@
-#include "workspace/run.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "workspace/digest.h"
+#include "workspace/executor/memory.h"
+#include "workspace/notices.h"
+#include "workspace/outputs.h"
+#include "workspace/permissions.h"
+#include "workspace/run_steps.h"
 
-#include "base/alloc.h"
+#include <stdio.h>
 
-sf_status sf_run_fail(struct sf_run *run, const char *reason, const char *format, ...)
+enum {
+    ADMISSION_STEP_MS = 100,
+    MEMORY_STEP_BYTES = 32 << 20, /* a recorded peak is rounded up, so that it seldom changes */
+};
+
+sf_status sf_refuse_as_paused(struct sf_failure *failure)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = sf_vformat(format, arguments);
-    va_end(arguments);
-    run->reason = reason;
-    sf_fail(&run->err, SF_EINVAL, "%s", message);
-    free(message);
-    return SF_EINVAL;
+    return sf_refuse(failure, "ReconcilePaused",
+                     "nothing is applied or destroyed until the pause annotation is removed");
 }
 
-sf_status sf_run_blame(struct sf_run *run, const char *reason, sf_status status)
+static sf_status check_pause_of(struct sf_workspace_run *run, const sf_object *latest)
 {
-    if (status != SF_OK)
-        run->reason = reason;
+    return latest && sf_workspace_is_paused(latest) ? sf_refuse_as_paused(run->failure) : SF_OK;
+}
+
+static sf_status check_pause(struct sf_workspace_run *run)
+{
+    const struct sf_workspace_spec *spec = run->order.spec;
+    return check_pause_of(run, sf_cached(run->order.rc, spec->api_version, spec->resource,
+                                         spec->namespace_name, spec->name));
+}
+
+/* Before resources change, the server itself is asked, since the cache may be behind. */
+static sf_status check_still_wanted(struct sf_workspace_run *run)
+{
+    const struct sf_workspace_spec *spec = run->order.spec;
+    sf_request request = {.size = sizeof request,
+                          .verb = SF_GET,
+                          .api_version = spec->api_version,
+                          .resource = spec->resource,
+                          .target = run->order.workspace};
+    const sf_object *latest;
+    sf_status status = sf_call(run->order.rc, &request, &latest);
+    if (sf_api_outcome(run->order.rc, status, &run->failure->err) != SF_OK)
+        return sf_blame(run->failure, "SetupFailed", status);
+    struct sf_workspace_spec now;
+    sf_workspace_spec_read(&run->arena, latest, &now);
+    if (now.deleting != spec->deleting || (now.deleting && now.orphan) ||
+        !sf_same(now.uid, spec->uid))
+        return sf_refuse(run->failure, "Interrupted", "the plan was overtaken by a deletion");
+    return check_pause_of(run, latest);
+}
+
+/* ---- Beginning and ending ---- */
+
+static sf_status wait_for_memory(struct sf_workspace_run *run)
+{
+    bool has_waited = false;
+    while (!sf_ticket_admit(run->order.settings->admission, &run->ticket, sf_memory_of_self())) {
+        if (!has_waited)
+            sf_log(run->order.rc, SF_LOG_INFO, "waiting for other runs to free memory");
+        has_waited = true;
+        if (!sf_sleep_ms(run->order.rc, ADMISSION_STEP_MS))
+            return sf_fail(&run->failure->err, SF_ECANCELLED, "cancelled while waiting for memory");
+    }
+    return check_pause(run);
+}
+
+static void on_measured(int64_t peak_bytes, void *user)
+{
+    struct sf_workspace_run *run = user;
+    run->peak_memory_bytes = peak_bytes;
+    sf_ticket_measure(run->order.settings->admission, &run->ticket, peak_bytes, false);
+}
+
+/* A plan has shown how much the module takes. That is recorded if it costs no write of its own. */
+static void learn_memory(struct sf_workspace_run *run)
+{
+    int64_t bytes = (run->peak_memory_bytes / MEMORY_STEP_BYTES + 1) * MEMORY_STEP_BYTES;
+    sf_ticket_measure(run->order.settings->admission, &run->ticket, bytes, true);
+    if (run->must_close)
+        run->store.manifest.peak_memory_bytes = bytes;
+}
+
+static const char *digest_of_work(struct sf_workspace_run *run)
+{
+    sf_value inputs = sf_doc_value(run->order.inputs->all);
+    return sf_short_sha256(
+        &run->arena,
+        sf_arena_format(&run->arena, "%s %.*s", run->order.digest, (int)inputs.size, inputs.json),
+        sizeof run->order.workdir->survived - 1);
+}
+
+/* The attempt is recorded so that a shard's death can be laid at this Workspace's door. What this
+ * process has outlived once is let off, so that a steady Workspace causes no writes. */
+static sf_status begin_attempt(struct sf_workspace_run *run)
+{
+    struct sf_manifest *manifest = &run->store.manifest;
+    if (manifest->deaths == 0 && sf_same(run->order.workdir->survived, digest_of_work(run)))
+        return SF_OK;
+    run->must_close = true;
+    sf_phases_begin_attempt(manifest, &run->record);
+    return sf_run_commit(run);
+}
+
+/* For a run that changed nothing. If its manifest cannot be written now, a saver does it later. */
+static sf_status end_attempt(struct sf_workspace_run *run, sf_status status)
+{
+    const struct sf_run_order *order = &run->order;
+    struct sf_run_report report = {run->record.id, SF_ENDING_FINAL,
+                                   .succeeded_at = status == SF_OK ? order->spec->generation : 0};
+    struct sf_failure earlier = *run->failure;
+    sf_phases_receive(&run->store.manifest, &report, run->store.sha256, NULL);
+    sf_status committed = sf_run_commit(run);
+    if (committed == SF_OK)
+        sf_notice_runs(order->rc, &run->store.manifest);
+    if (committed != SF_OK && run->must_close) {
+        sf_savers_end_run(order->settings->savers, order->spec, &report);
+        sf_savers_await(order->settings->savers, order->rc, order->spec, NULL);
+    }
+    if (status == SF_OK)
+        return committed;
+    *run->failure = earlier;
     return status;
 }
 
-static void free_buffer(void *buffer)
+/* ---- The steps ---- */
+
+static sf_status lay_out(struct sf_workspace_run *run)
 {
-    sf_buf_free(buffer);
-    free(buffer);
+    const struct sf_run_order *order = &run->order;
+    run->executor = sf_executor_new(&(struct sf_executor_setup){
+        &order->settings->executor, order->spec, order->inputs, order->workdir, order->rc,
+        order->timeout_ms, run->failure, on_measured, run});
+    if (sf_executor_lay_out(run->executor, &run->layout) != SF_OK)
+        return run->failure->err.code;
+    /* A namespace that is being deleted refuses every create, which a destroy does not need. */
+    bool is_proven =
+        order->spec->deleting || (run->history.applied && run->history.binding.lineage);
+    if (run->layout.in_cluster_namespace && !is_proven &&
+        sf_check_backend_permissions(order->rc, run->layout.in_cluster_namespace, run->failure))
+        return run->failure->err.code;
+    return check_pause(run);
 }
 
-struct sf_buf *sf_run_buffer(struct sf_run *run)
+static sf_status check_destroyable(struct sf_workspace_run *run)
 {
-    return sf_arena_keep(&run->arena, SF_NEW(struct sf_buf), free_buffer);
+    const struct sf_run_record *cut_off = &run->store.manifest.cut_off;
+    if (run->history.binding.lineage || !cut_off->id || cut_off->resumed ||
+        run->order.spec->continue_after_cut_off || cut_off->creating.count == 0)
+        return SF_OK;
+    return sf_refuse(run->failure, "StateMissing",
+                     "the only apply was cut off before it saved any state; remove what it created "
+                     "by hand, then set deletionPolicy to Orphan");
 }
 
-void sf_run_free(struct sf_run *run)
+static sf_status make_plan(struct sf_workspace_run *run, struct sf_plan *plan)
 {
-    sf_backend_stop(run->backend);
-    sf_workdir_release(run->settings->workdirs, &run->workdir);
-    sf_state_close(&run->state);
-    sf_doc_free(run->inputs);
-    sf_buf_free(&run->diagnostics.text);
-    sf_redactor_free(&run->redactor);
-    sf_redactor_free(&run->output_redactor);
-    free(run->env.items);
-    free(run->variable_arguments.items);
-    sf_arena_clear(&run->arena);
+    sf_status status;
+    do {
+        status = sf_run_bind_state(run);
+        if (status == SF_OK && run->order.spec->deleting)
+            status = check_destroyable(run);
+        if (status == SF_OK && (status = check_pause(run)) == SF_OK)
+            status = sf_executor_plan(run->executor, plan);
+    } while (status != SF_OK && sf_executor_wants_init(run->executor));
+    if (status == SF_OK)
+        learn_memory(run);
+    return status;
+}
+
+/* From here on the last run is no longer the whole story, and the status must say that there is a
+ * state to look for, in case this process does not live to say more. */
+static sf_status unsettle(struct sf_workspace_run *run)
+{
+    sf_reconcile *rc = run->order.rc;
+    sf_set_value(sf_edit_status(rc), "/atProvider/lastRun", (sf_value){0});
+    if (sf_api_outcome(rc, sf_flush(rc), &run->failure->err) != SF_OK)
+        return sf_blame(run->failure, "SetupFailed", run->failure->err.code);
+    if (run->order.spec->deleting)
+        return SF_OK;
+    return sf_inputs_keep(rc, run->order.spec, run->order.inputs, run->failure);
+}
+
+static sf_status conclude(struct sf_workspace_run *run)
+{
+    const struct sf_run_order *order = &run->order;
+    if (!order->spec->deleting)
+        return sf_outputs_publish(order->rc, order->workspace, order->spec,
+                                  &order->inputs->redactor, sf_at(run->state, "/outputs"),
+                                  run->failure);
+    /* The state is about to be removed, and -target makes a destroy succeed with a part undone. */
+    size_t left = sf_state_resource_count(run->state);
+    return left == 0 ? SF_OK
+                     : sf_refuse(run->failure, "DestroyFailed",
+                                 "the state still holds resources (%zu); check destroyArgs, or set "
+                                 "deletionPolicy to Orphan",
+                                 left);
+}
+
+static sf_status execute(struct sf_workspace_run *run)
+{
+    struct sf_plan plan = {0};
+    sf_status status = begin_attempt(run);
+    if (status == SF_OK && (status = lay_out(run)) == SF_OK)
+        status = make_plan(run, &plan);
+    if (status == SF_OK && (plan.has_changes || sf_inputs_have_changed(run->order.inputs)))
+        status = unsettle(run);
+    if (status == SF_OK && plan.has_changes && (status = check_still_wanted(run)) == SF_OK) {
+        status = sf_run_change(run, &plan);
+        if (run->must_close) /* it never began, though the manifest may say so */
+            sf_savers_end_run(run->order.settings->savers, run->order.spec,
+                              &(struct sf_run_report){.id = run->record.id});
+    } else {
+        if (status != SF_OK && run->phase == SF_PHASE_RECOVERING && status != SF_ECANCELLED)
+            sf_refuse_as_held(&run->store.manifest.run, run->order.spec->name,
+                              sf_arena_strdup(&run->arena, run->failure->err.message),
+                              run->failure);
+        status = end_attempt(run, status);
+    }
+    snprintf(run->order.workdir->survived, sizeof run->order.workdir->survived, "%s",
+             digest_of_work(run));
+    return status == SF_OK ? conclude(run) : run->failure->err.code;
+}
+
+static sf_status admit_and_execute(struct sf_workspace_run *run)
+{
+    struct sf_run_admission *admission = run->order.settings->admission;
+    const struct sf_manifest *manifest = &run->store.manifest;
+    run->ticket = (struct sf_ticket){.tenant = run->order.spec->namespace_name,
+                                     .bytes = manifest->peak_memory_bytes,
+                                     .is_suspect = manifest->deaths > 0};
+    sf_ticket_join(admission, &run->ticket);
+    sf_status status = wait_for_memory(run);
+    if (status == SF_OK)
+        status = execute(run);
+    sf_executor_free(run->executor);
+    sf_ticket_leave(admission, &run->ticket);
+    return status;
+}
+
+/* One that never got as far as an apply can go, however broken its module is. */
+static bool has_nothing_to_destroy(const struct sf_workspace_run *run)
+{
+    const char *lineage = run->history.binding.lineage;
+    bool has_state =
+        run->store.sha256 || (lineage && !sf_same(lineage, run->order.spec->forget_state));
+    return run->order.spec->deleting && !has_state && !run->history.applied;
+}
+
+sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *failure)
+{
+    struct sf_workspace_run run = {*order, failure};
+    run.record = (struct sf_run_record){
+        .id = sf_unique_id(&run.arena),
+        .operation = order->spec->deleting ? "destroy" : "apply",
+        .started_at = sf_arena_strdup(&run.arena, sf_timestamp(sf_wall_us()).text),
+        .host = order->settings->host,
+        .shard = sf_is_empty(sf_shard(order->rc)) ? NULL : sf_shard(order->rc),
+        .process = order->settings->process,
+        .generation = order->spec->generation,
+    };
+    struct sf_inputs inputs = {0};
+    sf_status status = sf_run_open_state(&run);
+    if (status == SF_OK && !has_nothing_to_destroy(&run)) {
+        if (!order->inputs)
+            status = sf_inputs_read(order->rc, order->spec, run.order.inputs = &inputs, failure);
+        if (status == SF_OK)
+            status = admit_and_execute(&run);
+    }
+    sf_inputs_free(&inputs);
+    sf_store_close(&run.store);
+    sf_arena_clear(&run.arena);
+    return status;
 }

@@ -1,21 +1,22 @@
-/* The controller: it starts runs (see run.h), and turns their outcome into conditions. */
+/* The controller: it starts the runs that are due (see run.h), and turns their outcome into
+ * conditions and a time for the next. */
 #include "workspace/workspace.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "workspace/run.h"
-
-#include <limits.h>
-#include <string.h>
-#include <unistd.h>
+#include "workspace/claim.h"
+#include "workspace/schedule.h"
+#include "workspace/settings.h"
+#include "workspace/state/store.h"
 
 enum {
     DEFAULT_DRIFT_CHECK_MS = 10 * 60 * 1000,
     DEFAULT_TIMEOUT_MS = 20 * 60 * 1000,
     FIRST_RETRY_MS = 1000,
+    WORKDIR_PATIENCE_MS = 60 * 60 * 1000, /* past the time when its Workspace should be back */
 };
-static const double DRIFT_CHECK_JITTER = 0.2;
 
 struct sf_workspaces {
     struct sf_arena arena;
@@ -24,16 +25,15 @@ struct sf_workspaces {
     int64_t timeout_ms;
 };
 
-/* ---- Reconciling ---- */
-
-/* The definition refuses a duration that cannot be read. */
-static int64_t duration_at(sf_reconcile *rc, const sf_object *workspace, const char *path,
-                           int64_t fallback_ms)
-{
-    const char *text = sf_text(rc, sf_get(workspace, path));
-    int64_t duration_ms = 0;
-    return text && sf_duration_parse(text, &duration_ms, NULL) == SF_OK ? duration_ms : fallback_ms;
-}
+/* One reconcile. */
+struct visit {
+    struct sf_arena arena;
+    struct sf_workspace_spec spec;
+    struct sf_run_order order;
+    int64_t interval_ms;
+    struct sf_failure failure;
+    bool is_gone;
+};
 
 static sf_value condition(const sf_object *workspace, const char *type)
 {
@@ -44,179 +44,233 @@ static sf_value condition(const sf_object *workspace, const char *type)
     return (sf_value){0};
 }
 
-static void sign_status(sf_reconcile *rc, const sf_object *workspace)
+static void sign_status(const struct visit *visit)
 {
-    sf_doc *status = sf_edit_status(rc);
-    sf_set_string(status, "/shard", sf_shard(rc));
-    sf_set_int(status, "/observedGeneration", sf_generation(workspace));
+    sf_doc *status = sf_edit_status(visit->order.rc);
+    sf_set_string(status, "/shard", sf_shard(visit->order.rc));
+    sf_set_int(status, "/observedGeneration", visit->spec.generation);
 }
 
-/* Says so in the status if it is. */
-static bool honour_pause(sf_reconcile *rc, const sf_object *workspace)
+/* ---- Failing ---- */
+
+static bool is_among(const char *reason, const char *const *reasons)
 {
-    bool paused = sf_string_is(sf_annotation(workspace, "shardfleet.io/paused"), "true") ||
-                  sf_string_is(sf_annotation(workspace, "crossplane.io/paused"), "true");
-    if (paused) {
-        sign_status(rc, workspace);
-        sf_set_condition(rc, "Synced", false, "ReconcilePaused",
-                         "nothing is applied or destroyed until the pause annotation is removed");
-    }
-    return paused;
+    while (*reasons && !sf_same(reason, *reasons))
+        reasons++;
+    return *reasons != NULL;
 }
 
-static sf_result fail(sf_reconcile *rc, const char *reason, const char *message)
+/* These end when the state's Secret changes, by a late save or a person's repair. */
+static void track_state(struct visit *visit)
 {
-    sf_set_condition(rc, "Synced", false, reason, message);
-    sf_event(rc, SF_EVENT_WARNING, reason, "%s", message);
-    return sf_retry_because(rc, "%s", message);
+    static const char *const reasons[] = {
+        "Held",         "StateNotSaved", "StateMissing", "StateOutdated",
+        "StateDamaged", "StateTaken",    "SetAside",     NULL};
+    const sf_object *head;
+    if (is_among(visit->failure.reason, reasons))
+        sf_get_tracked(visit->order.rc, "v1", "secrets", visit->spec.state_namespace,
+                       sf_arena_format(&visit->arena, SF_STATE_PREFIX ".%s", visit->spec.name),
+                       &head);
 }
 
-/* On failure, `verdict` is set. */
-static bool perform(const struct sf_workspaces *workspaces, sf_reconcile *rc,
-                    const sf_object *workspace, sf_status (*steps)(struct sf_run *),
-                    sf_result *verdict)
+static sf_result fail(struct visit *visit)
 {
-    struct sf_run run = {
-        .settings = &workspaces->settings,
-        .rc = rc,
-        .workspace = workspace,
-        .parameters = sf_get(workspace, "/spec/forProvider"),
-        .timeout_ms = duration_at(rc, workspace, "/spec/timeout", workspaces->timeout_ms),
-    };
-    run.deadline_ms = sf_now_ms() + run.timeout_ms;
-    bool succeeded = steps(&run) == SF_OK;
-    if (!succeeded)
-        *verdict =
-            fail(rc, run.err.code == SF_ECANCELLED ? "Interrupted" : run.reason, run.err.message);
-    sf_run_free(&run);
-    return succeeded;
+    sf_reconcile *rc = visit->order.rc;
+    struct sf_failure *failure = &visit->failure;
+    if (failure->err.code == SF_ECANCELLED)
+        failure->reason = "Interrupted";
+    sign_status(visit);
+    if (sf_is_set(sf_at(sf_doc_value(sf_edit_status(rc)), "/atProvider")))
+        sf_set_value(sf_edit_status(rc), "/atProvider/lastRun", (sf_value){0});
+    sf_set_condition(rc, "Synced", false, failure->reason, failure->err.message);
+    if (sf_same(failure->reason, "ReconcilePaused"))
+        return visit->spec.deleting ? sf_requeue_after_ms(visit->interval_ms) : sf_done();
+    sf_event(rc, SF_EVENT_WARNING, failure->reason, "%s", failure->err.message);
+    track_state(visit);
+    return sf_retry_because(rc, "%s", failure->err.message);
 }
 
-static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *user)
+/* Nothing else may happen while this process, or a dead one that shared its disk, has a state that
+ * the cluster lacks. */
+static sf_status check_start(struct visit *visit)
 {
-    const struct sf_workspaces *workspaces = user;
-    if (honour_pause(rc, workspace))
-        return sf_done();
-    if (!sf_is_set(condition(workspace, "Ready")))
-        sf_set_condition(rc, "Ready", false, "Creating", "");
-    sf_set_string(sf_edit_status(rc), "/shard", sf_shard(rc));
+    struct sf_savers *savers = visit->order.settings->savers;
+    if (visit->spec.paused)
+        return sf_refuse_as_paused(&visit->failure);
+    if (!sf_is_set(sf_get(visit->order.workspace, "/status/atProvider/lastRun")))
+        sf_savers_adopt(savers);
+    return sf_blame(&visit->failure, "StateNotSaved",
+                    sf_savers_await(savers, visit->order.rc, &visit->spec, &visit->failure.err));
+}
 
-    sf_result verdict;
-    bool succeeded = perform(workspaces, rc, workspace, sf_run_converge, &verdict);
-    sign_status(rc, workspace);
-    if (!succeeded)
-        return verdict;
+/* ---- Applying ---- */
+
+/* How long ago the last recorded run was, or -1 if the Workspace has changed since. */
+static int64_t settled_for_ms(struct visit *visit)
+{
+    sf_value last = sf_at(sf_doc_value(sf_edit_status(visit->order.rc)), "/atProvider/lastRun");
+    const char *ended_at = sf_json_string(&visit->arena, sf_at(last, "/endedAt"));
+    int64_t ended_us;
+    if (!sf_string_is(sf_at(last, "/digest"), visit->order.digest) || !ended_at ||
+        !sf_timestamp_parse(ended_at, &ended_us))
+        return -1;
+    return sf_max((sf_wall_us() - ended_us) / 1000, 0);
+}
+
+static bool is_due(struct visit *visit)
+{
+    struct sf_workdir *workdir = visit->order.workdir;
+    const sf_object *workspace = visit->order.workspace;
+    int64_t elapsed_ms = settled_for_ms(visit);
+    bool has_lost_claim = sf_is_set(sf_get(workspace, "/status/atProvider/backendDigest")) &&
+                          !sf_is_set(sf_label(workspace, SF_CLAIM_LABEL));
+    if (elapsed_ms < 0 || has_lost_claim || sf_inputs_have_changed(visit->order.inputs) ||
+        !sf_string_is(sf_member(condition(workspace, "Synced"), "status"), "True"))
+        return true;
+    /* What we remember is out of date if another shard has had the Workspace since. */
+    if (!workdir->due_ms ||
+        !sf_string_is(sf_get(workspace, "/status/shard"), sf_shard(visit->order.rc)))
+        workdir->due_ms = sf_now_ms() + sf_schedule_wait_ms(visit->spec.uid, visit->interval_ms,
+                                                            elapsed_ms, false);
+    return workdir->due_ms <= sf_now_ms();
+}
+
+static void settle(struct visit *visit)
+{
+    sf_reconcile *rc = visit->order.rc;
     sf_set_condition(rc, "Ready", true, "Available", "");
     sf_set_condition(rc, "Synced", true, "ReconcileSuccess", "");
-    int64_t interval_ms =
-        duration_at(rc, workspace, "/spec/driftCheckInterval", workspaces->drift_check_ms);
-    return sf_requeue_after_ms(sf_jitter_ms(interval_ms, DRIFT_CHECK_JITTER));
+    int64_t elapsed_ms = settled_for_ms(visit);
+    if (elapsed_ms < 0 || visit->interval_ms >= SF_RECORDED_INTERVAL_MS) {
+        sf_doc *status = sf_edit_status(rc);
+        sf_set_string(status, "/atProvider/lastRun/digest", visit->order.digest);
+        sf_set_string(status, "/atProvider/lastRun/endedAt", sf_micro_timestamp(sf_wall_us()).text);
+        elapsed_ms = 0;
+    }
+    visit->order.workdir->due_ms =
+        sf_now_ms() + sf_schedule_wait_ms(visit->spec.uid, visit->interval_ms, elapsed_ms, true);
 }
+
+static sf_result converge(struct visit *visit)
+{
+    sf_reconcile *rc = visit->order.rc;
+    if (check_start(visit) != SF_OK)
+        return fail(visit);
+    if (!sf_is_set(condition(visit->order.workspace, "Ready")))
+        sf_set_condition(rc, "Ready", false, "Creating", "");
+    struct sf_inputs inputs;
+    visit->order.inputs = &inputs;
+    sf_status status = sf_inputs_read(rc, &visit->spec, &inputs, &visit->failure);
+    if (status == SF_OK && is_due(visit)) {
+        sf_set_string(sf_edit_status(rc), "/shard", sf_shard(rc));
+        status = sf_run_workspace(&visit->order, &visit->failure);
+        if (status == SF_OK)
+            settle(visit);
+    }
+    sf_inputs_free(&inputs);
+    visit->order.inputs = NULL;
+    if (status != SF_OK)
+        return fail(visit);
+    sign_status(visit);
+    return sf_requeue_after_ms(visit->order.workdir->due_ms - sf_now_ms() + 1);
+}
+
+/* ---- Deleting ---- */
 
 /* True for a Workspace in a namespace whose Secrets the shard has never been granted. Nothing was
  * done for it, and it could not be deleted otherwise. */
-static bool never_had_access(sf_reconcile *rc, const sf_object *workspace)
+static bool never_had_access(const struct sf_secrets *secrets, const sf_object *workspace)
 {
     sf_objects found;
     return !sf_is_set(sf_get(workspace, "/status/atProvider")) &&
            sf_string_is(sf_member(condition(workspace, "Synced"), "reason"), "StateUnavailable") &&
-           sf_secrets_list(rc, sf_name(workspace), "=head", &found, NULL) == SF_EFORBIDDEN;
+           sf_secrets_list(secrets, "=head", &found, NULL) == SF_EFORBIDDEN;
 }
 
-static sf_result finalize(sf_reconcile *rc, const sf_object *workspace, void *user)
+static sf_result destroy(struct visit *visit)
 {
-    const struct sf_workspaces *workspaces = user;
-    if (honour_pause(rc, workspace))
-        return sf_requeue_after_ms(workspaces->drift_check_ms);
-    if (never_had_access(rc, workspace))
+    sf_reconcile *rc = visit->order.rc;
+    const sf_object *workspace = visit->order.workspace;
+    struct sf_secrets secrets = {rc, visit->spec.state_namespace, visit->spec.name};
+    if (check_start(visit) != SF_OK)
+        return fail(visit);
+    if (never_had_access(&secrets, workspace))
         return sf_done();
-    sign_status(rc, workspace);
+    sign_status(visit);
     sf_set_condition(rc, "Ready", false, "Deleting", "");
 
-    bool orphan = sf_string_is(sf_get(workspace, "/spec/deletionPolicy"), "Orphan");
+    bool orphan = visit->spec.orphan;
     if (!orphan && !sf_to_bool(sf_get(workspace, "/status/atProvider/destroyed"), false)) {
-        sf_result verdict;
-        if (!perform(workspaces, rc, workspace, sf_run_destroy, &verdict))
-            return verdict;
+        if (sf_run_workspace(&visit->order, &visit->failure) != SF_OK)
+            return fail(visit);
         /* Recorded first, or a crash after the next step would leave the state "missing". */
         sf_set_bool(sf_edit_status(rc), "/atProvider/destroyed", true);
         if (sf_flush(rc) != SF_OK)
             return sf_retry(rc);
     }
-    struct sf_error err;
-    if (sf_state_let_go(rc, sf_name(workspace), !orphan, &err) != SF_OK)
-        return fail(rc, "StateUnavailable", err.message);
+    if (sf_blame(&visit->failure, "StateUnavailable",
+                 sf_store_let_go(&secrets, !orphan, &visit->failure.err)))
+        return fail(visit);
+    visit->is_gone = true;
     return sf_done();
 }
 
-/* ---- Setting up ---- */
+/* ---- The controller ---- */
 
-static bool is_in_path(struct sf_arena *arena, const char *program)
+static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *user)
 {
-    char *rest = sf_arena_strdup(arena, getenv("PATH"));
-    for (const char *directory; (directory = strsep(&rest, ":"));)
-        if (access(sf_arena_format(arena, "%s/%s", directory, program), X_OK) == 0)
-            return true;
-    return false;
+    const struct sf_workspaces *workspaces = user;
+    struct sf_workdirs *workdirs = workspaces->settings.executor.workdirs;
+    struct visit visit = {0};
+    const struct sf_workspace_spec *spec = &visit.spec;
+    sf_workspace_spec_read(&visit.arena, workspace, &visit.spec);
+    visit.interval_ms = spec->drift_check_ms ? spec->drift_check_ms : workspaces->drift_check_ms;
+    visit.order = (struct sf_run_order){
+        .settings = &workspaces->settings,
+        .rc = rc,
+        .workspace = workspace,
+        .spec = spec,
+        .digest = sf_schedule_digest(&visit.arena, workspace, sf_shard(rc)),
+        .workdir = sf_workdir_acquire(workdirs, spec->uid),
+        .timeout_ms = spec->timeout_ms ? spec->timeout_ms : workspaces->timeout_ms,
+    };
+    sf_result verdict = spec->deleting ? destroy(&visit) : converge(&visit);
+    int64_t now_ms = sf_now_ms();
+    int64_t keep_until_ms = sf_max(now_ms, visit.order.workdir->due_ms) + WORKDIR_PATIENCE_MS;
+    sf_workdir_release(workdirs, visit.order.workdir, visit.is_gone ? now_ms : keep_until_ms,
+                       now_ms);
+    sf_arena_clear(&visit.arena);
+    return verdict;
 }
 
-static const char *choose_binary(struct sf_arena *arena, const char *given)
+/* A run's own claim is no reason for another run. */
+static bool is_worth_a_look(const sf_object *before, const sf_object *after, void *user)
 {
-    if (sf_is_empty(given))
-        return !is_in_path(arena, "tofu") && is_in_path(arena, "terraform") ? "terraform" : "tofu";
-    if (given[0] == '/' || !strchr(given, '/'))
-        return sf_arena_strdup(arena, given);
-    /* Runs happen in other directories. */
-    const char *here = sf_arena_keep(arena, getcwd(NULL, 0), free);
-    return sf_arena_format(arena, "%s/%s", here ? here : ".", given);
-}
-
-static void inherit(struct sf_workspaces *workspaces, const char *name)
-{
-    struct sf_strings *env = &workspaces->settings.inherited_env;
-    const char *value = getenv(name);
-    if (value)
-        SF_PUSH(env->items, env->count, sf_arena_format(&workspaces->arena, "%s=%s", name, value));
-}
-
-static void read_settings(struct sf_workspaces *workspaces,
-                          const struct sf_workspace_options *options)
-{
-    struct sf_arena *arena = &workspaces->arena;
-    struct sf_run_settings *settings = &workspaces->settings;
-    settings->binary = choose_binary(arena, options->binary);
-    inherit(workspaces, "PATH");
-    for (size_t i = 0; i < options->pass_env_count; i++)
-        inherit(workspaces, options->pass_env[i]);
-
-    const char *temp = getenv("TMPDIR");
-    settings->temp_directory = sf_arena_strdup(arena, sf_is_empty(temp) ? "/tmp" : temp);
-    settings->workdirs = sf_workdirs_new(settings->temp_directory);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    settings->host = sf_arena_strdup(arena, host);
-
-    const sf_controller_options *tuning = &options->tuning;
-    workspaces->drift_check_ms =
-        tuning->resync_period_ms > 0 ? tuning->resync_period_ms : DEFAULT_DRIFT_CHECK_MS;
-    workspaces->timeout_ms = tuning->timeout_ms > 0 ? tuning->timeout_ms : DEFAULT_TIMEOUT_MS;
+    sf_value was = sf_label(before, SF_CLAIM_LABEL), is = sf_label(after, SF_CLAIM_LABEL);
+    if (!sf_is_set(is) || sf_equal(was, is) || sf_generation_changed(before, after, user))
+        return sf_spec_or_metadata_changed(before, after, user);
+    return !sf_equal(sf_get(before, "/metadata/annotations"),
+                     sf_get(after, "/metadata/annotations"));
 }
 
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
                                         const struct sf_workspace_options *options)
 {
-    struct sf_workspaces *workspaces = SF_NEW(struct sf_workspaces);
-    read_settings(workspaces, options);
     const sf_controller_options *tuning = &options->tuning;
+    struct sf_workspaces *workspaces = SF_NEW(struct sf_workspaces);
     /* The timeout and the drift checks are ours to keep, since each Workspace may have its own. */
+    workspaces->drift_check_ms =
+        tuning->resync_period_ms > 0 ? tuning->resync_period_ms : DEFAULT_DRIFT_CHECK_MS;
+    workspaces->timeout_ms = tuning->timeout_ms > 0 ? tuning->timeout_ms : DEFAULT_TIMEOUT_MS;
     sf_controller_options controller = {
         .size = sizeof controller,
         .name = tuning->name ? tuning->name : "workspace",
         .api_version = SF_WORKSPACE_API_VERSION,
         .resource = SF_WORKSPACE_RESOURCE,
         .reconcile = reconcile,
-        .finalize = finalize,
+        .finalize = reconcile,
         .finalizer = "shardfleet.io/workspace", /* whatever the controller is called */
+        .predicate = is_worth_a_look,
         .user = workspaces,
         .concurrency = tuning->concurrency,
         .serial = tuning->serial,
@@ -227,7 +281,8 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
         .debounce_max_ms = tuning->debounce_max_ms,
         .first_retry_ms = FIRST_RETRY_MS,
     };
-    sf_controller_add(manager, &controller);
+    sf_run_settings_open(&workspaces->settings, &workspaces->arena,
+                         sf_controller_add(manager, &controller), options);
     return workspaces;
 }
 
@@ -235,8 +290,7 @@ void sf_workspaces_free(struct sf_workspaces *workspaces)
 {
     if (!workspaces)
         return;
-    sf_workdirs_free(workspaces->settings.workdirs);
-    free(workspaces->settings.inherited_env.items);
+    sf_run_settings_close(&workspaces->settings);
     sf_arena_clear(&workspaces->arena);
     free(workspaces);
 }

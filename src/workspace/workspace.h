@@ -16,6 +16,7 @@ struct sf_workspace_options {
     const char *binary;          /* default: tofu if it is in PATH, else terraform */
     const char *const *pass_env; /* names of our own variables that runs get too */
     size_t pass_env_count;
+    int64_t memory_limit_bytes; /* for the process and its runs; default: its cgroup's */
 };
 
 struct sf_workspaces;

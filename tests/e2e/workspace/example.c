@@ -1,5 +1,6 @@
 /* examples/workspaces, as its README runs it. */
-#include "fixture.h"
+#include "support/e2e.h"
+#include "support/workspaces.h"
 
 E2E_SUITE(example);
 

@@ -1,10 +1,11 @@
 /* Saves that the API server does not simply accept. */
-#include "fixture.h"
+#include "support/e2e.h"
+#include "support/workspaces.h"
 
 #include <glob.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/text.h"
 #include "support/fault_proxy.h"
 
 E2E_SUITE(faults);
@@ -78,68 +79,64 @@ Test(faults, a_state_that_is_refused_is_held_until_it_can_be_saved)
     assert_saved_with_no_conflict();
 }
 
-Test(faults, a_state_that_is_refused_to_the_end_is_left_on_disk)
+Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_saves_it)
 {
     struct proc *shard = start_apply("", ARGV("--graceful-shutdown-timeout=100ms"));
     refuse_writes_to_the_head(403);
     open_gate();
     await_failure("w", "StateNotSaved");
-    proc_stop(shard);
+    proc_signal(shard, SIGTERM);
+    cr_assert_eq(proc_wait(shard), 1);
     glob_t found;
     cr_assert_eq(glob(trace("unsaved.*.tfstate"), 0, NULL, &found), 0);
-    cr_assert(text_contains(file_read(found.gl_pathv[0]), "\"gated\""));
-    cr_assert(proc_logged(shard, strrchr(found.gl_pathv[0], '/')));
+    const char *path = textf("%s", found.gl_pathv[0]);
     globfree(&found);
+    cr_assert(text_contains(file_read(path), "\"gated\""));
+    cr_assert(proc_logged(shard, strrchr(path, '/')));
+
+    /* A leader without that disk holds the Workspace, and a mere standby with it ends the hold. */
+    START_SHARD(.temp = temp_dir());
+    await_failure("w", "Held");
+    start_shard();
+    assert_saved_with_no_conflict();
+    cr_assert_str_eq(condition("w", "RunCutOff", "status"), "");
+    EVENTUALLY(!file_exists(path));
 }
 
-/* Starts a shard whose tool is OpenTofu, except that an apply leaves its state in errored.tfstate,
- * as it does when the backend refuses it. That state is padded to this size. */
-static void start_with_a_failing_backend(int state_mib)
+Test(faults, a_late_save_never_replaces_a_state_that_came_after_its_run)
 {
-    const char *tool = trace("tool");
-    file_write(tool,
-               textf("#!/bin/sh\n"
-                     "[ \"$1\" = apply ] || exec tofu \"$@\"\n"
-                     "echo >>%s\n"
-                     "{ echo '{\"lineage\": \"only\"}'; head -c %dM /dev/zero | tr '\\0' ' '; }"
-                     " >errored.tfstate\n"
-                     "exit 1\n",
-                     trace("applied"), state_mib));
-    cr_assert_eq(chmod(tool, 0700), 0);
-    const char *config = trace("config.yaml");
-    file_write(config, textf("controllers:\n"
-                             "- name: workspace\n"
-                             "  for: {apiVersion: shardfleet.io/v1alpha1, resource: workspaces}\n"
-                             "  workspace: {binary: %s}\n",
-                             tool));
-    START_SHARD(.flags = ARGV("--config", config));
-}
-
-Test(faults, an_apply_whose_state_is_too_large_is_not_repeated_until_the_spec_changes)
-{
-    start_with_a_failing_backend(64);
-    create_workspace("w", traced_resource(), NULL);
-    EVENTUALLY(text_contains(condition("w", "Synced", "message"), "grew past 64 MiB"));
-    cr_assert_str_eq(condition("w", "RunCutOff", "status"), "True");
-    cr_assert_eq(times("applied"), 1);
-
-    set_module("w", "locals {}");
+    struct proc *shard = start_apply("", ARGV("--graceful-shutdown-timeout=100ms"));
+    refuse_writes_to_the_head(403);
+    open_gate();
+    await_failure("w", "StateNotSaved");
+    proc_signal(shard, SIGTERM);
+    cr_assert_eq(proc_wait(shard), 1);
+    START_SHARD(.temp = temp_dir());
+    resume("w");
     EVENTUALLY(is_synced("w"));
+    const char *newer = saved_state("w");
+
+    start_shard();
+    EVENTUALLY(api_count(SECRETS "?labelSelector=shardfleet.io/state=aside", test_namespace()) ==
+               1);
+    cr_assert_str_eq(saved_state("w"), newer);
 }
 
-Test(faults, a_destroy_does_not_succeed_empty_while_the_only_state_is_kept_aside)
+Test(faults, an_apply_whose_state_is_too_large_is_not_repeated)
 {
-    start_with_a_failing_backend(0);
-    create_workspace("w",
-                     jsonf("terraform {\n backend 'local' { path = '%s' }\n}\n%s",
-                           trace("own.tfstate"), traced_resource()),
-                     NULL);
-    await_failure("w", "ApplyFailed");
-    delete_workspace("w");
-    cr_assert(text_contains(await_failure("w", "StateMissing"), "kept aside"));
-
-    patch_workspace("w", jsonf("{'spec': {'deletionPolicy': 'Orphan'}}"));
-    EVENTUALLY(is_gone("w"));
+    struct proc *shard =
+        START_SHARD(.flags = ARGV("--graceful-shutdown-timeout=100ms"),
+                    .before_tool = "if [ $1 = apply ]; then tofu \"$@\"; head -c 64M /dev/zero | "
+                                   "tr '\\0' ' ' >>terraform.tfstate; exit; fi");
+    create_workspace("w", traced_resource(), NULL);
+    const char *message = await_failure("w", "StateNotSaved");
+    cr_assert(text_contains(message, "grew past 64 MiB") && text_contains(message, "/unsaved."),
+              "%s", message);
+    set_module("w", textf("%s locals {}", traced_resource()));
+    EVENTUALLY(sf_same(condition("w", "Synced", "observedGeneration"), "2"));
+    cr_assert_eq(times("created"), 1);
+    proc_signal(shard, SIGTERM);
+    cr_assert_eq(proc_wait(shard), 1);
 }
 
 Test(faults, a_crash_between_two_parts_leaves_the_last_state_whole)
@@ -157,7 +154,8 @@ Test(faults, a_crash_between_two_parts_leaves_the_last_state_whole)
     EVENTUALLY(fault_proxy_strikes(proxy) > 0);
     proc_kill(shard);
 
-    start_shard();
+    START_SHARD(.temp = temp_dir());
+    resume("w");
     EVENTUALLY(is_synced("w"));
     cr_assert_eq(times("created"), 1);
     cr_assert_str_eq(condition("w", "RunCutOff", "status"), "True");

@@ -1,5 +1,6 @@
 /* Variables, the environment, credentials, and what becomes of the sensitive ones. */
-#include "fixture.h"
+#include "support/e2e.h"
+#include "support/workspaces.h"
 
 #include <string.h>
 
@@ -92,48 +93,7 @@ Test(inputs, a_run_has_a_clean_environment_and_a_directory_that_is_removed)
     cr_assert_not(file_exists(output("w", "directory")));
 }
 
-/* Returns the path of a provider's archive, in a mirror that trace("tofurc") names. */
-static const char *mirror_a_dummy_provider(void)
-{
-    const char *version = RUN("tofu", "version", "-json").out;
-    const char *directory = trace("mirror/example.com/test/dummy");
-    const char *archive = textf("%s/terraform-provider-dummy_1.0.0_%s.zip", directory,
-                                json_text(sf_parse(version, strlen(version)), "/platform"));
-    RUN_OK("mkdir", "-p", directory);
-    file_write(trace("terraform-provider-dummy"), "no program");
-    RUN_OK("cmake", "-E", "chdir", trace(""), "cmake", "-E", "tar", "cf", archive, "--format=zip",
-           "terraform-provider-dummy");
-    file_write(
-        trace("tofurc"),
-        jsonf("provider_installation {\n filesystem_mirror { path = '%s' }\n}\n", trace("mirror")));
-    return archive;
-}
-
-/* A run that gets past init fails at its plan, which cannot start the dummy. */
-Test(inputs, a_provider_is_fetched_once_unless_the_plugin_cache_is_off)
-{
-    const char *archive = mirror_a_dummy_provider();
-    START_SHARD(.flags = ARGV("--max-concurrent-reconciles=1"));
-    const char *module = jsonf("terraform {\n required_providers {\n"
-                               "  dummy = { source = 'example.com/test/dummy' }\n }\n}\n");
-    const char *env = jsonf("{'spec': {'forProvider': {'env': [{'name': 'TF_CLI_CONFIG_FILE',"
-                            " 'value': '%s'}]}}}",
-                            trace("tofurc"));
-    create_workspace("first", module, env);
-    await_failure("first", "PlanFailed");
-
-    file_write(archive, "no archive");
-    create_workspace("second", module, env);
-    await_failure("second", "PlanFailed");
-
-    api_ok(api_post(textf(PROVIDERCONFIGS, test_namespace()),
-                    jsonf("{'apiVersion': 'shardfleet.io/v1alpha1', 'kind': 'ProviderConfig',"
-                          " 'metadata': {'name': 'default'}, 'spec': {'pluginCache': false}}")));
-    create_workspace("third", module, env);
-    await_failure("third", "InitFailed");
-}
-
-Test(inputs, a_provider_config_adds_configuration_and_credential_files_read_at_each_run)
+Test(inputs, a_provider_config_adds_configuration_and_credential_files_and_a_change_starts_a_run)
 {
     start_shard();
     create_workspace("w",
@@ -149,13 +109,15 @@ Test(inputs, a_provider_config_adds_configuration_and_credential_files_read_at_e
         "  configuration: 'locals { region = \"north\" }'\n"
         "  credentials:\n"
         "  - {filename: key.json, source: Secret, secretRef: {name: credentials, key: key}}\n");
-    poke("w");
     EVENTUALLY(is_synced("w"));
     cr_assert_str_eq(output("w", "seen"), jsonf("['north',8]"));
 
     put_secret("credentials", "key", "123456789");
-    poke("w");
     EVENTUALLY(sf_same(output("w", "seen"), jsonf("['north',9]")));
+    api_ok(api_merge_patch(
+        textf(PROVIDERCONFIGS "/cloud", test_namespace()),
+        jsonf("{'spec': {'configuration': %s}}", quoted(jsonf("locals { region = 'south' }")))));
+    EVENTUALLY(sf_same(output("w", "seen"), jsonf("['south',9]")));
 }
 
 Test(inputs, another_namespace_is_out_of_reach)
@@ -174,22 +136,86 @@ Test(inputs, another_namespace_is_out_of_reach)
     cr_assert_eq(api_count(SECRETS, other), 0);
 }
 
-Test(inputs, missing_credentials_block_a_destroy)
+Test(inputs, a_destroy_uses_the_inputs_that_were_deleted_before_it)
 {
-    start_shard();
+    START_SHARD(.before_tool = "");
     put_secret("credentials", "password", "hunter22");
-    create_workspace("w", traced_resource(), variable_from_secret());
+    put_provider_config(test_namespace(), "default",
+                        jsonf("{'configuration': %s}", quoted(jsonf("variable 'password' {}"))));
+    create_workspace("w", textf("%s locals { p = var.password }", traced_resource()),
+                     variable_from_secret());
     EVENTUALLY(is_synced("w"));
+    api_ok(api_delete(PROVIDERCONFIGS "/default", test_namespace()));
+    cr_assert(text_contains(await_failure("w", "InputMissing"), "the last run used one"));
     api_ok(api_delete("%s", secret_path("credentials")));
-    delete_workspace("w");
-    cr_assert(text_contains(await_failure("w", "InputMissing"), "Secret credentials"));
-    cr_assert_eq(times("destroyed"), 0);
+    cr_assert_eq(commands("plan"), 1);
 
-    put_secret("credentials", "password", "hunter22");
-    poke("w");
+    delete_workspace("w");
     EVENTUALLY(is_gone("w"));
     cr_assert_eq(times("destroyed"), 1);
-    cr_assert_eq(api_count(SECRETS, test_namespace()), 1);
+    cr_assert_eq(api_count(SECRETS, test_namespace()), 0);
+}
+
+Test(inputs, only_a_change_to_what_is_read_starts_a_run)
+{
+    START_SHARD(.before_tool = "");
+    create_config_map("settings", "region", "north");
+    create_workspace("w", jsonf("variable 'region' {}\noutput 'region' { value = var.region }"),
+                     jsonf("{'spec': {'forProvider': {'env': [{'name': 'TF_VAR_region',"
+                           " 'configMapKeyRef': {'name': 'settings', 'key': 'region'}}]}}}"));
+    EVENTUALLY(is_synced("w"));
+    const char *settings = textf(CONFIGMAPS "/settings", test_namespace());
+    create_config_map("unrelated", "region", "west");
+    api_ok(api_merge_patch(settings, jsonf("{'data': {'unread': 'x'}}")));
+    CONSISTENTLY(1000, commands("plan") == 1);
+    api_ok(api_merge_patch(settings, jsonf("{'data': {'region': 'south'}}")));
+    EVENTUALLY(sf_same(output("w", "region"), "south"));
+    cr_assert_eq(commands("plan"), 2);
+}
+
+Test(inputs, what_another_workspace_shows_is_no_secret_and_nor_is_a_region)
+{
+    start_shard();
+    put_secret("cloud", "AWS_REGION", "eu-north-1");
+    create_workspace("producer",
+                     jsonf("output 'id' { value = 'vpc-0123456789' }\n"
+                           "output 'pin' {\n value = 'swordfish'\n sensitive = true\n}"),
+                     jsonf("{'spec': {'writeConnectionSecretToRef': {'name': 'out'}}}"));
+    create_workspace(
+        "consumer",
+        jsonf("variable 'a' {}\nvariable 'b' {}\nvariable 'c' {}\n"
+              "output 'a' { value = var.a }\noutput 'b' { value = var.b }\noutput 'c' { value = "
+              "var.c }"),
+        jsonf("{'spec': {'forProvider': {'env': ["
+              "{'name': 'TF_VAR_a', 'secretKeyRef': {'name': 'out', 'key': 'id'}},"
+              "{'name': 'TF_VAR_b', 'secretKeyRef': {'name': 'out', 'key': 'pin'}},"
+              "{'name': 'TF_VAR_c', 'secretKeyRef': {'name': 'cloud', 'key': 'AWS_REGION'}}]}}}"));
+    EVENTUALLY(is_synced("consumer"));
+    cr_assert_str_eq(api_field(workspace_path("consumer"), "/status/atProvider/outputs"),
+                     jsonf("{'a':'vpc-0123456789','c':'eu-north-1'}"));
+}
+
+Test(inputs, vars_follow_their_types_at_any_size_and_a_misspelt_one_is_named)
+{
+    start_shard();
+    const char *module =
+        jsonf("variable 'long' { type = string }\nvariable 'list' { type = list(number) }\n"
+              "output 'o' { value = [length(var.long), sum(var.list)] }");
+    const char *text = memset(test_alloc(140001), 'x', 140000);
+    create_workspace("w", module,
+                     jsonf("{'spec': {'forProvider': {'vars': [{'key': 'long', 'value': '%s'},"
+                           " {'key': 'list', 'value': '[1, 2]'}]}}}",
+                           text));
+    create_workspace(
+        "typo", "#",
+        jsonf("{'spec': {'forProvider': {'vars': [{'key': 'regoin', 'value': ''}]}}}"));
+    create_workspace(
+        "env", "#",
+        jsonf("{'spec': {'forProvider': {'env': [{'name': 'BIG', 'value': '%s'}]}}}", text));
+    EVENTUALLY(is_synced("w"));
+    cr_assert_str_eq(output("w", "o"), "[140000,3]");
+    cr_assert(text_contains(await_failure("typo", "PlanFailed"), "undeclared variable regoin"));
+    cr_assert(text_contains(await_failure("env", "InvalidSpec"), "BIG is over the 128 KiB"));
 }
 
 Test(inputs, the_connection_secret_follows_the_outputs_and_takes_over_nothing)
@@ -270,7 +296,8 @@ Test(inputs, errors_quote_no_secret)
                      jsonf("{'spec': {'forProvider': {'source': 'Remote'}}}"));
 
     cr_assert(text_contains(await_failure("echoes", "ApplyFailed"), "denied [redacted]"));
-    cr_assert(text_contains(await_failure("misparses", "PlanFailed"), "variables-0.tfvars line 1"));
+    cr_assert(text_contains(await_failure("misparses", "InitFailed"),
+                            "variables-0000.auto.tfvars line 1"));
     cr_assert(text_contains(await_failure("fetches", "FetchFailed"), "127.0.0.1"));
     EVENTUALLY(text_contains(api_get(EVENTS, test_namespace()).body, "denied [redacted]"));
     for (const char *const *secret = ARGV("hunter22", "file-secret", "vars-secret", "url-secret");

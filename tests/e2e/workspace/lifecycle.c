@@ -1,5 +1,6 @@
 /* From creation to deletion. */
-#include "fixture.h"
+#include "support/e2e.h"
+#include "support/workspaces.h"
 
 #include "base/text.h"
 
@@ -70,6 +71,41 @@ Test(lifecycle, a_pause_holds_back_both_apply_and_destroy)
     cr_assert_eq(times("destroyed"), 1);
 }
 
+static struct proc *start_shard_that_waits_after_its_plan(void)
+{
+    return START_SHARD(.before_tool =
+                           textf("if [ $1 = plan ]; then tofu \"$@\"; status=$?; echo >>%s\n"
+                                 "until [ -e %s ]; do sleep 0.05; done; exit $status; fi",
+                                 trace("waiting"), trace("gate")));
+}
+
+Test(lifecycle, a_pause_during_the_plan_stops_the_apply)
+{
+    start_shard_that_waits_after_its_plan();
+    create_workspace("w", traced_resource(), NULL);
+    await_gate();
+    annotate("w", "shardfleet.io/paused", "true");
+    open_gate();
+    await_failure("w", "ReconcilePaused");
+    cr_assert_eq(commands("apply"), 0);
+}
+
+Test(lifecycle, what_is_applied_is_the_plan_that_was_made)
+{
+    start_shard_that_waits_after_its_plan();
+    file_write(trace("world"), "planned");
+    create_workspace("w",
+                     jsonf("resource 'terraform_data' 'a' { input = file('%s') }\n"
+                           "output 'o' { value = terraform_data.a.output }",
+                           trace("world")),
+                     NULL);
+    await_gate();
+    file_write(trace("world"), "changed");
+    open_gate();
+    /* The tool evaluates the file again, and refuses to apply anything else than it planned. */
+    EVENTUALLY(events("ApplyFailed") == 1 || sf_same(output("w", "o"), "planned"));
+}
+
 static double reconciles(int port)
 {
     return metric_value(port, "controller_runtime_reconcile_total");
@@ -96,7 +132,7 @@ Test(lifecycle, drift_is_mended_and_a_steady_workspace_causes_no_writes)
                            "   'secretKeyRef': {'name': 'credentials', 'key': 'token'}}]}}}"));
     EVENTUALLY(is_synced("w"));
     file_write(trace("world"), "after");
-    EVENTUALLY(sf_same(output("w", "world"), "after"));
+    EVENTUALLY(sf_same(output("w", "world"), "after") && events("Applied") == 2);
 
     double runs = reconciles(port);
     EVENTUALLY(reconciles(port) >= runs + 1);

@@ -1,5 +1,6 @@
-/* The state in Secrets, and in a module's own backend. */
-#include "fixture.h"
+/* The state in Secrets. */
+#include "support/e2e.h"
+#include "support/workspaces.h"
 
 #include <string.h>
 
@@ -85,7 +86,6 @@ Test(state, its_loss_blocks_apply_and_destroy_until_it_is_put_back)
     cr_assert_str_eq(condition("w", "Synced", "reason"), "StateMissing");
 
     put_secret("tfstate.w", "tfstate", backup);
-    poke("w");
     EVENTUALLY(is_gone("w"));
     cr_assert_eq(times("created"), 1);
     cr_assert_eq(times("destroyed"), 1);
@@ -96,12 +96,11 @@ Test(state, a_save_that_loses_a_race_is_kept_aside_and_reported)
     start_shard();
     create_workspace("w", gated_module(), NULL);
     await_gate();
-    /* Paused, so that no retry touches the rival's state before we have looked at it. */
-    patch_workspace("w", jsonf("{'metadata': {'annotations': {'shardfleet.io/paused': 'true'}}}"));
     const char *rival = jsonf("{'version': 4, 'serial': 9, 'lineage': 'rival'}");
     put_secret("tfstate.w", "tfstate", rival);
     open_gate();
     EVENTUALLY(sf_same(condition("w", "StateConflict", "status"), "True"));
+    await_failure("w", "Held");
     cr_assert_str_eq(saved_state("w"), rival);
 
     bool is_kept = false;
@@ -126,93 +125,63 @@ Test(state, a_change_to_the_secrets_metadata_is_no_race)
     cr_assert_eq(api_count(SECRETS, test_namespace()), 1);
 }
 
-Test(state, the_backend_wants_the_runs_token)
-{
-    start_shard();
-    create_workspace("w",
-                     jsonf("%s resource 'terraform_data' 'peek' {\n"
-                           "  provisioner 'local-exec' { command = 'cp shardfleet-*.tf %s' }\n}",
-                           gated_module(), trace("backend")),
-                     NULL);
-    await_gate();
-    EVENTUALLY(text_contains(file_read(trace("backend")), "/state"));
-    const char *address = strstr(file_read(trace("backend")), "http://127.0.0.1:");
-    cr_assert_not_null(address);
-    const char *url = textf("%.*s", (int)strcspn(address, "\""), address);
-    cr_assert_eq(http_send(&(struct http_call){.url = url}).status, 401);
-    cr_assert_eq(
-        http_send(&(struct http_call){.url = url, .method = "POST", .body = "{}", .token = "wrong"})
-            .status,
-        401);
-    open_gate();
-    EVENTUALLY(is_synced("w"));
-    cr_assert_eq(http_send(&(struct http_call){.url = url}).status, 0);
-}
-
-static const char *with_local_backend(const char *path)
-{
-    return jsonf("terraform {\n backend 'local' { path = '%s' }\n}\n%s", path, traced_resource());
-}
-
-Test(state, a_modules_own_backend_is_adopted_and_its_loss_noticed)
-{
-    const char *module = with_local_backend(trace("own.tfstate"));
-    const char *directory = temp_dir();
-    file_write(textf("%s/main.tf", directory), module);
-    RUN_OK("tofu", textf("-chdir=%s", directory), "init");
-    RUN_OK("tofu", textf("-chdir=%s", directory), "apply", "-auto-approve");
-
-    start_shard();
-    create_workspace("w", module, NULL);
-    EVENTUALLY(is_synced("w"));
-    cr_assert_eq(times("created"), 1);
-    cr_assert_str_eq(saved_state("w"), "");
-
-    set_module("w", with_local_backend(trace("empty.tfstate")));
-    delete_workspace("w");
-    cr_assert(text_contains(await_failure("w", "StateMissing"), "backend holds no state"));
-    set_module("w", module);
-    EVENTUALLY(is_gone("w"));
-    cr_assert_eq(times("destroyed"), 1);
-}
-
-Test(state, a_move_to_an_empty_backend_waits_for_consent)
+Test(state, an_older_one_is_refused_until_a_person_gives_up_the_newer)
 {
     start_shard();
     create_workspace("w", traced_resource(), NULL);
     EVENTUALLY(is_synced("w"));
-    set_module("w", with_local_backend("terraform.tfstate"));
-    cr_assert(text_contains(await_failure("w", "InvalidSpec"), "removed after the run"));
-    set_module("w", with_local_backend(trace("own.tfstate")));
-    await_failure("w", "StateMissing");
-    cr_assert_eq(times("created"), 1);
-
-    const char *lineage = api_field(workspace_path("w"), "/status/atProvider/lineage");
-    patch_workspace(
-        "w", jsonf("{'metadata': {'annotations': {'shardfleet.io/forget-state': '%s'}}}", lineage));
+    const char *state = saved_state("w"), *manifest = secret_value("tfstate.w", "manifest");
+    set_module("w", jsonf("%s output 'o' { value = 1 }", traced_resource()));
     EVENTUALLY(is_synced("w"));
-    cr_assert_eq(times("created"), 2);
-    cr_assert_str_neq(api_field(workspace_path("w"), "/status/atProvider/lineage"), lineage);
+
+    /* A backup of the whole Secret brings back its older manifest too. */
+    put_secret("tfstate.w", "tfstate", state);
+    put_secret("tfstate.w", "manifest", manifest);
+    poke("w");
+    const char *message = await_failure("w", "StateOutdated");
+    cr_assert(text_contains(message, "serial 1 where 2 was last seen"), "%s", message);
+    cr_assert_str_eq(saved_state("w"), state);
+    annotate("w", "shardfleet.io/forget-state", strrchr(message, '=') + 1);
+    EVENTUALLY(is_synced("w") && events("StateChanged") == 1);
+    cr_assert_eq(times("created"), 1);
 }
 
-Test(state, workspaces_that_share_a_provider_configs_backend_have_a_state_each)
+Test(state, a_copy_of_another_workspaces_is_refused)
 {
     start_shard();
-    apply_yaml("apiVersion: shardfleet.io/v1alpha1\n"
-               "kind: ProviderConfig\n"
-               "metadata: {name: default}\n"
-               "spec:\n"
-               "  configuration: \"terraform {\\n backend \\\"local\\\" {}\\n}\"\n"
-               "  backendFile: 'workspace_dir = \"%s\"'\n",
-               trace("states"));
-    create_workspace("first", traced_resource(), NULL);
+    create_workspace("w", traced_resource(), NULL);
+    EVENTUALLY(is_synced("w"));
+    for (const char *const *key = ARGV("tfstate", "manifest"); *key; key++)
+        put_secret("tfstate.copy", *key, secret_value("tfstate.w", *key));
+    create_workspace("copy", "#", NULL);
+    cr_assert(text_contains(await_failure("copy", "StateTaken"), textf("%s/w", test_namespace())));
+    cr_assert_eq(times("destroyed"), 0);
+}
+
+Test(state, an_import_keeps_the_workspace_name_that_it_was_made_in)
+{
+    const char *module = jsonf(
+        "resource 'terraform_data' 'logs' { triggers_replace = 'logs-${terraform.workspace}' }\n"
+        "output 'id' { value = terraform_data.logs.id }");
+    const char *directory = temp_dir(), *chdir = textf("-chdir=%s", directory);
+    file_write(textf("%s/main.tf", directory), module);
+    RUN_OK("tofu", chdir, "workspace", "new", "team-a");
+    RUN_OK("tofu", chdir, "apply", "-auto-approve");
+    const char *state =
+        file_read(textf("%s/terraform.tfstate.d/team-a/terraform.tfstate", directory));
+
+    start_shard();
     create_workspace(
-        "second", traced_resource(),
-        jsonf("{'metadata': {'annotations': {'crossplane.io/external-name': 'old'}}}"));
-    EVENTUALLY(is_synced("first") && is_synced("second"));
-    cr_assert_eq(times("created"), 2);
-    cr_assert(text_contains(file_read(trace("states/first/terraform.tfstate")), "traced"));
-    cr_assert(text_contains(file_read(trace("states/old/terraform.tfstate")), "traced"));
+        "w", module,
+        jsonf("{'metadata': {'annotations': {'crossplane.io/external-name': 'team-a'}},"
+              " 'spec': {'requireState': true}}"));
+    cr_assert(text_contains(await_failure("w", "StateMissing"), "requireState"));
+    put_secret("tfstate.w", "tfstate", state);
+    EVENTUALLY(is_synced("w"));
+    annotate("w", "crossplane.io/external-name", "renamed");
+    EVENTUALLY(events("StateChanged") == 1 && is_synced("w"));
+    cr_assert_str_eq(saved_state("w"), state);
+    cr_assert(*output("w", "id") && text_contains(state, output("w", "id")));
 }
 
 Test(state, deleting_the_namespace_destroys_first)

@@ -1,4 +1,4 @@
-#include "workspace/address.h"
+#include "workspace/executor/address.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -13,6 +13,9 @@ Test(address, reads_the_forms_that_terraform_users_write)
         {"github.com/org/a?depth=1&ref=fix/b", "https://github.com/org/a", "", "fix/b"},
         {"git@example.com:org/a.git//x", "git@example.com:org/a.git", "x", "HEAD"},
         {"git::ssh://git@example.com/a\n", "ssh://git@example.com/a", "", "HEAD"},
+        {"git::https://example.com/a?ref=feature%2Fx", "https://example.com/a", "", "feature/x"},
+        {"git::https://example.com/a?ref=", "https://example.com/a", "", "HEAD"},
+        {"git::https://example.com/a?ref=v1~2", "https://example.com/a", "", "v1~2"},
         {"git::file:///srv/a//x", "file:///srv/a", "x", "HEAD"},
     };
     struct sf_arena arena = {0};
@@ -41,7 +44,8 @@ Test(address, refuses_what_git_would_misread_without_quoting_it)
         "resource \"terraform_data\" \"example\" {}",
         "https://example.com/a?ref=--option",
         "https://example.com/a?ref=a:b",
-        "https://example.com/a?ref=",
+        "https://example.com/a?ref=%2D%2Doption",
+        "https://example.com/a?ref=+a",
         "https://example.com/a?sshkey=example",
         "https://example.com/a//../b",
         "https://example.com/a///etc",
@@ -63,4 +67,27 @@ Test(address, tells_paths_that_stay_inside)
     cr_assert_not(sf_is_inner_path("..") || sf_is_inner_path("a//../..") || sf_is_inner_path("/"));
     cr_assert(sf_is_file_name(".git-credentials"));
     cr_assert_not(sf_is_file_name("") || sf_is_file_name("..") || sf_is_file_name("a/b"));
+}
+
+Test(address, tells_packages_from_repositories)
+{
+    static const char *const packages[] = {
+        "https://example.com/a.zip", "https://example.com/a.tar.gz//x?checksum=md5:0",
+        "file:///srv/a.tgz\n",       "https://example.com/a?archive=zip",
+        "s3::https://example.com/a", "bucket.s3.amazonaws.com/a.zip",
+    };
+    static const char *const others[] = {
+        "https://example.com/a.git",
+        "git::https://example.com/a.zip",
+        "https://example.com/a?ref=v.zip",
+        "https://example.com/a.git//x.zip",
+        "/srv/a.zip",
+        "../a.zip",
+        "git@example.com:a.zip",
+        "",
+    };
+    for (size_t i = 0; i < SF_COUNT_OF(packages); i++)
+        cr_expect(sf_is_package_address(packages[i]), "%s", packages[i]);
+    for (size_t i = 0; i < SF_COUNT_OF(others); i++)
+        cr_expect_not(sf_is_package_address(others[i]), "%s", others[i]);
 }

@@ -1,4 +1,4 @@
-#include "workspace/diagnostics.h"
+#include "workspace/executor/diagnostics.h"
 
 #include "support/e2e.h"
 

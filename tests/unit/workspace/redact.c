@@ -87,3 +87,23 @@ Test(redact, finds_a_value_anywhere_in_json)
     cr_assert(sf_reveals(&redactor, json("123456")));
     cr_assert_not(sf_reveals(&redactor, json("{\"a\": [\"hunter\", true, null]}")));
 }
+
+Test(redact, leaves_what_a_file_of_credentials_holds_that_is_no_secret)
+{
+    sf_redactor_add(&redactor, "region = eu-north-1\naws_secret_access_key = abcd1234\n");
+    sf_redactor_add(&redactor, "{\"type\": \"service_account\", \"project_id\": \"acme-prod\",\n"
+                               " \"host\": \"db://me:hunter22@db\", \"key_type\": \"sesame\"}");
+    expect("eu-north-1 service_account acme-prod", "eu-north-1 service_account acme-prod");
+    expect("abcd1234 hunter22 sesame", "[redacted] [redacted] [redacted]");
+    cr_assert(sf_name_is_public("TF_VAR_region") && sf_name_is_public("clientId"));
+    cr_assert_not(sf_name_is_public("ghost") || sf_name_is_public("passport") ||
+                  sf_name_is_public("id"));
+}
+
+Test(redact, excuses_a_public_word_of_a_value_but_never_a_whole_one)
+{
+    sf_redactor_add(&redactor, "postgres://orders:hunter22@db");
+    sf_redactor_add(&redactor, "swordfish");
+    sf_redactor_excuse(&redactor, "engine = postgres, name = orders, swordfish");
+    expect("postgres orders hunter22 swordfish", "postgres orders [redacted] [redacted]");
+}

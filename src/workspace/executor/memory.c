@@ -1,0 +1,84 @@
+#include "workspace/executor/memory.h"
+
+#include "base/arena.h"
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *read_text(struct sf_arena *arena, const char *path)
+{
+    struct sf_buf text = {0};
+    sf_file_read(path, 1 << 20, &text, NULL);
+    return sf_arena_keep(arena, sf_buf_take(&text), free);
+}
+
+/* A container sees its own cgroup at the top of the mount, and a host process sees it further
+ * down. Any level in between may have the limit. */
+static int64_t lowest_limit(struct sf_arena *arena, const char *mount, char *group,
+                            const char *file)
+{
+    int64_t lowest = INT64_MAX;
+    for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
+        *slash = '\0';
+        const char *text = read_text(arena, sf_arena_format(arena, "%s%s/%s", mount, group, file));
+        int64_t limit = strtoll(text, NULL, 10); /* "max" gives 0 */
+        if (limit > 0)
+            lowest = sf_min(lowest, limit);
+    }
+    return lowest;
+}
+
+int64_t sf_memory_limit(const char *root)
+{
+    struct sf_arena arena = {0};
+    int64_t limit = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    const char *v2 = sf_arena_format(&arena, "%s/sys/fs/cgroup", root);
+    const char *v1 = sf_arena_format(&arena, "%s/memory", v2);
+    char *rest = read_text(&arena, sf_arena_format(&arena, "%s/proc/self/cgroup", root));
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && sf_is_empty(controllers))
+            limit = sf_min(limit, lowest_limit(&arena, v2, line, "memory.max"));
+        else if (line && strstr(controllers, "memory"))
+            limit = sf_min(limit, lowest_limit(&arena, v1, line, "memory.limit_in_bytes"));
+    }
+    sf_arena_clear(&arena);
+    return limit;
+}
+
+static int64_t resident(struct sf_arena *arena, pid_t pid)
+{
+    const char *second =
+        strchr(read_text(arena, sf_arena_format(arena, "/proc/%d/statm", pid)), ' ');
+    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+int64_t sf_memory_of_tree(pid_t pid)
+{
+    struct sf_arena arena = {0};
+    int64_t bytes = resident(&arena, pid);
+    glob_t threads = {0};
+    glob(sf_arena_format(&arena, "/proc/%d/task/*/children", pid), GLOB_NOSORT, NULL, &threads);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char *rest = read_text(&arena, threads.gl_pathv[i]);
+        for (long child; (child = strtol(rest, &rest, 10)) > 0;)
+            bytes += sf_memory_of_tree((pid_t)child);
+    }
+    globfree(&threads);
+    sf_arena_clear(&arena);
+    return bytes;
+}
+
+int64_t sf_memory_of_self(void)
+{
+    struct sf_arena arena = {0};
+    int64_t bytes = resident(&arena, getpid());
+    sf_arena_clear(&arena);
+    return bytes;
+}

@@ -1,0 +1,16 @@
+/* How much memory there is, and how much a run takes, as Linux tells it. */
+#ifndef SF_WORKSPACE_MEMORY_H
+#define SF_WORKSPACE_MEMORY_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The lowest limit of this process's cgroups, of either version, and of the machine. `root` goes
+ * before /proc and /sys, and is "" outside tests. */
+int64_t sf_memory_limit(const char *root);
+/* The resident memory of a process and of all its descendants. */
+int64_t sf_memory_of_tree(pid_t pid);
+/* That of this process alone. */
+int64_t sf_memory_of_self(void);
+
+#endif

@@ -1,0 +1,123 @@
+#include "workspace/executor/providers.h"
+
+#include "base/hash.h"
+#include "workspace/executor/files.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct download {
+    const void *taker; /* NULL once it has been fetched */
+    UT_hash_handle hh;
+    char name[];
+};
+
+struct sf_providers {
+    pthread_mutex_t mutex;
+    struct download *downloads;
+};
+
+struct sf_providers *sf_providers_new(void)
+{
+    struct sf_providers *providers = SF_NEW(struct sf_providers);
+    pthread_mutex_init(&providers->mutex, NULL);
+    return providers;
+}
+
+void sf_providers_free(struct sf_providers *providers)
+{
+    SF_HASH_FREE_ALL(providers->downloads, free);
+    pthread_mutex_destroy(&providers->mutex);
+    free(providers);
+}
+
+/* A package is HOST/NAMESPACE/TYPE/VERSION/PLATFORM. Links are passed over. */
+static void each_package(const char *from, const char *to,
+                         void (*visit)(const char *package, const char *counterpart))
+{
+    char *pattern = sf_format("%s/*/*/*/*/*", from);
+    glob_t found = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        if (lstat(found.gl_pathv[i], &status) != 0 || !S_ISDIR(status.st_mode))
+            continue;
+        char *counterpart = sf_format("%s%s", to, found.gl_pathv[i] + strlen(from));
+        sf_make_parents(counterpart);
+        visit(found.gl_pathv[i], counterpart);
+        free(counterpart);
+    }
+    globfree(&found);
+    free(pattern);
+}
+
+static void link_package(const char *stored, const char *cached)
+{
+    /* Without the link, the provider is fetched again. */
+    (void)!symlink(stored, cached);
+}
+
+static void publish_package(const char *cached, const char *stored)
+{
+    if (rename(cached, stored) != 0 && access(stored, F_OK) != 0)
+        return;
+    sf_remove_tree(cached); /* if another init came first */
+    link_package(stored, cached);
+}
+
+void sf_providers_link(const char *store, const char *cache)
+{
+    each_package(store, cache, link_package);
+}
+
+void sf_providers_publish(const char *store, const char *cache)
+{
+    each_package(cache, store, publish_package);
+}
+
+static struct download *find(const struct sf_providers *providers, const char *name)
+{
+    struct download *download;
+    HASH_FIND_STR(providers->downloads, name, download);
+    return download;
+}
+
+bool sf_providers_take_turn(struct sf_providers *providers, struct sf_strings downloads,
+                            const void *taker)
+{
+    pthread_mutex_lock(&providers->mutex);
+    bool is_free = true;
+    for (size_t i = 0; i < downloads.count; i++) {
+        const struct download *download = find(providers, downloads.items[i]);
+        is_free &= !download || !download->taker;
+    }
+    for (size_t i = 0; is_free && i < downloads.count; i++) {
+        if (find(providers, downloads.items[i]))
+            continue;
+        struct download *download = SF_NEW_NAMED(struct download, name, downloads.items[i]);
+        download->taker = taker;
+        HASH_ADD_STR(providers->downloads, name, download);
+    }
+    pthread_mutex_unlock(&providers->mutex);
+    return is_free;
+}
+
+void sf_providers_end_turn(struct sf_providers *providers, const void *taker, bool has_fetched)
+{
+    pthread_mutex_lock(&providers->mutex);
+    struct download *download, *after;
+    HASH_ITER (hh, providers->downloads, download, after) {
+        if (download->taker != taker)
+            continue;
+        download->taker = NULL;
+        if (!has_fetched) {
+            HASH_DEL(providers->downloads, download);
+            free(download);
+        }
+    }
+    pthread_mutex_unlock(&providers->mutex);
+}

@@ -1,0 +1,90 @@
+#include "workspace/executor/variables.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "workspace/executor/arguments.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    MAX_FILE_SIZE = 64 << 20
+};
+
+/* The tool loads these in the order of their names, so "~" puts ours after the module's own. */
+static sf_status add_file(struct sf_executor *executor, bool is_json, const char *text, size_t size)
+{
+    const char *name = sf_arena_format(&executor->arena, "~variables-%04zu.auto.tfvars%s",
+                                       executor->variable_files++, is_json ? ".json" : "");
+    sf_buf_add(&executor->variables, text, size);
+    return sf_tool_write(executor, executor->directory, name, text, size);
+}
+
+/* As with -var, the declared type says whether the value is a string or an expression. */
+static sf_status add_one(struct sf_executor *executor, const char *name, const char *value)
+{
+    const struct sf_module_variable *variable = sf_module_variable(&executor->root, name);
+    if (variable && !variable->is_text) {
+        const char *text = sf_arena_format(&executor->arena, "%s = (\n%s\n)\n", name, value);
+        return add_file(executor, false, text, strlen(text));
+    }
+    sf_doc *doc = sf_json_doc(&executor->arena);
+    sf_set_entry(doc, "", name, value);
+    sf_value json = sf_doc_value(doc);
+    return add_file(executor, true, json.json, json.size);
+}
+
+sf_status sf_variables_write(struct sf_executor *executor)
+{
+    const struct sf_workspace_spec *spec = executor->setup.spec;
+    const struct sf_inputs *inputs = executor->setup.inputs;
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < spec->var_files.count; i++)
+        status = add_file(executor, spec->var_files.items[i].is_json,
+                          sf_buf_text(&inputs->var_files[i]), inputs->var_files[i].size);
+    if (status == SF_OK && sf_is_set(spec->varmap))
+        status = add_file(executor, true, spec->varmap.json, spec->varmap.size);
+    for (size_t i = 0; status == SF_OK && i < spec->vars.count; i++)
+        status = add_one(executor, spec->vars.items[i].name, spec->vars.items[i].value);
+    return status;
+}
+
+static sf_status add_named_file(struct sf_executor *executor, const char *name)
+{
+    struct sf_buf *text = sf_tool_buffer(executor);
+    const char *path = name[0] == '/' ? name : sf_tool_path(executor, executor->directory, name);
+    if (sf_file_read(path, MAX_FILE_SIZE, text, NULL) != SF_OK)
+        return sf_refuse(executor->setup.failure, "InvalidSpec",
+                         "-var-file names %s, which is not a file in the root module", name);
+    return add_file(executor, fnmatch("*.json", name, 0) == 0, sf_buf_text(text), text->size);
+}
+
+sf_status sf_variables_add_arguments(struct sf_executor *executor, struct sf_strings arguments)
+{
+    struct sf_strings words = sf_arguments_of(&executor->arena, arguments, SF_ARGUMENT_VARIABLE);
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < words.count; i++) {
+        char *value = sf_arena_strdup(&executor->arena, words.items[i]);
+        bool is_file = sf_same(strsep(&value, "="), "-var-file");
+        const char *name = is_file ? NULL : strsep(&value, "=");
+        if (!value)
+            return sf_refuse(executor->setup.failure, "InvalidSpec",
+                             "write the arguments as -var=NAME=VALUE and -var-file=FILE");
+        status = is_file ? add_named_file(executor, value) : add_one(executor, name, value);
+    }
+    return status;
+}
+
+sf_status sf_variables_check_names(struct sf_executor *executor)
+{
+    const struct sf_settings *vars = &executor->setup.spec->vars;
+    for (size_t i = 0; i < vars->count; i++)
+        if (!sf_module_variable(&executor->root, vars->items[i].name))
+            return sf_refuse(
+                executor->setup.failure, "PlanFailed",
+                "vars has a value for the undeclared variable %s; correct the name, or "
+                "add a variable block to the root module",
+                vars->items[i].name);
+    return SF_OK;
+}

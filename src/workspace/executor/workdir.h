@@ -1,0 +1,31 @@
+/* The directories that runs work in, and what a process remembers of each Workspace between its
+ * runs. Safe on any thread; a workdir is for whoever has acquired it. */
+#ifndef SF_WORKSPACE_WORKDIR_H
+#define SF_WORKSPACE_WORKDIR_H
+
+#include "base/error.h"
+
+struct sf_workdirs;
+
+struct sf_workdir {
+    /* These two are NULL until sf_workdir_create(). Only the owner can see inside. */
+    char *path; /* as the Workspace's last run left it */
+    const char *provider_store;
+
+    int64_t due_ms;    /* when its next drift check is; 0 if that is not known */
+    char survived[24]; /* a digest of what the last run that this process outlived was given */
+};
+
+/* Works below `parent`, and removes what processes that were killed left there. */
+struct sf_workdirs *sf_workdirs_new(const char *parent);
+void sf_workdirs_free(struct sf_workdirs *pool);
+
+struct sf_workdir *sf_workdir_acquire(struct sf_workdirs *pool, const char *uid);
+sf_status sf_workdir_create(struct sf_workdirs *pool, struct sf_workdir *workdir,
+                            struct sf_error *err);
+/* Nobody tells us when a Workspace leaves the shard, so a workdir is removed unless it is acquired
+ * again by `keep_until_ms`. */
+void sf_workdir_release(struct sf_workdirs *pool, struct sf_workdir *workdir, int64_t keep_until_ms,
+                        int64_t now_ms);
+
+#endif

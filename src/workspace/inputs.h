@@ -1,0 +1,46 @@
+/* What a Workspace reads from the cluster: its ProviderConfig, Secrets and ConfigMaps. They are
+ * read from the API server and never cached, and a change to one reconciles the Workspace again. */
+#ifndef SF_WORKSPACE_INPUTS_H
+#define SF_WORKSPACE_INPUTS_H
+
+#include "workspace/failure.h"
+#include "workspace/redact.h"
+#include "workspace/spec.h"
+
+/* On a connection Secret: the keys that are no secret, each with a digest of its value. */
+#define SF_PUBLIC_OUTPUTS_ANNOTATION "shardfleet.io/public-outputs"
+
+enum {
+    SF_PUBLIC_OUTPUT_DIGITS = 8
+};
+
+struct sf_inputs {
+    struct sf_arena arena;
+    struct sf_provider_config config;
+    /* The content of each entry of the list of that name, in the spec or in `config`. */
+    struct sf_buf *var_files, *env, *credentials;
+    struct sf_redactor redactor; /* knows those that are secret */
+
+    sf_doc *all;           /* by "RESOURCE/NAME/KEY" */
+    const char *copy_name; /* of the Secret in which a run keeps them */
+    const sf_object *copy; /* that Secret, or NULL */
+    sf_value kept;         /* what that holds */
+};
+
+/* Free the inputs whatever the outcome. */
+sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
+                         struct sf_inputs *inputs, struct sf_failure *failure);
+/* Accepts zeroed inputs. */
+void sf_inputs_free(struct sf_inputs *inputs);
+
+/* True if they are not what the last run kept. */
+bool sf_inputs_have_changed(const struct sf_inputs *inputs);
+/* Keeps a copy beside the state, for a destroy that comes after the originals have gone. */
+sf_status sf_inputs_keep(sf_reconcile *rc, const struct sf_workspace_spec *spec,
+                         const struct sf_inputs *inputs, struct sf_failure *failure);
+
+/* Refuses a reference to another namespace. */
+sf_status sf_check_reference(const struct sf_workspace_spec *spec, const struct sf_key_ref *ref,
+                             struct sf_failure *failure);
+
+#endif

@@ -1,0 +1,137 @@
+#include "workspace/spec.h"
+
+#include "base/duration.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "workspace/workspace.h"
+
+struct reader {
+    struct sf_arena *arena;
+    const char *namespace_name;
+};
+
+/* An empty string counts as not given. */
+static const char *text_of(const struct reader *reader, sf_value value)
+{
+    const char *text = sf_json_string(reader->arena, value);
+    return sf_is_empty(text) ? NULL : text;
+}
+
+/* The definition refuses a duration that cannot be read. */
+static int64_t duration_of(const struct reader *reader, sf_value value)
+{
+    const char *text = text_of(reader, value);
+    int64_t duration_ms = 0;
+    return text && sf_duration_parse(text, &duration_ms, NULL) == SF_OK ? duration_ms : 0;
+}
+
+static struct sf_strings strings_of(const struct reader *reader, sf_value list)
+{
+    struct sf_strings strings = {sf_arena_alloc(reader->arena, sf_count(list), sizeof(char *))};
+    SF_EACH (item, list) {
+        if (sf_is_string(item.value))
+            strings.items[strings.count++] = sf_json_string(reader->arena, item.value);
+    }
+    return strings;
+}
+
+static struct sf_key_ref ref_of(const struct reader *reader, const char *resource, sf_value ref)
+{
+    if (!sf_is_set(ref))
+        return (struct sf_key_ref){0};
+    const char *given = text_of(reader, sf_at(ref, "/namespace"));
+    return (struct sf_key_ref){resource, given ? given : reader->namespace_name,
+                               text_of(reader, sf_at(ref, "/name")),
+                               text_of(reader, sf_at(ref, "/key"))};
+}
+
+static struct sf_key_ref any_ref_in(const struct reader *reader, sf_value entry)
+{
+    if (sf_is_set(sf_at(entry, "/secretKeyRef")))
+        return ref_of(reader, "secrets", sf_at(entry, "/secretKeyRef"));
+    if (sf_is_set(sf_at(entry, "/secretRef")))
+        return ref_of(reader, "secrets", sf_at(entry, "/secretRef"));
+    return ref_of(reader, "configmaps", sf_at(entry, "/configMapKeyRef"));
+}
+
+static struct sf_settings settings_of(const struct reader *reader, sf_value list,
+                                      const char *name_key)
+{
+    struct sf_settings settings = {
+        sf_arena_alloc(reader->arena, sf_count(list), sizeof(struct sf_setting))};
+    SF_EACH (entry, list) {
+        const char *value = text_of(reader, sf_at(entry.value, "/value"));
+        settings.items[settings.count++] = (struct sf_setting){
+            .name = text_of(reader, sf_member(entry.value, name_key)),
+            .value = value ? value : "",
+            .ref = any_ref_in(reader, entry.value),
+            .is_json = sf_string_is(sf_at(entry.value, "/format"), "JSON"),
+        };
+    }
+    return settings;
+}
+
+static void read_module(const struct reader *reader, sf_value given, struct sf_workspace_spec *spec)
+{
+    const char *module = text_of(reader, sf_at(given, "/module"));
+    spec->module = module ? module : "";
+    spec->is_remote = sf_string_is(sf_at(given, "/source"), "Remote");
+    spec->is_json = sf_string_is(sf_at(given, "/inlineFormat"), "JSON");
+    spec->entrypoint = text_of(reader, sf_at(given, "/entrypoint"));
+    spec->vars = settings_of(reader, sf_at(given, "/vars"), "key");
+    spec->varmap = sf_at(given, "/varmap");
+    spec->var_files = settings_of(reader, sf_at(given, "/varFiles"), "name");
+    spec->env = settings_of(reader, sf_at(given, "/env"), "name");
+    spec->init_args = strings_of(reader, sf_at(given, "/initArgs"));
+    spec->plan_args = strings_of(reader, sf_at(given, "/planArgs"));
+    spec->apply_args = strings_of(reader, sf_at(given, "/applyArgs"));
+    spec->destroy_args = strings_of(reader, sf_at(given, "/destroyArgs"));
+}
+
+bool sf_workspace_is_paused(const sf_object *workspace)
+{
+    return sf_string_is(sf_annotation(workspace, "shardfleet.io/paused"), "true") ||
+           sf_string_is(sf_annotation(workspace, "crossplane.io/paused"), "true");
+}
+
+void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
+                            struct sf_workspace_spec *spec)
+{
+    const struct reader *reader = &(struct reader){arena, sf_namespace(workspace)};
+    sf_value given = sf_get(workspace, "/spec");
+    *spec = (struct sf_workspace_spec){
+        .api_version = SF_WORKSPACE_API_VERSION,
+        .resource = SF_WORKSPACE_RESOURCE,
+        .namespace_name = sf_namespace(workspace),
+        .name = sf_name(workspace),
+        .uid = sf_uid(workspace),
+        .state_namespace = sf_namespace(workspace),
+        .generation = sf_generation(workspace),
+        .deleting = sf_is_deleting(workspace),
+        .provider_config = text_of(reader, sf_at(given, "/providerConfigRef/name")),
+        .connection_secret = ref_of(reader, "secrets", sf_at(given, "/writeConnectionSecretToRef")),
+        .orphan = sf_string_is(sf_at(given, "/deletionPolicy"), "Orphan"),
+        .require_state = sf_to_bool(sf_at(given, "/requireState"), false),
+        .continue_after_cut_off = sf_string_is(sf_at(given, "/afterCutOff"), "Continue"),
+        .drift_check_ms = duration_of(reader, sf_at(given, "/driftCheckInterval")),
+        .timeout_ms = duration_of(reader, sf_at(given, "/timeout")),
+        .paused = sf_workspace_is_paused(workspace),
+        .external_name = text_of(reader, sf_annotation(workspace, SF_EXTERNAL_NAME_ANNOTATION)),
+        .forget_state = text_of(reader, sf_annotation(workspace, SF_FORGET_ANNOTATION)),
+        .resume = text_of(reader, sf_annotation(workspace, SF_RESUME_ANNOTATION)),
+        .upgrade_providers = text_of(reader, sf_annotation(workspace, SF_UPGRADE_ANNOTATION)),
+    };
+    read_module(reader, sf_at(given, "/forProvider"), spec);
+}
+
+void sf_provider_config_read(struct sf_arena *arena, sf_value spec, const char *namespace_name,
+                             struct sf_provider_config *config)
+{
+    const struct reader *reader = &(struct reader){arena, namespace_name};
+    *config = (struct sf_provider_config){
+        .configuration = text_of(reader, sf_at(spec, "/configuration")),
+        .backend_file = sf_json_string(arena, sf_at(spec, "/backendFile")),
+        .plugin_cache = sf_to_bool(sf_at(spec, "/pluginCache"), true),
+        .credentials = settings_of(reader, sf_at(spec, "/credentials"), "filename"),
+    };
+}

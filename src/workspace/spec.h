@@ -1,0 +1,79 @@
+/* What a Workspace and a ProviderConfig ask for, as types. Nothing else reads their specs or
+ * annotations, so another API can be served by filling these in. Pure.
+ *
+ * Strings belong to the arena and values to the object. A string that is not given is NULL. */
+#ifndef SF_WORKSPACE_SPEC_H
+#define SF_WORKSPACE_SPEC_H
+
+#include "base/arena.h"
+#include "base/flags.h"
+
+#include <shardfleet/object.h>
+
+#define SF_EXTERNAL_NAME_ANNOTATION "crossplane.io/external-name"
+#define SF_FORGET_ANNOTATION "shardfleet.io/forget-state"
+#define SF_RESUME_ANNOTATION "shardfleet.io/resume"
+#define SF_UPGRADE_ANNOTATION "shardfleet.io/upgrade-providers"
+
+/* One key of a Secret or a ConfigMap. */
+struct sf_key_ref {
+    const char *resource; /* "secrets" or "configmaps"; NULL if nothing is referred to */
+    const char *namespace_name;
+    const char *name;
+    const char *key;
+};
+
+/* A variable, an environment variable or a file, given in place or by reference. */
+struct sf_setting {
+    const char *name;
+    const char *value;
+    struct sf_key_ref ref;
+    bool is_json;
+};
+
+struct sf_settings {
+    struct sf_setting *items;
+    size_t count;
+};
+
+struct sf_workspace_spec {
+    const char *api_version, *resource;
+    const char *namespace_name, *name, *uid;
+    const char *state_namespace; /* where its state's Secrets are */
+    int64_t generation;
+    bool deleting;
+
+    bool is_remote;
+    bool is_json;
+    const char *module; /* its text, or its address */
+    const char *entrypoint;
+    struct sf_settings vars, var_files, env;
+    sf_value varmap;
+    struct sf_strings init_args, plan_args, apply_args, destroy_args;
+    const char *provider_config;
+    struct sf_key_ref connection_secret; /* has no key */
+
+    bool orphan;
+    bool require_state;
+    bool continue_after_cut_off;
+    int64_t drift_check_ms, timeout_ms; /* 0: the controller's */
+
+    bool paused;
+    const char *external_name, *forget_state, *resume, *upgrade_providers;
+};
+
+struct sf_provider_config {
+    const char *configuration;
+    const char *backend_file;
+    bool plugin_cache;
+    struct sf_settings credentials;
+};
+
+void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
+                            struct sf_workspace_spec *spec);
+bool sf_workspace_is_paused(const sf_object *workspace);
+/* A missing `spec` gives the defaults. */
+void sf_provider_config_read(struct sf_arena *arena, sf_value spec, const char *namespace_name,
+                             struct sf_provider_config *config);
+
+#endif
