@@ -38,8 +38,9 @@ typedef struct sf_controller_options {
 
     sf_predicate predicate;
 
-    /* While a reconcile that has made eight requests waits for the API budget, a tenant with no
-     * worker may start one more. That never happens with one worker, or with `spare_worker`. */
+    /* While a reconcile that has made eight requests waits for its next, a tenant with no
+     * worker may start one beyond these. That never happens with one worker, or with
+     * `spare_worker`. */
     int concurrency;    /* workers, 1 to 256; default --max-concurrent-reconciles */
     bool serial;        /* one worker in each shard, whatever the flags say */
     bool singleton;     /* unsharded: one worker in the whole fleet, under a Lease of its own */

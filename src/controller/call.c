@@ -106,12 +106,6 @@ sf_status sf_describe(sf_reconcile *rc, const char *api_version, const char *res
     return SF_OK;
 }
 
-static void on_awaits_budget(void *user)
-{
-    struct call *call = user;
-    sf_worker_request_awaits_budget(&call->asked);
-}
-
 static bool may_write(void *user)
 {
     const struct call *call = user;
@@ -219,7 +213,6 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
                 .lane = request->final_save ? SF_LANE_EXEMPT : SF_LANE_URGENT,
                 .tenant = sf_run_tenant(rc),
                 .no_retry = request->final_save,
-                .awaits_budget = on_awaits_budget,
                 .may_send = request->verb == SF_GET || request->final_save ? NULL : may_write,
                 .done = on_reply,
             },

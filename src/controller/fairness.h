@@ -3,8 +3,9 @@
  * Time is charged as it passes, so a slow or failing reconcile costs what it takes. A tenant that
  * was quiet starts level with those that are waiting: it goes next, but has saved up nothing.
  *
- * A job is stalled while all that it does is wait for the API budget. Its place is then lent to a
- * tenant that holds no worker, which would otherwise wait for hundreds of another's requests. */
+ * A job is stalled while all that it does is wait for the API budget or the server. Its place is
+ * then lent to a tenant that holds no worker, which would otherwise wait for hundreds of another's
+ * requests. */
 #ifndef SF_CONTROLLER_FAIRNESS_H
 #define SF_CONTROLLER_FAIRNESS_H
 

@@ -261,9 +261,8 @@ static void settle_workers(sf_controller_options *options, const struct sf_tunin
     options->concurrency = (int)first_set(
         options->concurrency, first_set(tuning->max_concurrent_reconciles, SF_DEFAULT_CONCURRENCY));
     if (options->concurrency > affordable) {
-        SF_WARN("the limit on open files allows fewer workers than were asked for; raise the hard "
-                "limit",
-                "controller", options->name, "workers", sf_decimal(affordable).text);
+        SF_WARN("fewer workers than were asked for; raise the limit on open files", "controller",
+                options->name, "workers", sf_decimal(affordable).text);
         options->concurrency = affordable;
     }
     options->max_per_tenant = (int)first_set(options->max_per_tenant, tuning->max_per_tenant);

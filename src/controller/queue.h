@@ -60,7 +60,7 @@ int64_t sf_queue_advance(struct sf_queue *queue, int64_t now_us);
 /* The job to run now, or NULL. It must be given to sf_queue_finish(). */
 struct sf_job *sf_queue_take(struct sf_queue *queue, int64_t now_us);
 void sf_queue_finish(struct sf_queue *queue, struct sf_job *job, int64_t now_us);
-/* Says whether a running job only waits for the API budget. */
+/* Says whether a running job only waits for the API budget or the server. */
 void sf_queue_set_stalled(struct sf_queue *queue, struct sf_job *job, bool stalled);
 
 /* When the tenant's longest-waiting job became ready, or SF_NEVER. */

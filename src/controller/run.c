@@ -200,10 +200,17 @@ void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason)
     }
 }
 
+static void tell_if_stalled(const sf_reconcile *rc, bool stalled)
+{
+    if (rc->requests_made >= MANY_REQUESTS && rc->options.stalled)
+        rc->options.stalled(rc->options.user, stalled);
+}
+
 static void start_request(void *user)
 {
     struct sf_worker_request *request = user;
     request->rc->request = request;
+    tell_if_stalled(request->rc, true);
     if (request->abort && sf_cancelled(request->rc))
         finish_as_cancelled(request);
     else
@@ -220,17 +227,6 @@ sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *requ
     while (sem_wait(&rc->request_done) != 0)
         continue;
     return request->status;
-}
-
-static void tell_if_stalled(const sf_reconcile *rc, bool stalled)
-{
-    if (rc->requests_made >= MANY_REQUESTS && rc->options.stalled)
-        rc->options.stalled(rc->options.user, stalled);
-}
-
-void sf_worker_request_awaits_budget(struct sf_worker_request *request)
-{
-    tell_if_stalled(request->rc, true);
 }
 
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,

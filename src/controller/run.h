@@ -61,7 +61,7 @@ struct sf_run_options {
     const sf_object *object;    /* the run takes this reference over */
     const char *tenant;         /* outlives the run */
     /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
-     * the next waits for the budget, and when that request has ended. */
+     * waits for one more, and when that request has ended. */
     void (*stalled)(void *user, bool stalled);
     void *user;
 };
@@ -81,7 +81,6 @@ sf_reconcile *sf_reconcile_new(const struct sf_run_options *options);
 void sf_reconcile_free(sf_reconcile *rc);
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason);
 enum sf_cancel sf_run_cancellation(const sf_reconcile *rc);
-void sf_worker_request_awaits_budget(struct sf_worker_request *request);
 /* `message` says why, for a failure. The request must not be touched afterwards. */
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
                               const char *message);

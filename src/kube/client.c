@@ -386,8 +386,6 @@ static bool claim_token(struct request *request)
     request->ticket = sf_budget_claim(budget, &claim);
     if (!request->ticket)
         take_token(request);
-    else if (spec->awaits_budget)
-        spec->awaits_budget(spec->user);
     return !request->ticket;
 }
 

@@ -69,8 +69,6 @@ struct sf_kube_request {
     int64_t timeout_ms; /* for each try; default 30 s */
     bool no_retry;      /* except once with newer credentials, after a 401 or a failed handshake */
 
-    /* If set, called when a try has to wait for a token. It must not call this client. */
-    void (*awaits_budget)(void *user);
     /* If set, called just before each try goes out, after every wait. It may rewrite the body.
      * Returning false ends the call with SF_ECANCELLED. */
     bool (*before_send)(void *user, struct sf_buf *body);

@@ -141,10 +141,9 @@ struct sf_cluster *sf_cluster_reload(const struct sf_cluster *cluster)
 {
     struct loader loader = {.config.is_reread = true};
     struct sf_cluster *now = NULL;
-    if (!cluster->context_name ||
-        load_files(&loader, cluster->kubeconfig_path, cluster->context_name, &now, NULL) != SF_OK)
-        return NULL;
-    if (sf_same(now->server, cluster->server) && !now->ca.text == !cluster->ca.text)
+    if (cluster->context_name)
+        load_files(&loader, cluster->kubeconfig_path, cluster->context_name, &now, NULL);
+    if (now && sf_same(now->server, cluster->server) && !now->ca.text == !cluster->ca.text)
         return now;
     sf_cluster_free(now);
     return NULL;

@@ -134,17 +134,10 @@ static bool on_before_send(void *user, struct sf_buf *body)
     return list->spec.before_send(list->spec.user, body);
 }
 
-static void on_awaits_budget(void *user)
-{
-    struct list *list = user;
-    list->spec.awaits_budget(list->spec.user);
-}
-
 static void request_page(struct list *list)
 {
     struct sf_kube_request page = sf_pager_request(&list->pager, &list->spec);
     page.before_send = page.before_send ? on_before_send : NULL;
-    page.awaits_budget = page.awaits_budget ? on_awaits_budget : NULL;
     page.may_send = NULL;
     page.received = on_bytes;
     page.done = on_page;

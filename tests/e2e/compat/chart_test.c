@@ -16,11 +16,12 @@ static const char *helm(const char *const *arguments)
 /* The kind, name and uid of each thing that an upgrade must not replace, one on each line. */
 static char *installed_objects(void)
 {
+    const char *format = "go-template={{range .items}}"
+                         "{{println .kind .metadata.name .metadata.uid}}{{end}}";
     return textf("%s", RUN_OK("kubectl", "get", "deployments,services,serviceaccounts,shardrings",
                               "--namespace", test_namespace(), "--selector",
                               textf("app.kubernetes.io/instance=%s", test_namespace()), "--output",
-                              "go-template={{range .items}}{{.kind}} {{.metadata.name}} "
-                              "{{.metadata.uid}}{{\"\\n\"}}{{end}}"));
+                              format));
 }
 
 static const char *ring_spec(void)

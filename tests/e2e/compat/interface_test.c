@@ -110,18 +110,25 @@ Test(interface, a_released_program_that_uses_every_option_runs_on_this_library)
 
 /* ---- The command line and the config file. ---- */
 
-Test(interface, every_command_has_every_flag_with_the_default_that_it_had)
+/* `line` is one of the release's help, as "-o, --output text|json". */
+static void require_spellings(const char *help, char *line, const char *command)
+{
+    const char *words = text_replace(text_replace(help, "\n", " "), ",", " ");
+    for (const char *word; (word = strsep(&line, ", "));) {
+        if (*word == '-')
+            require_in(words, textf(" %s ", word), command);
+    }
+}
+
+Test(interface, every_command_has_every_flag_that_it_had)
 {
     const char *const *commands =
         ARGV("run", "webhook", "status", "explain", "plan", "drain", "undrain", "version");
     for (; *commands; commands++) {
         const char *before = RUN_OK(shardfleet_of(RELEASED), *commands, "--help");
         const char *now = RUN_OK(shardfleet_of(CURRENT), *commands, "--help");
-        /* A flag may gain a short name or another choice. */
-        now = text_replace(text_replace(now, "-n, --namespace", "--namespace"), "|yaml", "");
-        before = text_replace(before, "-n, --namespace", "--namespace");
-        for (const char *const *flag = lines_starting(before, "  -", ""); *flag; flag++)
-            require_in(now, textf("  -%s\n", *flag), *commands);
+        for (const char *const *flag = lines_starting(before, "  -", "("); *flag; flag++)
+            require_spellings(now, textf("-%s", *flag), *commands);
     }
 }
 

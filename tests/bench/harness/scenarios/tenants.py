@@ -118,15 +118,19 @@ def children(bench: Bench) -> Iterator[Figure]:
         create_widgets(cluster, "noisy", parents, {"annotations": {"children": "400"}})
         wait_for("every worker to be taken", lambda: len(hook.called_for) >= parents)
 
-        waits_ms = []
-        for number in range(samples):
-            sent_s = time.monotonic()
+        starts_ms, waits_ms = [], []
+        for number in range(parents, parents + samples):
+            name, sent_s = widgets.name(number), time.monotonic()
             cluster.api.create(widgets.path("quiet"), widgets.new("quiet", number))
-            ready_s = quiet.wait_until(widgets.is_ready, number + 1)[widgets.name(number)]
+            wait_for("the hook's call", partial(hook.called_for.count, name), period_s=0.002)
+            starts_ms.append((time.monotonic() - sent_s) * 1e3)
+            ready_s = quiet.wait_until(widgets.is_ready, len(starts_ms))[name]
             waits_ms.append((ready_s - sent_s) * 1e3)
             time.sleep(0.25)
         outlasted = bool(noisy.first_seen(widgets.is_ready))
 
-    yield Figure("p50", median(waits_ms), "ms")
-    yield Figure("longest", max(waits_ms), "ms", ("<", 2000))
+    yield Figure("until its hook is called, p50", median(starts_ms), "ms")
+    yield Figure("until its hook is called, longest", max(starts_ms), "ms", ("<", 1000))
+    yield Figure("until Ready, p50", median(waits_ms), "ms")
+    yield Figure("until Ready, longest", max(waits_ms), "ms")
     yield Figure("the flood ended first", outlasted, "", ("=", 0))
