@@ -38,7 +38,7 @@ typedef struct sf_controller_options {
 
     sf_predicate predicate;
 
-    /* While a reconcile that has made eight requests waits for its next, a tenant with no
+    /* While a reconcile that has made many requests waits for its next, a tenant with no
      * worker may start one beyond these. That never happens with one worker, or with
      * `spare_worker`. */
     int concurrency;    /* workers, 1 to 256; default --max-concurrent-reconciles */

@@ -197,7 +197,9 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
     const char *namespace_name = target ? sf_namespace(target) : request->namespace_name;
     bool named = request->verb != SF_CREATE || request->subresource;
     return (struct call){
-        .asked = {.start = start_request, .abort = request->final_save ? NULL : abort_call},
+        .asked = {.sends = request->verb == SF_GET ? SF_SENDS_READ : SF_SENDS_WRITE,
+                  .start = start_request,
+                  .abort = request->final_save ? NULL : abort_call},
         .request =
             {
                 .verb = request->verb,

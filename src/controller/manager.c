@@ -15,7 +15,7 @@
 #include <string.h>
 
 enum {
-    DESCRIPTORS_PER_WORKER = 11, /* for the clients of two hooks, or for a subprocess */
+    DESCRIPTORS_PER_WORKER = 16, /* for the clients of three hooks, or for a subprocess */
     DEBOUNCE_MAX_FACTOR = 10,
     FIRST_RETRY_MS = 5
 };

@@ -10,10 +10,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A run with fewer requests soon ends, and lending its place would only spread the same budget over
- * more runs. A hook is always called before a run has made this many, so lending adds no calls. */
+/* A run that has sent fewer soon ends, and lending its place would only spread the same budget over
+ * more runs. A hook is always called before either count is reached, so lending adds no calls. */
 enum {
-    MANY_REQUESTS = 8
+    MANY_WRITES = 8,
+    MANY_READS = 32,
 };
 
 struct sf_reconcile {
@@ -28,7 +29,7 @@ struct sf_reconcile {
 
     /* The loop's. */
     struct sf_worker_request *request;
-    unsigned requests_made;
+    unsigned writes_sent, reads_sent;
 };
 
 static void release_object(void *object)
@@ -202,7 +203,7 @@ void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason)
 
 static void tell_if_stalled(const sf_reconcile *rc, bool stalled)
 {
-    if (rc->requests_made >= MANY_REQUESTS && rc->options.stalled)
+    if ((rc->writes_sent >= MANY_WRITES || rc->reads_sent >= MANY_READS) && rc->options.stalled)
         rc->options.stalled(rc->options.user, stalled);
 }
 
@@ -237,7 +238,8 @@ void sf_worker_request_finish(struct sf_worker_request *request, sf_status statu
     if (status != SF_OK)
         sf_fail(&rc->error, status, "%s", message);
     tell_if_stalled(rc, false);
-    rc->requests_made++;
+    rc->writes_sent += request->sends == SF_SENDS_WRITE;
+    rc->reads_sent += request->sends == SF_SENDS_READ;
     rc->request = NULL;
     sem_post(&rc->request_done);
 }

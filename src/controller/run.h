@@ -66,6 +66,12 @@ struct sf_run_options {
     void *user;
 };
 
+enum sf_sends {
+    SF_SENDS_NOTHING, /* as a rule; it may fill a cache */
+    SF_SENDS_READ,
+    SF_SENDS_WRITE,
+};
+
 /* Work that a worker has the main loop do while it waits. Embed it in the work's own state. */
 struct sf_worker_request {
     sf_reconcile *rc;
@@ -73,6 +79,7 @@ struct sf_worker_request {
     void (*start)(struct sf_worker_request *request);
     /* Stops what `start` began, which then must not finish. NULL if it outlives cancellation. */
     void (*abort)(struct sf_worker_request *request);
+    enum sf_sends sends; /* to the API server */
     sf_status status;
 };
 
