@@ -62,7 +62,8 @@ endif()
 add_executable(reckless_probe programs/probe.c canary/reckless.c)
 target_link_libraries(reckless_probe PRIVATE test_support)
 target_link_options(reckless_probe PRIVATE
-  LINKER:--wrap=sf_runner_is_busy,--wrap=sf_sources_confirm,--wrap=sf_gate_set_kept)
+  LINKER:--wrap=sf_runner_is_busy,--wrap=sf_sources_confirm
+  LINKER:--wrap=sf_gate_set_kept,--wrap=sf_source_check)
 add_dependencies(programs reckless_probe)
 
 # The probe on a libcurl that it cannot use, which Debian has beside the right one.

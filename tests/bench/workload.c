@@ -4,6 +4,7 @@
  *   idle     nothing
  *   streams  nothing, but four more resources are watched and map to the Widget of their name
  *   call     a 200 ms outside call, then a status write
+ *   slow     a 60 s outside call for the first Widget, and nothing for the others
  *   busy     a write that it waits for, over and over
  *   resize   resizes the Pod of its name, then writes a status and an annotation
  */
@@ -16,6 +17,7 @@
 
 enum {
     CALL_MS = 200,
+    SLOW_MS = 60 * 1000,
 };
 
 struct workload {
@@ -35,6 +37,13 @@ static sf_result run_call(sf_reconcile *rc, const sf_object *widget)
 {
     if (sf_sleep_ms(rc, CALL_MS))
         mark_ready(rc, widget);
+    return sf_done();
+}
+
+static sf_result run_slow(sf_reconcile *rc, const sf_object *widget)
+{
+    if (strcmp(sf_name(widget), "widget-000000") == 0)
+        sf_sleep_ms(rc, SLOW_MS);
     return sf_done();
 }
 
@@ -71,6 +80,7 @@ static struct workload workloads[] = {
     {.name = "idle"},
     {.name = "streams", .watches_streams = true},
     {.name = "call", .run = run_call},
+    {.name = "slow", .run = run_slow},
     {.name = "busy", .run = run_busy},
     {.name = "resize", .run = run_resize},
 };
@@ -114,7 +124,7 @@ int main(int argc, char **argv)
 {
     struct workload *workload = find_workload(getenv("BENCH_WORKLOAD"));
     if (!workload) {
-        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, busy or resize\n", stderr);
+        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, slow, busy or resize\n", stderr);
         return 2;
     }
     setlinebuf(stdout);

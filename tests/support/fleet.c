@@ -151,6 +151,7 @@ struct run {
 struct history {
     struct run *runs;
     size_t count;
+    size_t ended; /* so many of the first runs */
     struct line *thaws;
     size_t thaw_count;
 };
@@ -177,7 +178,10 @@ static void take_line(struct history *history, const struct line *line)
         SF_PUSH(history->thaws, history->thaw_count, *line);
         return;
     }
-    for (struct run *run = history->runs; run < history->runs + history->count; run++) {
+    while (history->ended < history->count && history->runs[history->ended].end_us)
+        history->ended++;
+    for (size_t i = history->ended; i < history->count; i++) {
+        struct run *run = &history->runs[i];
         if (run->end_us || !sf_same(run->start.id, line->id))
             continue;
         if (sf_same(line->event, "frozen")) {
@@ -193,15 +197,22 @@ static void take_line(struct history *history, const struct line *line)
     }
 }
 
+static int by_start(const void *a, const void *b)
+{
+    int64_t later_us =
+        ((const struct run *)a)->start.time_us - ((const struct run *)b)->start.time_us;
+    return (later_us > 0) - (later_us < 0);
+}
+
 static const char *find_overlap(const struct history *history)
 {
+    qsort(history->runs, history->count, sizeof *history->runs, by_start);
     const struct run *end = history->runs + history->count;
     for (const struct run *a = history->runs; a < end; a++) {
         int64_t end_us = a->end_us ? a->end_us : SF_NEVER;
-        for (const struct run *b = history->runs; b < end && (a->completed || !a->frozen); b++) {
-            if (a->start.time_us <= b->start.time_us && b->start.time_us < end_us &&
-                (b->completed || !b->frozen) && sf_same(a->start.uid, b->start.uid) &&
-                !sf_same(a->start.id, b->start.id))
+        for (const struct run *b = a + 1; b < end && b->start.time_us < end_us; b++) {
+            if ((a->completed || !a->frozen) && (b->completed || !b->frozen) &&
+                sf_same(a->start.uid, b->start.uid) && !sf_same(a->start.id, b->start.id))
                 return textf("%s started on %s at %" PRId64 ", while %s was at it from %" PRId64
                              " to %" PRId64,
                              b->start.id, b->start.key, b->start.time_us, a->start.id,

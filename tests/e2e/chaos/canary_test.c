@@ -1,8 +1,8 @@
-/* Two of the storm's episodes, staged so that they happen every time. The storm's own check passes
+/* Some of the storm's episodes, staged so that they happen every time. The storm's own checks pass
  * the real probe, and must report one that lacks part of the protocol (tests/canary/reckless.c). */
 #include "suite.h"
 #include "support/fault_proxy.h"
-#include "support/fleet.h"
+#include "watchman.h"
 
 #include <stdlib.h>
 
@@ -74,6 +74,37 @@ static const char *take_over_with_a_stale_cache(struct fleet *fleet)
     return journal_overlap(fleet);
 }
 
+static const char *roll_out_in_mid_reconcile(struct fleet *fleet)
+{
+    struct replica old = fleet_lead(fleet, "a", NULL);
+    create_on_a(fleet, "busy", jsonf("{'sleepMs':600000}"));
+    create_on_a(fleet, "idle", NULL);
+    await_start(fleet, old, "busy");
+    await_start(fleet, old, "idle");
+    proc_signal(old.proc, SIGTERM);
+    struct replica heir = fleet_start(fleet, "a", ARGV("--graceful-shutdown-timeout=1ms"));
+    await_start(fleet, heir, "idle");
+    proc_stop(heir.proc);
+    proc_stop(old.proc);
+    return journal_overlap(fleet);
+}
+
+/* Returns what the watchman finds, or NULL once the Widget has been reported. */
+static const char *blind_the_only_leader(struct fleet *fleet, int64_t bound_ms)
+{
+    struct fault_proxy *proxy = fault_proxy_start();
+    struct replica a =
+        fleet_lead(fleet, "a", ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    create_on_a(fleet, "w0", NULL);
+    await_start(fleet, a, "w0");
+    fault_proxy_inject(proxy, (struct fault){FAULT_RESET, .match = "/widgets?"});
+    struct watchman *watchman = watchman_new(fleet, 1, bound_ms);
+    const char *finding;
+    while (!(finding = watchman_round(watchman)) && !watchman_reports(watchman))
+        test_sleep_ms(500);
+    return finding;
+}
+
 Test(canary, a_move_in_mid_reconcile_is_safe)
 {
     REQUIRE(!move_in_mid_reconcile(fleet_lacking(NULL)));
@@ -92,4 +123,24 @@ Test(canary, a_stale_standby_is_safe)
 Test(canary, a_stale_standby_is_reported_without_the_new_leaders_read)
 {
     REQUIRE(take_over_with_a_stale_cache(fleet_lacking("leader-read")));
+}
+
+Test(canary, a_rollout_in_mid_reconcile_is_safe)
+{
+    REQUIRE(!roll_out_in_mid_reconcile(fleet_lacking(NULL)));
+}
+
+Test(canary, a_rollout_in_mid_reconcile_is_reported_if_the_successor_ignores_kept_keys)
+{
+    REQUIRE(roll_out_in_mid_reconcile(fleet_lacking("kept-keys")));
+}
+
+Test(canary, a_blind_leaders_object_is_shown_as_unserved)
+{
+    REQUIRE(!blind_the_only_leader(fleet_lacking(NULL), 60000));
+}
+
+Test(canary, a_blind_leader_that_stays_is_reported)
+{
+    REQUIRE(blind_the_only_leader(fleet_lacking("resigning"), 12000));
 }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "suite.h"
 #include "support/fault_proxy.h"
-#include "support/fleet.h"
+#include "watchman.h"
 
 #include <stdio.h>
 
@@ -17,7 +17,9 @@ enum {
     ACTORS = REPLICAS + 2,
     WIDGET_COUNT = 12,
     STEP_MS = 500,
+    LEAST_STEPS = 40,
     STEPS_PER_RESTART = 120,
+    BOUND_MS = 45000, /* for a worker, or for word that there is none */
 };
 
 static const char *const shards[] = {"a", "b", "c", NULL};
@@ -37,6 +39,9 @@ enum harm {
     HARM_DISCONNECT,
     HARM_STALL_WATCHES,
     HARM_LOSE_REPLIES,
+    /* These last for up to twice the bound. */
+    HARM_BLIND,
+    HARM_REFUSE_CHILDREN,
     HARM_KINDS,
 };
 
@@ -48,6 +53,7 @@ struct actor {
 };
 
 static struct fleet *fleet;
+static struct watchman *watchman;
 static struct actor actors[ACTORS];
 static unsigned short seed[3];
 
@@ -124,6 +130,10 @@ static void harm(struct actor *actor, enum harm kind, int duration_ms)
         cut_off(actor, (struct fault){FAULT_RESET});
     } else if (kind == HARM_STALL_WATCHES) {
         cut_off(actor, (struct fault){FAULT_HOLD, .match = "watch=true", .except = "/leases"});
+    } else if (kind == HARM_BLIND) {
+        cut_off(actor, (struct fault){FAULT_RESET, .match = "/widgets?"});
+    } else if (kind == HARM_REFUSE_CHILDREN) {
+        cut_off(actor, (struct fault){FAULT_ANSWER, .match = "PATCH /api/v1/", .status = 403});
     } else {
         cut_off(actor, (struct fault){FAULT_LOSE_REPLY, .match = "PATCH "});
     }
@@ -140,6 +150,8 @@ static void harm_somebody(void)
     if (actors[victim].condition != HEALTHY)
         return;
     int kind = harms++ % HARM_KINDS;
+    if (kind >= HARM_BLIND)
+        duration_ms = 1000 + pick(2 * BOUND_MS);
     harm(&actors[victim], kind, duration_ms);
     if (actors[partner].condition == HEALTHY)
         harm(&actors[partner], kind, duration_ms);
@@ -163,9 +175,17 @@ static void edit_something(int step)
                         jsonf("{'spec':{'shards':[{'name':'%s','weight':%d}]}}", shard, weight));
 }
 
-static void rage(int steps)
+static void keep_watch(void)
 {
-    for (int step = 0; step < steps; step++) {
+    const char *finding = watchman_round(watchman);
+    if (finding)
+        test_fail("%s", finding);
+}
+
+static void rage(int64_t duration_ms)
+{
+    int64_t end_ms = test_now_ms() + duration_ms;
+    for (int step = 0; step < LEAST_STEPS || test_now_ms() < end_ms; step++) {
         for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
             reap(actor);
             if (actor->condition != HEALTHY && test_now_ms() >= actor->recovers_ms)
@@ -176,6 +196,7 @@ static void rage(int steps)
         if (pick(2))
             harm_somebody();
         edit_something(step);
+        keep_watch();
         test_sleep_ms(STEP_MS);
     }
 }
@@ -204,13 +225,17 @@ Test(storm, gives_no_object_two_workers_or_none)
     create_widgets(test_namespace(), WIDGET_COUNT,
                    jsonf("{'sleepMs':300,'stubborn':true,'requeueAfterMs':100}"));
     EVENTUALLY(fleet_has_settled(fleet, test_namespace(), shards));
+    /* A leader that is stopped is then likely to be in mid-reconcile for a while. */
+    api_ok(api_merge_patch(textf(WIDGETS "/w0", test_namespace()),
+                           jsonf("{'spec':{'sleepMs':4000,'stubborn':false}}")));
     int applies = child_applies();
     int relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move");
 
     /* One shard is lost outright, so that a failover meets the first faults. */
     harm(&actors[0], HARM_STOP, 10000);
     harm(&actors[1], HARM_STOP, 10000);
-    rage((int)(setting("CHAOS_SECONDS", 20) * 1000 / STEP_MS));
+    watchman = watchman_new(fleet, WIDGET_COUNT, BOUND_MS);
+    rage(setting("CHAOS_SECONDS", 20) * 1000);
     EVENTUALLY(all_have_recovered());
     for (int i = 0; i < WIDGET_COUNT; i++)
         api_ok(api_merge_patch(textf(WIDGETS "/w%d", test_namespace(), i),
@@ -224,8 +249,11 @@ Test(storm, gives_no_object_two_workers_or_none)
     REQUIRE(journal_count(fleet, " finalize ") == 0);
     REQUIRE(child_applies() == applies);
     relabelled = text_count(audited("patch", "configmaps"), "shardfleet-move") - relabelled;
-    cr_log_info("%d reconciles by %d replicas, %d children relabelled",
-                journal_count(fleet, " start "), fleet->replicas_started, relabelled);
+    cr_log_info("%d reconciles by %d replicas, %d children relabelled, %d handoffs given up; "
+                "%d waits were reported, and the longest that was not lasted %d ms",
+                journal_count(fleet, " start "), fleet->replicas_started, relabelled,
+                api_count(EVENTS "?fieldSelector=reason=HandoffGivenUp", test_namespace()),
+                watchman_reports(watchman), (int)watchman_longest_wait_ms(watchman));
     REQUIRE(relabelled > 0 && journal_count(fleet, " killed ") > 0 &&
             journal_count(fleet, " frozen ") > 0);
 }
