@@ -52,7 +52,11 @@ struct reads {
     uint64_t begun, finished;
     uint64_t announced; /* those who waited for it have been let in */
     uint64_t for_all;   /* every object waits for this one */
-    size_t wanted_by;   /* how many wait for the next */
+    /* A write in doubt may have made a child that the cache lacks. It is whole again after a read
+     * that began when that could no longer land. */
+    int64_t suspect_until_ms;
+    uint64_t clears_suspicion;
+    size_t wanted_by; /* how many wait for the next */
     bool all_caches;
     int64_t not_before_ms;
 };
@@ -295,6 +299,18 @@ static struct entry *next_to_move(struct sf_gate *gate, struct search *search)
     return entry;
 }
 
+static bool cache_is_whole(struct sf_gate *gate, const struct entry *entry, int64_t now_ms)
+{
+    struct reads *reads = &gate->reads;
+    if (reads->suspect_until_ms && now_ms >= reads->suspect_until_ms) {
+        reads->suspect_until_ms = 0;
+        reads->clears_suspicion = reads->begun + 1;
+        reads->wanted_by++;
+    }
+    return !reads->suspect_until_ms && reads->clears_suspicion <= reads->finished &&
+           !awaits_read(gate, entry);
+}
+
 static void start_move(struct sf_gate *gate, struct entry *entry, int64_t now_ms)
 {
     const struct sf_handoff *handoff = &entry->handoff;
@@ -304,7 +320,8 @@ static void start_move(struct sf_gate *gate, struct entry *entry, int64_t now_ms
         .moved_children = handoff->moved_children,
         .is_quiet = handoff->exclusive || now_ms >= handoff->quiet_ms,
         .is_retry = handoff->failures > 0,
-        .cache_has_children = handoff->exclusive && !handoff->failures && !awaits_read(gate, entry),
+        .cache_has_children =
+            handoff->exclusive && !handoff->failures && cache_is_whole(gate, entry, now_ms),
         .error = entry->error,
     };
     DL_DELETE(gate->rotation, entry->line);
@@ -387,6 +404,7 @@ void sf_gate_doubt(struct sf_gate *gate, const char *key, int64_t now_ms)
         forget_doubt(gate, doubt);
     doubt = SF_NEW_NAMED(struct member, key, key);
     doubt->until_ms = now_ms + gate->options.lease_duration_ms;
+    gate->reads.suspect_until_ms = doubt->until_ms;
     HASH_ADD_STR(gate->doubts, key, doubt);
 }
 

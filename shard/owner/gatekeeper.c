@@ -78,10 +78,12 @@ static void advance(void *user)
     sf_timer_at(&gated->advance, sf_gate_advance(gated->gate, sf_now_ms()));
 }
 
-/* Not at once, so that a burst of changes is seen whole, and none is half delivered. */
+/* Not at once, so that a burst of changes is seen whole, and none is half delivered. But before any
+ * work starts, so that the drain label itself does not cause a reconcile for the move to wait on.
+ */
 static void advance_soon(struct resource_gate *gated)
 {
-    sf_timer_at(&gated->advance, 0);
+    sf_timer_next(&gated->advance);
 }
 
 /* A gate's effects */

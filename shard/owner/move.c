@@ -75,11 +75,13 @@ enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks
     /* Going back undoes the handoff and no more. */
     bool in_place = move->gives_up ? !sf_same(child->shard, move->from.drain)
                                    : sf_same(child->shard, move->target);
+    /* Another may have been bringing it back, with no note if that was refused. */
+    bool may_go_back = !move->exclusive && !move->children_only && move->from.drain[0];
     enum sf_child_duty duty = SF_CHILD_RELABEL;
     if (is_main)
         duty = duty_to_main_child(move, child, in_place);
     else if (in_place)
-        duty = move->fences ? SF_CHILD_FENCE : SF_CHILD_LEAVE;
+        duty = move->fences || (may_go_back && !move->gives_up) ? SF_CHILD_FENCE : SF_CHILD_LEAVE;
     if (duty == SF_CHILD_LEAVE)
         return duty;
     move->has_duties = true;
@@ -112,7 +114,8 @@ void sf_move_advance(struct sf_move *move)
 
 void sf_move_refuse(struct sf_move *move, enum sf_child_duty duty)
 {
-    if (move->step == SF_MOVE_WRITE_CHILDREN && duty == SF_CHILD_FENCE && move->is_quiet)
+    if (move->step == SF_MOVE_WRITE_CHILDREN && duty == SF_CHILD_FENCE &&
+        (move->is_quiet || !move->fences))
         return;
     /* With no write under way that could take the object away, it can stay as it is. */
     bool may_stay = move->gives_up && move->exclusive;

@@ -171,14 +171,18 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     transfer->call = NULL;
     transfer->outcome.may_land_later = sf_may_land_later(reply);
     bool for_child = move->step == SF_MOVE_WRITE_CHILDREN;
+    enum sf_child_duty duty =
+        for_child ? transfer->children[transfer->children_done - 1].duty : SF_CHILD_LEAVE;
+    /* A conflict shows that the child has the new version which a fence is for. */
+    bool needless = (for_child && reply->status == SF_ENOTFOUND) ||
+                    (duty == SF_CHILD_FENCE && reply->status == SF_ECONFLICT);
     if (is_refusal(reply)) {
-        sf_move_refuse(move, for_child ? transfer->children[transfer->children_done - 1].duty
-                                       : SF_CHILD_LEAVE);
+        sf_move_refuse(move, duty);
         if (move->step == SF_MOVE_REFUSED) {
             finish(transfer, reply->status, reply->message);
             return;
         }
-    } else if (reply->status != SF_OK && !(for_child && reply->status == SF_ENOTFOUND)) {
+    } else if (reply->status != SF_OK && !needless) {
         finish(transfer, reply->status, reply->message);
         return;
     } else if (for_child) {

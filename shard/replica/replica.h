@@ -2,12 +2,9 @@
 #ifndef SF_SHARD_REPLICA_REPLICA_H
 #define SF_SHARD_REPLICA_REPLICA_H
 
-#include "base/flags.h"
+#include "shard/replica/replica_flags.h"
 
 #include <shardfleet/controller.h>
-
-/* The flags of sf_main() that are not in shard/replica/runtime.h. */
-extern const struct sf_flag sf_replica_flags[];
 
 struct sf_replica_program {
     const char *command; /* as a user types it, for --help and errors */

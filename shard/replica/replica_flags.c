@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "shard/replica/replica.h"
 
 #include <string.h>
 

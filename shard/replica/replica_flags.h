@@ -22,6 +22,9 @@ struct sf_replica_settings {
     struct sf_selector *selector; /* the caller frees it */
 };
 
+/* The flags of sf_main() that are not in shard/replica/runtime.h. */
+extern const struct sf_flag sf_replica_flags[];
+
 /* Parses the selector, sorts the namespaces, and finds the usage errors that no single flag
  * shows. */
 sf_status sf_replica_settings_settle(struct sf_replica_settings *settings, struct sf_error *err);

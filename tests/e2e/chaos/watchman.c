@@ -4,16 +4,15 @@
 #include "support/e2e.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    ASK_AFTER_MS = 4000,
-    ASK_EVERY_MS = 2000,
+    ASK_AFTER_MS = 6000,
 };
 
 struct ward {
     int64_t reconciled; /* the generation */
     int64_t since_ms;   /* it was last current, made progress, or was reported */
-    int64_t asked_ms;
 };
 
 struct watchman {
@@ -21,6 +20,7 @@ struct watchman {
     int64_t bound_ms;
     int count, rounds, reports;
     int64_t longest_wait_ms;
+    struct proc *status; /* while it is being asked, which can take a Lease's duration */
     struct ward wards[];
 };
 
@@ -33,19 +33,37 @@ struct watchman *watchman_new(const struct fleet *fleet, int count, int64_t boun
     return watchman;
 }
 
-static bool is_reported(const struct watchman *watchman, const char *name)
+static int index_of(const char *name)
 {
-    struct run_result result =
-        RUN(binary_path("shardfleet"), "explain", "widget", name, "-n", test_namespace(), "--ring",
-            watchman->fleet->ring->name, "-o", "json");
-    return text_contains(text_replace(result.out, " ", ""), "\"unserved\":true") ||
-           text_contains(result.out, "reconcile");
+    return (int)strtol(name + 1, NULL, 10);
+}
+
+static void ask(struct watchman *watchman)
+{
+    watchman->status =
+        proc_start(&(struct proc_options){.argv = ARGV(binary_path("shardfleet"), "status",
+                                                       watchman->fleet->ring->name, "-o", "json"),
+                                          .any_exit = true});
+}
+
+static void take_answer(struct watchman *watchman)
+{
+    bool alarmed = proc_wait(watchman->status) == 1;
+    const char *log = proc_log(watchman->status);
+    watchman->status = NULL;
+    const char *json = alarmed ? strchr(log, '{') : NULL;
+    const char *end = json ? strrchr(json, '}') : NULL;
+    sf_value answer = end ? sf_parse(json, (size_t)(end - json) + 1) : (sf_value){0};
+    SF_EACH (object, sf_at(answer, "/rings/0/unserved")) {
+        watchman->wards[index_of(json_text(object.value, "/name"))].since_ms = test_now_ms();
+        watchman->reports++;
+    }
 }
 
 static const char *look_at(struct watchman *watchman, sf_value widget)
 {
     const char *name = json_text(widget, "/metadata/name");
-    int index = (int)strtol(name + 1, NULL, 10);
+    int index = index_of(name);
     struct ward *ward = &watchman->wards[index];
     int64_t reconciled = sf_to_int(sf_at(widget, "/status/observedGeneration"), 0);
     bool current = reconciled == sf_to_int(sf_at(widget, "/metadata/generation"), 0);
@@ -58,14 +76,8 @@ static const char *look_at(struct watchman *watchman, sf_value widget)
                         jsonf("{'spec':{'round':%d}}", watchman->rounds));
 
     int64_t waited_ms = now_ms - ward->since_ms;
-    if (waited_ms < ASK_AFTER_MS || now_ms < ward->asked_ms + ASK_EVERY_MS)
-        return NULL;
-    ward->asked_ms = now_ms;
-    if (is_reported(watchman, name)) {
-        watchman->reports++;
-        ward->since_ms = test_now_ms();
-        return NULL;
-    }
+    if (waited_ms >= ASK_AFTER_MS && !watchman->status)
+        ask(watchman);
     watchman->longest_wait_ms = sf_max(watchman->longest_wait_ms, waited_ms);
     return waited_ms > watchman->bound_ms
                ? textf("%s has had no worker for %d ms, and nothing says so", name, (int)waited_ms)
@@ -75,6 +87,8 @@ static const char *look_at(struct watchman *watchman, sf_value widget)
 const char *watchman_round(struct watchman *watchman)
 {
     watchman->rounds++;
+    if (watchman->status && !proc_running(watchman->status))
+        take_answer(watchman);
     SF_EACH (widget, sf_member(api_get(WIDGETS, test_namespace()).json, "items")) {
         const char *finding = look_at(watchman, widget.value);
         if (finding)

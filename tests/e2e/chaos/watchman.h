@@ -1,5 +1,5 @@
 /* Checks, while faults last, that each Widget has a worker: a change to it is reconciled within a
- * bound, or else `shardfleet explain` says that it is unserved, or what its work waits for. */
+ * bound, or else `shardfleet status` exits with 1 and lists it as unserved. */
 #ifndef CHAOS_WATCHMAN_H
 #define CHAOS_WATCHMAN_H
 

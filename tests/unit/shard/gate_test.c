@@ -134,6 +134,7 @@ Test(gate, stays_open_while_a_write_in_doubt_holds_the_move_back)
     cr_assert(!*moves && sf_gate_is_open(gate, "x0"));
     sf_gate_advance(gate, 100 + LEASE_MS);
     cr_assert_str_eq(moves, "x0 ");
+    cr_assert_not(order.cache_has_children, "that write may have made one");
 }
 
 Test(gate, gives_up_soon_on_refusals_and_then_tries_both_ways)

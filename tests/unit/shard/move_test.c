@@ -6,7 +6,7 @@ TestSuite(move, .timeout = 300);
 Test(move, relabels_children_first_and_only_if_the_object_is_unmoved)
 {
     struct sf_move move = sf_move_begin(marks("a,b,-"), "b", true, false);
-    cr_assert_eq(sf_move_see_child(&move, marks("b,,"), false), SF_CHILD_LEAVE);
+    cr_assert_eq(sf_move_see_child(&move, marks("b,,"), false), SF_CHILD_FENCE);
     cr_assert_eq(sf_move_see_child(&move, marks("a,,"), false), SF_CHILD_RELABEL);
     sf_move_advance(&move);
 
