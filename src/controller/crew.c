@@ -14,7 +14,7 @@ struct use {
     struct sf_crew *crew;
     struct sf_source *source;
     const struct sf_resource *resource;
-    enum sf_relation relation;
+    enum sf_watch_relation relation;
     const struct sf_resource *owner; /* with SF_RELATION_OWNS */
 };
 

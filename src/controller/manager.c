@@ -53,7 +53,7 @@ void sf_manager_set(sf_manager *manager, const char *flag, const char *value)
     SF_PUSH(manager->presets, manager->preset_count, preset);
 }
 
-static struct sf_watch *add_input(sf_controller *controller, enum sf_relation relation,
+static struct sf_watch *add_input(sf_controller *controller, enum sf_watch_relation relation,
                                   sf_watch_options options)
 {
     struct sf_arena *arena = &controller->manager->arena;

@@ -27,7 +27,7 @@ struct sf_tuning {
     int64_t graceful_shutdown_ms;
 };
 
-enum sf_relation {
+enum sf_watch_relation {
     SF_RELATION_FOR,
     SF_RELATION_OWNS,
     SF_RELATION_WATCHES,
@@ -43,7 +43,7 @@ struct sf_watch_index {
 /* One resource that a controller follows. */
 struct sf_watch {
     const sf_controller *controller;
-    enum sf_relation relation;
+    enum sf_watch_relation relation;
     sf_watch_options options;
     struct sf_selector *selector; /* except with SF_RELATION_OWNS */
     struct sf_watch_index *indexes;

@@ -8,6 +8,7 @@
 
 enum {
     ASK_AFTER_MS = 6000,
+    LONGEST_ROUND_MS = 2000,
 };
 
 struct ward {
@@ -20,6 +21,7 @@ struct watchman {
     int64_t bound_ms;
     int count, rounds, reports;
     int64_t longest_wait_ms;
+    int64_t round_ms;    /* when the last one began */
     struct proc *status; /* while it is being asked, which can take a Lease's duration */
     struct ward wards[];
 };
@@ -27,7 +29,7 @@ struct watchman {
 struct watchman *watchman_new(const struct fleet *fleet, int count, int64_t bound_ms)
 {
     struct watchman *watchman = test_alloc(sizeof *watchman + (size_t)count * sizeof(struct ward));
-    *watchman = (struct watchman){fleet, bound_ms, count};
+    *watchman = (struct watchman){fleet, bound_ms, count, .round_ms = test_now_ms()};
     for (int i = 0; i < count; i++)
         watchman->wards[i].since_ms = test_now_ms();
     return watchman;
@@ -86,6 +88,11 @@ static const char *look_at(struct watchman *watchman, sf_value widget)
 
 const char *watchman_round(struct watchman *watchman)
 {
+    /* Nobody can ask or tell while the API server restarts, so that time does not count. */
+    int64_t absent_ms = test_now_ms() - watchman->round_ms - LONGEST_ROUND_MS;
+    for (int i = 0; i < watchman->count && absent_ms > 0; i++)
+        watchman->wards[i].since_ms += absent_ms;
+    watchman->round_ms = test_now_ms();
     watchman->rounds++;
     if (watchman->status && !proc_running(watchman->status))
         take_answer(watchman);
