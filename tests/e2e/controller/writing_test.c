@@ -176,3 +176,15 @@ Test(writing, only_a_final_save_follows_cancellation)
     cr_assert_eq(api_get(SECRETS "/a", test_namespace()).status, 404);
     cr_assert_eq(api_get(SECRETS "/b", test_namespace()).status, 200);
 }
+
+Test(writing, an_apply_of_ones_own_stores_strings_that_yaml_would_misread)
+{
+    const char *text = "\x7f \xc2\x85 \xf0\x9f\x9a\x80";
+    probe_lead("widget", NULL);
+    create_widget(test_namespace(), "w", NULL,
+                  jsonf("{'calls': [{'apiVersion': 'v1', 'resource': 'configmaps', 'name': 'c',"
+                        " 'verb': %d, 'body': {'apiVersion': 'v1', 'kind': 'ConfigMap',"
+                        " 'metadata': {'name': 'c'}, 'data': {'k': '%s'}}}]}",
+                        SF_APPLY, text));
+    EVENTUALLY(api_field_is(textf(CONFIGMAPS "/c", test_namespace()), "/data/k", text));
+}
