@@ -168,6 +168,9 @@ static void allow_workspaces(struct rbac *rbac)
     allow(rbac, (struct grant){"shardfleet.io", "providerconfigs", READ});
     allow(rbac, (struct grant){"", "configmaps", READ});
     allow(rbac, (struct grant){"", "secrets", READ ",\"create\",\"patch\",\"delete\""});
+    /* For a module whose own backend is "kubernetes". */
+    allow(rbac, (struct grant){"", "secrets", "\"update\""});
+    allow(rbac, (struct grant){"coordination.k8s.io", "leases", "\"get\",\"create\",\"update\""});
 }
 
 static void add_role(struct rbac *rbac, const char *namespace_name, sf_value rules, sf_doc *objects)
