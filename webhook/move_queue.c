@@ -31,7 +31,7 @@ struct entry {
     enum sf_finder finder;
     enum sf_move_lane lane;
     bool outdated; /* there was news while it ran */
-    bool woken; /* it awaited a Lease, and is to run again */
+    bool woken;    /* it was parked, and is to run again */
     UT_hash_handle hh;
     char uid[];
 };
@@ -163,10 +163,12 @@ static void on_ended(struct sf_planned_move *move, enum sf_planned_move_end end)
     ask_for_follow_up(queue, entry, end);
     if (end != SF_PLANNED_MOVE_UNDONE && sf_same(queue->failure.uid, entry->uid))
         forget_failure(&queue->failure);
-    if (end == SF_PLANNED_MOVE_DONE && move->verdict.stray && move->verdict.action != SF_ACTION_NONE)
+    if (end == SF_PLANNED_MOVE_DONE && move->verdict.stray &&
+        move->verdict.action != SF_ACTION_NONE)
         queue->rescued++;
 
-    if (end == SF_PLANNED_MOVE_ASKED && sf_handoff_watch_has(queue->context.handoffs, move->object)) {
+    if (end == SF_PLANNED_MOVE_ASKED &&
+        sf_handoff_watch_has(queue->context.handoffs, move->object)) {
         leave_backlog(queue, entry);
         entry->state = WITH_ITS_SHARD;
     } else if (end == SF_PLANNED_MOVE_ASKED) {
@@ -216,7 +218,7 @@ static void pump(void *user)
 void sf_move_queue_wake(struct sf_move_queue *queue)
 {
     for (struct entry *entry = queue->by_uid; entry; entry = entry->hh.next)
-        entry->woken = entry->move.awaits_lease;
+        entry->woken = entry->move.is_parked;
     queue->any_woken = true;
     sf_timer_after(&queue->pump, 0);
 }
@@ -248,7 +250,8 @@ static void line_up(struct sf_move_queue *queue, struct entry *entry, enum sf_fi
 
     leave_backlog(queue, entry);
     bool shard_is_gone = entry->state == WITH_ITS_SHARD && lane != SF_MOVES_HANDOFF;
-    if (entry->state == ADMITTED || (entry->state == WAITING && lane < entry->lane) || shard_is_gone) {
+    if (entry->state == ADMITTED || (entry->state == WAITING && lane < entry->lane) ||
+        shard_is_gone) {
         sf_schedule_remove(queue->schedule, &entry->turn);
         sf_schedule_add(queue->schedule, &entry->turn, lane, marks.shard, subject.tenant);
         entry->state = WAITING;
@@ -393,6 +396,11 @@ static const struct sf_resource *owned(void *user, const struct sf_resource *mai
     return NULL;
 }
 
+static void on_children_cached(void *user)
+{
+    sf_move_queue_wake(user);
+}
+
 struct sf_move_queue *sf_move_queue_new(const struct sf_move_queue_options *options)
 {
     const struct sf_rebalancer_options *rebalancer = options->rebalancer;
@@ -406,6 +414,7 @@ struct sf_move_queue *sf_move_queue_new(const struct sf_move_queue_options *opti
         .held_leases = options->held_leases,
         .mover = sf_mover_new(&mover),
         .handoffs = sf_handoff_watch_new(&handoffs),
+        .children = sf_child_caches_new(rebalancer->kube, on_children_cached, queue),
         .call_ended = on_call_ended,
         .failed = on_failed,
         .ended = on_ended,
@@ -425,6 +434,7 @@ void sf_move_queue_free(struct sf_move_queue *queue)
     sf_schedule_free(queue->schedule);
     sf_handoff_watch_free(queue->context.handoffs);
     sf_mover_free(queue->context.mover);
+    sf_child_caches_free(queue->context.children);
     sf_retry_table_clear(&queue->context.retries);
     sf_timer_stop(&queue->pump);
     sf_timer_stop(&queue->patience);

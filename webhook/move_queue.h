@@ -52,7 +52,7 @@ void sf_move_queue_gather(struct sf_move_queue *queue, const struct sf_resource 
                           const sf_object *object);
 /* Offers a later version to the object's move, if it has one. */
 void sf_move_queue_refresh(struct sf_move_queue *queue, const sf_object *object);
-/* Has the moves that wait for a shard's Lease look again. */
+/* Has the moves that wait for a Lease or a cache look again. */
 void sf_move_queue_wake(struct sf_move_queue *queue);
 
 /* True while the finder should wait before it looks again: until its moves have ended, except that

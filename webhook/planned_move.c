@@ -2,8 +2,8 @@
  *
  *   reread -> read the owner -> judge -> set the drain label -> check the Lease -> transfer
  *
- * A planned move skips the steps that its verdict does not need, and starts over after a conflict.
- */
+ * A planned move skips the steps that its verdict does not need, and starts over after a conflict
+ * or after it has been parked. */
 #include "webhook/planned_move.h"
 
 #include "base/clock.h"
@@ -174,7 +174,7 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
      * them. */
     move->gather = move->gather || (outcome->status != SF_OK && outcome->touched_children);
     /* With no drain label, only our hold keeps a shard that returns from under a late write. */
-    if (sf_is_transient(outcome->status) && fails_over_directly(move))
+    if (outcome->move.may_land_later && fails_over_directly(move))
         sf_held_leases_prolong(move->context->held_leases, move->from.shard, LATE_WRITE_MS);
 
     if (outcome->status != SF_OK)
@@ -197,6 +197,30 @@ static bool could_miss_children(const struct sf_planned_move *move)
     return false;
 }
 
+/* For a handoff whose children we move: the worst state among the caches of those. */
+static enum sf_children_state want_children(const struct sf_planned_move *move)
+{
+    const struct sf_ring_resource *main = listing_of(move);
+    if (move->verdict.action != SF_ACTION_HAND_OFF || ring_of(move)->protocol->labels_children ||
+        !main)
+        return SF_CHILDREN_UNCACHED;
+    enum sf_children_state worst = SF_CHILDREN_CACHED;
+    for (size_t i = 0; i < main->owns_count; i++) {
+        const struct sf_resource *owned = sf_view_resource(view_of(move), &main->owns[i]);
+        enum sf_children_state state =
+            owned ? sf_child_caches_want(move->context->children, owned, sf_namespace(move->object))
+                  : worst;
+        worst = state > worst ? state : worst;
+    }
+    return worst;
+}
+
+static struct sf_informer *cache_of_children(void *user, const struct sf_resource *resource)
+{
+    const struct sf_planned_move *move = user;
+    return sf_child_caches_get(move->context->children, resource, sf_namespace(move->object));
+}
+
 /* `exclusive` is as in struct sf_move. */
 static void transfer(struct sf_planned_move *move, const char *target, bool exclusive)
 {
@@ -214,6 +238,7 @@ static void transfer(struct sf_planned_move *move, const char *target, bool excl
         .done = on_transferred,
         .user = move,
         .exclusive = exclusive,
+        .cache = want_children(move) == SF_CHILDREN_CACHED ? cache_of_children : NULL,
     };
     move->transfer = sf_transfer_start(move->context->mover, &request);
 }
@@ -308,15 +333,15 @@ static bool is_postponed(struct sf_planned_move *move)
     return sf_now_ms() < move->retry_ms;
 }
 
-/* If not, the move has ended or now awaits the Lease. */
+/* If not, the move has ended or is now parked. */
 static bool holds_lease(struct sf_planned_move *move)
 {
     struct sf_held_leases *leases = move->context->held_leases;
     move->hold = sf_held_leases_hold(leases, move->from.shard);
     if (move->hold)
         return true;
-    move->awaits_lease = sf_held_leases_take(leases, move->from.shard);
-    if (!move->awaits_lease)
+    move->is_parked = sf_held_leases_take(leases, move->from.shard);
+    if (!move->is_parked)
         move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
     return false;
 }
@@ -338,6 +363,8 @@ static void act(struct sf_planned_move *move)
         transfer(move, verdict->target, true);
     else if (move->from.drain[0])
         finish_handoff(move, false);
+    else if (want_children(move) == SF_CHILDREN_LOADING)
+        move->is_parked = true;
     else
         write_marks(move, sf_marks_handing_off(&move->from, verdict->target), on_marked);
 }
@@ -415,7 +442,7 @@ static void on_reread(struct sf_planned_move *move, const struct sf_kube_reply *
 void sf_planned_move_run(struct sf_planned_move *move, bool reread)
 {
     move->verdict = (struct sf_verdict){0};
-    move->awaits_lease = false;
+    move->is_parked = false;
     if (reread)
         ask(move, sf_reread_request(move->resource, move->object), on_reread);
     else

@@ -4,6 +4,7 @@
 
 #include "shard/owner/mover.h"
 #include "shard/ring/verdict.h"
+#include "webhook/child_caches.h"
 #include "webhook/handoff_watch.h"
 #include "webhook/held_leases.h"
 #include "webhook/retry_table.h"
@@ -12,7 +13,7 @@ struct sf_planned_move;
 
 enum sf_planned_move_end {
     SF_PLANNED_MOVE_DONE,
-    SF_PLANNED_MOVE_ASKED, /* the drain label is set, and its shard does the rest */
+    SF_PLANNED_MOVE_ASKED,     /* the drain label is set, and its shard does the rest */
     SF_PLANNED_MOVE_POSTPONED, /* its last handoff was given up; see `retry_ms` */
     SF_PLANNED_MOVE_UNDONE,    /* it failed, or must wait for something that nobody will announce */
     SF_PLANNED_MOVE_UNSETTLED, /* it moved or is moving, and that calls for another sweep */
@@ -24,6 +25,7 @@ struct sf_move_context {
     struct sf_held_leases *held_leases;
     struct sf_mover *mover;
     struct sf_handoff_watch *handoffs;
+    struct sf_child_caches *children;
     struct sf_retry_table retries;
     size_t calls; /* requests under way, the mover's aside */
     void (*call_ended)(struct sf_move_context *context);
@@ -40,7 +42,7 @@ struct sf_planned_move {
     const sf_object *object; /* a reference of its own */
     bool gather;             /* if the object needs nothing, bring its children after it */
 
-    bool awaits_lease; /* it does nothing until it is run again */
+    bool is_parked; /* it waits for a Lease or a cache, and does nothing until it is run again */
     int64_t retry_ms;
 
     unsigned conflicts;

@@ -11,8 +11,10 @@
 #include "webhook/ring_health.h"
 
 enum {
-    REPORT_DELAY_MS = 100,   /* a burst of changes shares one write */
-    REPORT_PERIOD_MS = 2000, /* costs no request unless something has changed */
+    REPORT_DELAY_MS = 100,      /* a burst of changes shares one write */
+    REPORT_PERIOD_MS = 2000,    /* costs no request unless something has changed */
+    SWEEP_DELAY_MS = 100,       /* lets the other replicas' admission learn of a change first */
+    SWEEP_AFTER_LOSS_MS = 1000, /* lets a standby take over, or a failover begin */
 };
 
 static const struct sf_metric stray_objects = {
@@ -37,6 +39,7 @@ struct sf_rebalancer {
     struct sf_sweep *sweep;
     struct sf_relabel_watches *relabel_watches;
     char *summary; /* NULL until the view is ready */
+    size_t live;   /* how many shards of the summary are */
 
     struct sf_admission_probe *probe;
     struct sf_ring_status *status;
@@ -142,8 +145,11 @@ static void on_view_changed(void *user, enum sf_view_change change)
     if (unchanged)
         return;
     sf_handoff_watch_follow(sf_move_queue_handoffs(rebalancer->finder.queue));
-    sf_strays_rewatch(rebalancer->strays);
-    sf_sweep_restart(rebalancer->sweep);
+    sf_strays_rewatch(rebalancer->strays, same_ring);
+    size_t live = sf_roster_count(sf_view_roster(view), SF_SHARD_LIVE);
+    sf_sweep_restart(rebalancer->sweep,
+                     same_ring && live < rebalancer->live ? SWEEP_AFTER_LOSS_MS : SWEEP_DELAY_MS);
+    rebalancer->live = live;
     if (same_ring)
         return;
     sf_relabel_watches_free(rebalancer->relabel_watches);

@@ -17,7 +17,7 @@
 #include "webhook/scan.h"
 
 enum {
-    QUIET_MS = 500, /* lets the events of a burst share a search */
+    QUIET_MS = 500,    /* lets the events of a burst share a search */
     RESTART_MS = 2000, /* for which a shard may await a leader before its objects are counted */
     RECOUNT_MS = 30000,
 };
@@ -26,6 +26,7 @@ struct watch {
     struct sf_strays *strays;
     const struct sf_resource *resource;
     struct sf_informer *informer;
+    bool began_empty; /* so far */
 };
 
 struct sf_strays {
@@ -35,7 +36,7 @@ struct sf_strays {
     size_t watch_count;
     bool awaits_namespace;
     int64_t count;
-    char *error; /* of the last search */
+    char *error;           /* of the last search */
     int64_t leaderless_ms; /* since when some shard has awaited a leader, or SF_NEVER */
 
     /* The search. */
@@ -96,8 +97,7 @@ static bool is_unused(void *user, const char *shard)
     }
     /* Under LeaderElection the Leases are the controller's own. */
     const struct sf_view *view = strays->options->view;
-    return !strays->error && !sf_view_problem(view) &&
-           !sf_view_ring(view)->protocol->lists_leases;
+    return !strays->error && !sf_view_problem(view) && !sf_view_ring(view)->protocol->lists_leases;
 }
 
 static bool has_lease(const struct sf_view *view, const char *shard)
@@ -148,7 +148,8 @@ static void publish(struct sf_strays *strays)
 static bool is_kept(const struct sf_view *view, const struct sf_shard *home,
                     const struct sf_resource *resource, const sf_object *object)
 {
-    const sf_object *lease = home->state == SF_SHARD_STOPPING ? sf_view_lease(view, home->name) : NULL;
+    const sf_object *lease =
+        home->state == SF_SHARD_STOPPING ? sf_view_lease(view, home->name) : NULL;
     struct sf_arena arena = {0};
     bool kept = lease && sf_keeper_of(lease, resource, sf_object_key(object), &arena);
     sf_arena_clear(&arena);
@@ -165,7 +166,8 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     note_name(strays, marks.shard);
     note_name(strays, marks.drain);
     if (strays->scan.current >= strays->first_leaderless_list) {
-        strays->found += sf_shard_awaits_leader(home.state) && !is_kept(view, &home, resource, object);
+        strays->found +=
+            sf_shard_awaits_leader(home.state) && !is_kept(view, &home, resource, object);
         return;
     }
     if (strays->scan.current < strays->first_stray_list || keeps_objects(sf_view_ring(view), &home))
@@ -321,10 +323,12 @@ static bool needs_search(struct sf_strays *strays, const struct sf_resource *res
 
 static void on_event(void *user, const struct sf_change *change)
 {
-    const struct watch *watch = user;
+    struct watch *watch = user;
     struct sf_strays *strays = watch->strays;
-    if (change->initial)
+    if (change->initial) {
+        watch->began_empty = false;
         return;
+    }
     if (change->after ? needs_search(strays, watch->resource, change->after)
                       : strays->count > 0 || strays->found > 0)
         look_within(strays, QUIET_MS);
@@ -332,8 +336,10 @@ static void on_event(void *user, const struct sf_change *change)
 
 static void on_synced(void *user)
 {
-    const struct watch *watch = user;
-    sf_strays_look(watch->strays);
+    struct watch *watch = user;
+    if (!watch->began_empty)
+        sf_strays_look(watch->strays);
+    watch->began_empty = false; /* a later list may have missed a deletion */
 }
 
 static void stop_watching(struct sf_strays *strays)
@@ -359,7 +365,8 @@ static void watch_resource(struct sf_strays *strays, const struct sf_resource *r
         .synced = on_synced,
         .user = watch,
     };
-    *watch = (struct watch){strays, resource, sf_informer_start(strays->options->kube, &options)};
+    *watch =
+        (struct watch){strays, resource, sf_informer_start(strays->options->kube, &options), true};
     SF_PUSH(strays->watches, strays->watch_count, watch);
 }
 
@@ -397,11 +404,19 @@ static bool watches_are_current(const struct sf_strays *strays)
 
 static bool any_awaits_leader(const struct sf_roster *roster)
 {
-    return sf_roster_count(roster, SF_SHARD_STOPPING) || sf_roster_count(roster, SF_SHARD_WAITING) ||
+    return sf_roster_count(roster, SF_SHARD_STOPPING) ||
+           sf_roster_count(roster, SF_SHARD_WAITING) ||
            sf_shard_awaits_leader(sf_roster_find(roster, "").state);
 }
 
-void sf_strays_rewatch(struct sf_strays *strays)
+static bool any_is_down(const struct sf_roster *roster)
+{
+    return sf_roster_count(roster, SF_SHARD_DOWN) ||
+           sf_roster_count(roster, SF_SHARD_FAILING_OVER) ||
+           (roster->unsharded && !sf_shard_is_running(roster->unsharded->state));
+}
+
+void sf_strays_rewatch(struct sf_strays *strays, bool only_shards)
 {
     const struct sf_view *view = strays->options->view;
     char *selector = make_selector(sf_view_roster(view));
@@ -418,7 +433,9 @@ void sf_strays_rewatch(struct sf_strays *strays)
         sf_scan_stop(&strays->scan);
         sf_rounds_end(&strays->rounds, sf_now_ms());
     }
-    sf_strays_look(strays);
+    /* When a shard has merely come or stopped, the server has better things to do than a list. */
+    bool can_wait = only_shards && strays->count == 0 && !any_is_down(sf_view_roster(view));
+    look_within(strays, can_wait ? RESTART_MS : 0);
     if (unchanged)
         return;
 

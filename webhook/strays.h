@@ -20,8 +20,8 @@ struct sf_finder_options {
 struct sf_strays *sf_strays_new(const struct sf_finder_options *options);
 void sf_strays_free(struct sf_strays *strays);
 
-/* The ring or its shards have changed, or are known for the first time. */
-void sf_strays_rewatch(struct sf_strays *strays);
+/* The ring or `only_shards` have changed, or are known for the first time. */
+void sf_strays_rewatch(struct sf_strays *strays, bool only_shards);
 /* Has it look at them all now; or later, because something was left undone. */
 void sf_strays_look(struct sf_strays *strays);
 void sf_strays_retry(struct sf_strays *strays);

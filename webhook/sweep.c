@@ -18,8 +18,6 @@
 #include "webhook/scan.h"
 
 enum {
-    /* Lets the other replicas' admission learn of the change first. */
-    SETTLE_MS = 100,
     RECOUNT_MS = 60000, /* while a shard lacks a controller, and may be given more for it */
     FILTER_BYTES = 1 << 20,
     FILTER_PROBES = 4,
@@ -260,7 +258,7 @@ void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms)
     sf_timer_at(&sweep->timer, sf_rounds_next_ms(&sweep->rounds));
 }
 
-void sf_sweep_restart(struct sf_sweep *sweep)
+void sf_sweep_restart(struct sf_sweep *sweep, int64_t delay_ms)
 {
     /* A list of owners goes on, so that shards which keep changing cannot starve its last pages. */
     sweep->outdated = true;
@@ -269,7 +267,7 @@ void sf_sweep_restart(struct sf_sweep *sweep)
         sf_scan_stop(&sweep->scan);
         end(sweep);
     }
-    sf_sweep_look_at(sweep, sf_now_ms() + SETTLE_MS);
+    sf_sweep_look_at(sweep, sf_now_ms() + delay_ms);
 }
 
 void sf_sweep_review(struct sf_sweep *sweep)

@@ -11,8 +11,8 @@ struct sf_sweep;
 struct sf_sweep *sf_sweep_new(const struct sf_finder_options *options);
 void sf_sweep_free(struct sf_sweep *sweep);
 
-/* The ring or its shards have changed: it sweeps soon, without waiting for its earlier moves. */
-void sf_sweep_restart(struct sf_sweep *sweep);
+/* The ring or its shards have changed: it sweeps again, without waiting for its earlier moves. */
+void sf_sweep_restart(struct sf_sweep *sweep, int64_t delay_ms);
 /* Has it sweep by then; or after a backoff, because something was left undone. */
 void sf_sweep_look_at(struct sf_sweep *sweep, int64_t due_ms);
 void sf_sweep_retry(struct sf_sweep *sweep);

@@ -336,7 +336,8 @@ static bool may_use_cache(const struct sf_transfer *transfer)
         if (sf_ring_main(ring_of(mover), owned->group, owned->plural))
             return false;
     }
-    return transfer->request.cache_has_children && sf_now_ms() < mover->next_survey_ms;
+    return transfer->request.cache ||
+           (transfer->request.cache_has_children && sf_now_ms() < mover->next_survey_ms);
 }
 
 static void read_cache(struct sf_transfer *transfer)
@@ -346,8 +347,10 @@ static void read_cache(struct sf_transfer *transfer)
     const struct sf_resource *owned;
     for (size_t i = 0; (owned = options->owned(options->user, transfer->request.resource, i));
          i++) {
-        sf_objects children =
-            sf_informer_owned_by(options->cache(options->user, owned), sf_uid(object));
+        struct sf_informer *cache = transfer->request.cache
+                                        ? transfer->request.cache(transfer->request.user, owned)
+                                        : options->cache(options->user, owned);
+        sf_objects children = sf_informer_owned_by(cache, sf_uid(object));
         for (size_t j = 0; j < children.count; j++) {
             /* Anybody can write an owner reference, so one from another namespace does not count.
              */

@@ -52,6 +52,8 @@ struct sf_transfer_request {
     /* The mover's `cache` has every child that is on the object's shard. While moves come thick and
      * fast, that serves in place of a read. */
     bool cache_has_children;
+    /* Optional. Caches of the caller's own, which always serve, asked before the start returns. */
+    struct sf_informer *(*cache)(void *user, const struct sf_resource *resource);
     /* If set, the handoff to `target` is given up, for this reason. */
     const char *give_up;
     bool moved_children; /* as for sf_move_begin_return() */
