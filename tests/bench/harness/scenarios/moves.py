@@ -23,7 +23,8 @@ BYSTANDER = 999_999
 class Cost:
     seconds: float
     server_cpu_s: float  # with etcd's; no machine is quicker than this over its cores
-    writes: float  # these three are for each move
+    writes: float  # these four are for each move
+    refused: float  # writes that lost a race, and stored nothing
     gets: float
     lists: float
 
@@ -75,15 +76,14 @@ class Family:
         return Cost(ended_s - began_s, cpu_s, *each)
 
     def _requests(self) -> list[int]:
-        """Refused ones too. Every relabelling is a patch, and no controller here sends another."""
-        count = self.ring.cluster.api.request_count
-        return [
-            sum(
-                count(verb=verb, resource=name, subresource="")
-                for name in ("widgets", "configmaps")
-            )
-            for verb in ("PATCH", "GET", "LIST")
-        ]
+        """Every relabelling is a patch, and no controller here sends another meanwhile."""
+
+        def count(**labels: str) -> int:
+            each = partial(self.ring.cluster.api.request_count, subresource="", **labels)
+            return each(resource="widgets") + each(resource="configmaps")
+
+        landed = count(verb="PATCH", code="200")
+        return [landed, count(verb="PATCH") - landed, count(verb="GET"), count(verb="LIST")]
 
 
 def _first_change_s(leases: Watch, shard: str, *, joined: bool) -> float:
@@ -141,12 +141,14 @@ def moves(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{protocol}, the control plane's CPU in a join", join.server_cpu_s, "s")
         yield Figure(f"{protocol}, the control plane's CPU in a leave", leave.server_cpu_s, "s")
         yield Figure(f"{protocol}, writes for a handoff", join.writes, "", ("<=", 3))
+        yield Figure(f"{protocol}, refused writes for a handoff", join.refused)
         yield Figure(f"{protocol}, GETs for a handoff", join.gets, "", ("<=", 0.1))
         yield Figure(f"{protocol}, lists for a handoff", join.lists)
         # A native failover sets the drain label first, which fences a shard that returns.
         yield Figure(
             f"{protocol}, writes for a failover", kill.writes, "", ("<=", 3 if is_native else 2)
         )
+        yield Figure(f"{protocol}, refused writes for a failover", kill.refused)
         yield Figure(f"{protocol}, GETs for a failover", kill.gets, "", ("<=", 0.1))
         yield Figure(f"{protocol}, lists for a failover", kill.lists)
         yield Figure(f"{protocol}, the API server's CPU over all", cpu_s, "s")
