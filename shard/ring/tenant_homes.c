@@ -22,9 +22,7 @@ struct cache {
 };
 
 struct sf_tenant_homes {
-    const struct sf_view *view;
-    void (*loaded)(void *user);
-    void *user;
+    struct sf_tenant_homes_options options;
     struct cache *caches;
     size_t cache_count;
     struct tenant *tenants;
@@ -53,9 +51,9 @@ static struct tenant *tenant_named(struct sf_tenant_homes *homes, const char *na
 static void tally(const struct cache *cache, const sf_object *object, int64_t change)
 {
     struct sf_tenant_homes *homes = cache->homes;
-    struct sf_subject subject;
-    sf_view_subject(homes->view, cache->resource, object, &subject);
-    struct sf_marks marks = sf_marks_of(sf_view_ring(homes->view), sf_object_metadata(object));
+    struct sf_subject subject =
+        homes->options.subject(homes->options.user, cache->resource, object);
+    struct sf_marks marks = sf_marks_of(homes->options.roster->ring, sf_object_metadata(object));
     if (!subject.tenant[0] || (!marks.shard[0] && !subject.selected))
         return;
 
@@ -107,14 +105,15 @@ void sf_tenant_homes_fill(struct sf_tenant_homes *homes, struct sf_subject *subj
 
 const char *sf_tenant_homes_split(struct sf_tenant_homes *homes)
 {
-    const struct sf_roster *roster = sf_view_roster(homes->view);
+    const struct sf_roster *roster = homes->options.roster;
     const char *first = NULL;
     count_if_needed(homes);
     for (const struct tenant *tenant = homes->tenants; tenant; tenant = tenant->hh.next) {
         size_t shards = 0;
         for (size_t i = 0; i < tenant->home_count; i++) {
             struct sf_shard shard = sf_roster_find(roster, tenant->homes[i].shard);
-            shards += sf_shard_is_running(shard.state) && !sf_shard_is_dedicated(roster->ring, &shard);
+            shards +=
+                sf_shard_is_running(shard.state) && !sf_shard_is_dedicated(roster->ring, &shard);
         }
         if (shards > roster->ring->shards_per_tenant && (!first || strcmp(tenant->name, first) < 0))
             first = tenant->name;
@@ -137,7 +136,7 @@ static void on_synced(void *user)
 {
     const struct cache *cache = user;
     sf_tenant_homes_recount(cache->homes);
-    cache->homes->loaded(cache->homes->user);
+    cache->homes->options.loaded(cache->homes->options.user);
 }
 
 static void on_failed(void *user, const struct sf_error *err)
@@ -145,7 +144,7 @@ static void on_failed(void *user, const struct sf_error *err)
     struct cache *cache = user;
     SF_WARN("cannot tell which shards tenants are on", "error", err->message);
     cache->has_failed = true;
-    cache->homes->loaded(cache->homes->user);
+    cache->homes->options.loaded(cache->homes->options.user);
 }
 
 bool sf_tenant_homes_are_loaded(const struct sf_tenant_homes *homes)
@@ -160,24 +159,24 @@ bool sf_tenant_homes_are_loaded(const struct sf_tenant_homes *homes)
 
 bool sf_tenant_homes_are_current(const struct sf_tenant_homes *homes)
 {
-    const struct sf_ring *ring = sf_view_ring(homes->view);
+    const struct sf_ring *ring = homes->options.roster->ring;
     bool current = ring->resource_count == homes->cache_count;
     for (size_t i = 0; current && i < homes->cache_count; i++)
-        current = homes->caches[i].resource == sf_view_resource(homes->view, &ring->resources[i]);
+        current = homes->caches[i].resource ==
+                  homes->options.resource(homes->options.user, &ring->resources[i]);
     return current;
 }
 
-struct sf_tenant_homes *sf_tenant_homes_start(struct sf_kube *kube, const struct sf_view *view,
-                                              void (*loaded)(void *user), void *user)
+struct sf_tenant_homes *sf_tenant_homes_start(const struct sf_tenant_homes_options *options)
 {
-    const struct sf_ring *ring = sf_view_ring(view);
+    const struct sf_ring *ring = options->roster->ring;
     struct sf_tenant_homes *homes = SF_NEW(struct sf_tenant_homes);
     *homes = (struct sf_tenant_homes){
-        view, loaded, user, sf_calloc(ring->resource_count, sizeof(struct cache)), ring->resource_count};
+        *options, sf_calloc(ring->resource_count, sizeof(struct cache)), ring->resource_count};
     for (size_t i = 0; i < ring->resource_count; i++) {
         struct cache *cache = &homes->caches[i];
-        *cache = (struct cache){homes, sf_view_resource(view, &ring->resources[i])};
-        struct sf_informer_options options = {
+        *cache = (struct cache){homes, options->resource(options->user, &ring->resources[i])};
+        struct sf_informer_options watch = {
             .resource = cache->resource,
             .metadata_only = true,
             .changed = on_change,
@@ -186,7 +185,7 @@ struct sf_tenant_homes *sf_tenant_homes_start(struct sf_kube *kube, const struct
             .user = cache,
         };
         if (cache->resource)
-            cache->informer = sf_informer_start(kube, &options);
+            cache->informer = sf_informer_start(options->kube, &watch);
     }
     return homes;
 }

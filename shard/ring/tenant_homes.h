@@ -4,18 +4,30 @@
 #ifndef SF_SHARD_RING_TENANT_HOMES_H
 #define SF_SHARD_RING_TENANT_HOMES_H
 
-#include "shard/ring/view.h"
+#include "kube/client.h"
+#include "shard/ring/placement.h"
 
 struct sf_tenant_homes;
 
-/* For the resources that `view` has now. `loaded` is called whenever sf_tenant_homes_are_loaded()
- * may have become true. */
-struct sf_tenant_homes *sf_tenant_homes_start(struct sf_kube *kube, const struct sf_view *view,
-                                              void (*loaded)(void *user), void *user);
+/* All of it outlives the homes. */
+struct sf_tenant_homes_options {
+    struct sf_kube *kube;
+    const struct sf_roster *roster; /* kept current by its owner */
+    /* A main resource, or NULL while it is not installed. */
+    const struct sf_resource *(*resource)(void *user, const struct sf_ring_resource *name);
+    struct sf_subject (*subject)(void *user, const struct sf_resource *resource,
+                                 const sf_object *object);
+    /* sf_tenant_homes_are_loaded() may have become true. */
+    void (*loaded)(void *user);
+    void *user;
+};
+
+/* For the resources that the ring has now. */
+struct sf_tenant_homes *sf_tenant_homes_start(const struct sf_tenant_homes_options *options);
 /* Accepts NULL. */
 void sf_tenant_homes_free(struct sf_tenant_homes *homes);
 
-/* False if the view's resources are no longer those that it started with. */
+/* False if the ring's resources are no longer those that it started with. */
 bool sf_tenant_homes_are_current(const struct sf_tenant_homes *homes);
 /* True once each resource has been listed, or has failed to be. */
 bool sf_tenant_homes_are_loaded(const struct sf_tenant_homes *homes);

@@ -21,7 +21,7 @@ struct sf_view {
     struct sf_view_listener *listeners;
     struct sf_catalog catalog;
     struct sf_informer *namespaces; /* NULL unless the ring needs their labels */
-    struct sf_tenant_homes *homes; /* NULL unless we place, and the ring keeps tenants */
+    struct sf_tenant_homes *homes;  /* NULL unless we place, and the ring keeps tenants */
 
     struct sf_informer *leases;
     struct sf_membership *membership;
@@ -153,7 +153,8 @@ const sf_object *sf_view_lease(const struct sf_view *view, const char *shard)
     const struct sf_lease_name *name;
     const sf_object *lease = NULL;
     if (sf_ring_leases_of(view->ring, shard, &arena, &name))
-        lease = sf_informer_get(view->leases, sf_arena_format(&arena, "%s/%s", name->namespace_name, name->name));
+        lease = sf_informer_get(view->leases,
+                                sf_arena_format(&arena, "%s/%s", name->namespace_name, name->name));
     sf_arena_clear(&arena);
     return lease;
 }
@@ -243,6 +244,19 @@ bool sf_view_subject(const struct sf_view *view, const struct sf_resource *resou
 
 /* Tenants' homes */
 
+static const struct sf_resource *resource_of(void *view, const struct sf_ring_resource *name)
+{
+    return sf_view_resource(view, name);
+}
+
+static struct sf_subject subject_of(void *view, const struct sf_resource *resource,
+                                    const sf_object *object)
+{
+    struct sf_subject subject;
+    sf_view_subject(view, resource, object, &subject);
+    return subject;
+}
+
 static void watch_homes(struct sf_view *view)
 {
     bool wanted = view->options.placing && sf_ring_keeps_tenants(view->ring);
@@ -251,7 +265,9 @@ static void watch_homes(struct sf_view *view)
         return;
     }
     sf_tenant_homes_free(view->homes);
-    view->homes = wanted ? sf_tenant_homes_start(view->options.kube, view, refresh, view) : NULL;
+    struct sf_tenant_homes_options options = {view->options.kube, &view->roster, resource_of,
+                                              subject_of,         refresh,       view};
+    view->homes = wanted ? sf_tenant_homes_start(&options) : NULL;
 }
 
 void sf_view_find_homes(const struct sf_view *view, struct sf_subject *subject)
@@ -314,6 +330,7 @@ struct sf_view *sf_view_start(const struct sf_view_options *options, struct sf_r
     struct sf_view *view = SF_NEW(struct sf_view);
     view->options = *options;
     view->ring = ring;
+    view->roster.ring = ring;
     view->catalog = (struct sf_catalog){options->kube, on_catalog_changed, view};
     view->ticked_ms = sf_now_ms();
     view->membership = sf_membership_new(options->lease_duration_ms ? options->lease_duration_ms
