@@ -156,9 +156,8 @@ static void count_repair(struct history *history)
 {
     history->repaired_ms = sf_now_ms();
     if (++history->repairs >= MAX_REPAIRS)
-        SF_WARN("something keeps editing a registration, which will be left alone for ten minutes; "
-                "its managedFields say what", "kind", sf_registration_resources[history->kind].kind,
-                "name", history->name);
+        SF_WARN("something keeps editing a registration; leaving it alone for ten minutes", "kind",
+                sf_registration_resources[history->kind].kind, "name", history->name);
 }
 
 static void on_written(void *user, const struct sf_kube_reply *reply)
@@ -225,8 +224,8 @@ static bool is_as_wanted(const sf_object *current, sf_value wanted, const struct
     sf_doc *own = sf_registration_own_part(history->kind, sf_get(current, ""), wanted);
     sf_value body = sf_doc_value(own);
     bool as_wanted = sf_json_contains(sf_object_metadata(current), sf_member(wanted, "metadata")) &&
-        (sf_equal(body, sf_at(wanted, sf_registration_body(history->kind))) ||
-         (sf_equal(wanted, history->wanted) && sf_json_hash(body) == history->stored));
+                     (sf_equal(body, sf_at(wanted, sf_registration_body(history->kind))) ||
+                      (sf_equal(wanted, history->wanted) && sf_json_hash(body) == history->stored));
     sf_doc_free(own);
     return as_wanted;
 }
