@@ -1,5 +1,6 @@
 #include "workspace/admission.h"
 
+#include "base/duration.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -32,12 +33,14 @@ void sf_run_admission_free(struct sf_run_admission *admission)
 /* An apply takes a little more than its plan, and a peak can fall between two looks. */
 static int64_t reserved_bytes(const struct sf_ticket *ticket)
 {
-    int64_t bytes = ticket->bytes ? ticket->bytes : UNKNOWN_RUN_BYTES;
-    return bytes > LEAST_RUN_BYTES ? bytes + bytes / 8 : LEAST_RUN_BYTES;
+    return sf_max(ticket->bytes + ticket->bytes / 8, LEAST_RUN_BYTES);
 }
 
 void sf_ticket_join(struct sf_run_admission *admission, struct sf_ticket *ticket)
 {
+    /* Under a small limit, a guess must not keep a run waiting behind every long, light apply. */
+    if (!ticket->bytes || ticket->may_have_grown)
+        ticket->bytes = sf_max(ticket->bytes, sf_min(UNKNOWN_RUN_BYTES, admission->limit_bytes / 2));
     pthread_mutex_lock(&admission->mutex);
     DL_APPEND(admission->tickets, ticket);
     pthread_mutex_unlock(&admission->mutex);
@@ -82,7 +85,7 @@ void sf_ticket_measure(struct sf_run_admission *admission, struct sf_ticket *tic
                        int64_t peak_bytes, bool is_final)
 {
     pthread_mutex_lock(&admission->mutex);
-    if (is_final || peak_bytes > (ticket->bytes ? ticket->bytes : UNKNOWN_RUN_BYTES))
+    if (is_final || peak_bytes > ticket->bytes)
         ticket->bytes = peak_bytes;
     pthread_mutex_unlock(&admission->mutex);
 }

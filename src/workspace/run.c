@@ -12,6 +12,7 @@
 
 enum {
     ADMISSION_STEP_MS = 100,
+    TIME_TO_SHOW_SIZE_MS = 5000, /* an apply can take more than its plan, as in a provisioner */
     MEMORY_STEP_BYTES = 32 << 20, /* a recorded peak is rounded up, so that it seldom changes */
 };
 
@@ -72,17 +73,18 @@ static sf_status wait_for_memory(struct sf_workspace_run *run)
 static void on_measured(int64_t peak_bytes, void *user)
 {
     struct sf_workspace_run *run = user;
-    run->peak_memory_bytes = peak_bytes;
-    sf_ticket_measure(run->order.settings->admission, &run->ticket, peak_bytes, false);
+    run->peak_memory_bytes = (peak_bytes / MEMORY_STEP_BYTES + 1) * MEMORY_STEP_BYTES;
+    sf_ticket_measure(run->order.settings->admission, &run->ticket, run->peak_memory_bytes,
+                      sf_now_ms() >= run->shown_its_size_ms);
 }
 
-/* A plan has shown how much the module takes. That is recorded if it costs no write of its own. */
-static void learn_memory(struct sf_workspace_run *run)
+/* After a plan. The peak is recorded if that costs no write of its own. */
+static void learn_memory(struct sf_workspace_run *run, const struct sf_plan *plan)
 {
-    int64_t bytes = (run->peak_memory_bytes / MEMORY_STEP_BYTES + 1) * MEMORY_STEP_BYTES;
-    sf_ticket_measure(run->order.settings->admission, &run->ticket, bytes, true);
+    if (plan->has_changes)
+        run->shown_its_size_ms = sf_now_ms() + TIME_TO_SHOW_SIZE_MS;
     if (run->must_close)
-        run->store.manifest.peak_memory_bytes = bytes;
+        run->store.manifest.peak_memory_bytes = run->peak_memory_bytes;
 }
 
 static const char *digest_of_work(struct sf_workspace_run *run)
@@ -168,7 +170,7 @@ static sf_status make_plan(struct sf_workspace_run *run, struct sf_plan *plan)
             status = sf_executor_plan(run->executor, plan);
     } while (status != SF_OK && sf_executor_wants_init(run->executor));
     if (status == SF_OK)
-        learn_memory(run);
+        learn_memory(run, plan);
     return status;
 }
 
@@ -211,6 +213,7 @@ static sf_status execute(struct sf_workspace_run *run)
         status = unsettle(run);
     if (status == SF_OK && plan.has_changes && (status = check_still_wanted(run)) == SF_OK) {
         status = sf_run_change(run, &plan);
+        run->order.workdir->peak_memory_bytes = run->peak_memory_bytes;
         if (run->must_close) /* it never began, though the manifest may say so */
             sf_savers_end_run(run->order.settings->savers, run->order.spec,
                               &(struct sf_run_report){.id = run->record.id});
@@ -231,7 +234,8 @@ static sf_status admit_and_execute(struct sf_workspace_run *run)
     struct sf_run_admission *admission = run->order.settings->admission;
     const struct sf_manifest *manifest = &run->store.manifest;
     run->ticket = (struct sf_ticket){.tenant = run->order.spec->namespace_name,
-                                     .bytes = manifest->peak_memory_bytes,
+                                     .bytes = sf_max(manifest->peak_memory_bytes, run->order.workdir->peak_memory_bytes),
+ .may_have_grown = sf_to_int(sf_get(run->order.workspace, "/status/observedGeneration"), 0) != run->order.spec->generation,
                                      .is_suspect = manifest->deaths > 0};
     sf_ticket_join(admission, &run->ticket);
     sf_status status = wait_for_memory(run);
@@ -253,7 +257,7 @@ static bool has_nothing_to_destroy(const struct sf_workspace_run *run)
 
 sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *failure)
 {
-    struct sf_workspace_run run = {*order, failure};
+    struct sf_workspace_run run = {*order, failure, .shown_its_size_ms = SF_NEVER};
     run.record = (struct sf_run_record){
         .id = sf_unique_id(&run.arena),
         .operation = order->spec->deleting ? "destroy" : "apply",

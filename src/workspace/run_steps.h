@@ -19,6 +19,7 @@ struct sf_workspace_run {
 
     struct sf_ticket ticket;
     int64_t peak_memory_bytes;
+    int64_t shown_its_size_ms; /* when an apply has run long enough for that; SF_NEVER before */
     struct sf_executor *executor;
     struct sf_layout layout;
     sf_value state; /* the state file, as last seen */

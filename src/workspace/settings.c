@@ -68,7 +68,7 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         inherit(arena, &settings->executor.inherited_env, always[i]);
     for (size_t i = 0; i < options->pass_env_count; i++)
         inherit(arena, &settings->executor.inherited_env, options->pass_env[i]);
-    sf_savers_adopt(settings->savers);
+    sf_savers_adopt(settings->savers, NULL);
 }
 
 void sf_run_settings_close(struct sf_run_settings *settings)

@@ -98,7 +98,7 @@ static sf_status check_start(struct visit *visit)
     if (visit->spec.paused)
         return sf_refuse_as_paused(&visit->failure);
     if (!sf_is_set(sf_get(visit->order.workspace, "/status/atProvider/lastRun")))
-        sf_savers_adopt(savers);
+        sf_savers_adopt(savers, &visit->spec);
     return sf_blame(&visit->failure, "StateNotSaved",
                     sf_savers_await(savers, visit->order.rc, &visit->spec, &visit->failure.err));
 }

@@ -148,10 +148,10 @@ static bool adopt(struct sf_journal *journal)
     return true;
 }
 
-void sf_journals_adopt(const char *directory, void (*adopted)(struct sf_journal *, void *user),
+void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name, void (*adopted)(struct sf_journal *, void *user),
                        void *user)
 {
-    char *pattern = sf_format("%s/" PREFIX "*" LOG_SUFFIX, directory);
+    char *pattern = sf_format("%s/" PREFIX "%s.%s.*" LOG_SUFFIX, directory, namespace_name, name);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {

@@ -9,7 +9,7 @@
 
 enum {
     LOOK_MS = 250,        /* at the journal of a run that goes on */
-    CHECKPOINT_MS = 2000, /* between two saves of such a run */
+    CHECKPOINT_MS = 2000, /* between two saves of such a run, once it has had a few */
     FIRST_RETRY_MS = 50,
     MAX_RETRY_MS = 5000,
     MAX_RETRY_IN_SHUTDOWN_MS = 500,
@@ -121,9 +121,10 @@ static bool await_ending(struct saver *saver, int64_t most_ms)
 static void save_checkpoints(sf_reconcile *rc, struct saver *saver)
 {
     uint64_t delivered = saver->first_version;
+    unsigned tries = 0;
     for (int64_t pause_ms = LOOK_MS; !await_ending(saver, pause_ms);) {
         uint64_t version = sf_journal_version(saver->journal);
-        pause_ms = version == delivered ? LOOK_MS : CHECKPOINT_MS;
+        pause_ms = version == delivered ? LOOK_MS : sf_backoff_ms(LOOK_MS, CHECKPOINT_MS, tries++ / 4);
         struct sf_error err;
         if (version != delivered && deliver(rc, saver, &err) == SF_OK)
             delivered = version;
@@ -228,9 +229,9 @@ static void start_adopted(struct sf_journal *journal, void *savers)
     start(savers, sf_journal_heading(journal), journal, true);
 }
 
-void sf_savers_adopt(struct sf_savers *savers)
+void sf_savers_adopt(struct sf_savers *savers, const struct sf_workspace_spec *spec)
 {
-    sf_journals_adopt(savers->directory, start_adopted, savers);
+    sf_journals_adopt(savers->directory, spec ? spec->namespace_name : "*", spec ? spec->name : "*", start_adopted, savers);
 }
 
 void sf_savers_end_run(struct sf_savers *savers, const struct sf_workspace_spec *spec,
