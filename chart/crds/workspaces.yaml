@@ -22,6 +22,11 @@ spec:
     storage: true
     subresources:
       status: {}
+    # By these a Workspace finds another that uses its state. Kubernetes 1.30 drops them.
+    selectableFields:
+    - jsonPath: .status.atProvider.backendDigest
+    - jsonPath: .status.atProvider.workspace
+    - jsonPath: .status.atProvider.lineage
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Synced, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].status'}

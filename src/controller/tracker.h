@@ -26,7 +26,7 @@ void sf_tracker_free(struct sf_tracker *tracker);
 void sf_tracker_begin_read(struct sf_tracker *tracker, const struct sf_tracked_read *read);
 void sf_tracker_end_read(struct sf_tracker *tracker, const struct sf_tracked_read *read,
                          uint64_t version);
-/* Forgets all that it has read, or with NULL all that anybody has. */
-void sf_tracker_forget(struct sf_tracker *tracker, const char *reader);
+/* Forgets all that this reader has read, or with NULL all that anybody has. */
+void sf_tracker_forget(struct sf_tracker *tracker, const char *key);
 
 #endif

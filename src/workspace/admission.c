@@ -40,7 +40,8 @@ void sf_ticket_join(struct sf_run_admission *admission, struct sf_ticket *ticket
 {
     /* Under a small limit, a guess must not keep a run waiting behind every long, light apply. */
     if (!ticket->bytes || ticket->may_have_grown)
-        ticket->bytes = sf_max(ticket->bytes, sf_min(UNKNOWN_RUN_BYTES, admission->limit_bytes / 2));
+        ticket->bytes =
+            sf_max(ticket->bytes, sf_min(UNKNOWN_RUN_BYTES, admission->limit_bytes / 2));
     pthread_mutex_lock(&admission->mutex);
     DL_APPEND(admission->tickets, ticket);
     pthread_mutex_unlock(&admission->mutex);
@@ -74,7 +75,7 @@ bool sf_ticket_admit(struct sf_run_admission *admission, struct sf_ticket *ticke
         }
     }
     bool is_admitted =
-        next == ticket &&
+        next && next == ticket &&
         (taken == 0 || other_bytes + taken + reserved_bytes(ticket) <= admission->limit_bytes);
     ticket->is_running = is_admitted;
     pthread_mutex_unlock(&admission->mutex);

@@ -12,7 +12,7 @@
 
 struct sf_ticket {
     const char *tenant;
-    int64_t bytes; /* its peak in earlier runs; 0 if that is not known */
+    int64_t bytes;       /* its peak in earlier runs; 0 if that is not known */
     bool may_have_grown; /* since those runs */
     bool is_suspect;
 

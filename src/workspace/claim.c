@@ -1,147 +1,149 @@
 #include "workspace/claim.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/text.h"
-#include "workspace/digest.h"
 
 #include <shardfleet/client.h>
 
-enum {
-    DIGITS = 32
-};
-
 struct claimant {
     sf_reconcile *rc;
-    const sf_object *workspace;
     const struct sf_workspace_spec *spec;
     const struct sf_binding *found;
     struct sf_failure *failure;
     struct sf_arena arena;
-    const char *label;
-    const sf_object **listed;
-    size_t listed_count;
+    bool is_adopting;  /* it has not shown yet that a state of this lineage is its own */
+    bool is_unclaimed; /* it ran under the first release, which recorded only the lineage */
     bool has_neighbours;
 };
 
-static sf_request request_for(const struct claimant *claimant, sf_verb verb)
+void sf_show_binding(sf_reconcile *rc, const struct sf_binding *binding)
 {
-    return (sf_request){.size = sizeof(sf_request),
-                        .verb = verb,
-                        .api_version = claimant->spec->api_version,
-                        .resource = claimant->spec->resource};
+    sf_doc *status = sf_edit_status(rc), *shown = sf_scratch(rc);
+    sf_value before = sf_at(sf_doc_value(status), "/atProvider");
+    if (sf_is_set(before))
+        sf_set_value(shown, "", before);
+    sf_binding_write(binding, shown);
+    sf_set_value(status, "/atProvider", sf_doc_value(shown));
 }
 
-static sf_status outcome(const struct claimant *claimant, sf_status status)
+static sf_status judge(struct claimant *claimant, const sf_object *other)
 {
-    return sf_blame(claimant->failure, "SetupFailed",
-                    sf_api_outcome(claimant->rc, status, &claimant->failure->err));
+    const struct sf_workspace_spec *spec = claimant->spec;
+    const struct sf_binding *found = claimant->found;
+    struct sf_binding theirs;
+    sf_binding_read(&claimant->arena, sf_get(other, "/status/atProvider"), &theirs);
+    bool has_same_lineage = found->lineage && sf_same(theirs.lineage, found->lineage);
+    /* The first release gave namesakes in two namespaces one state in a shared backend. */
+    bool has_same_place =
+        found->place && (theirs.backend ? !sf_binding_has_moved(&theirs, found)
+                                        : claimant->is_unclaimed && has_same_lineage &&
+                                              sf_same(sf_name(other), spec->name));
+    const char *place = sf_binding_describe(&claimant->arena, found, spec);
+    if (has_same_place && (has_same_lineage || !theirs.lineage))
+        return sf_refuse(
+            claimant->failure, "StateTaken",
+            "%s is used by the Workspace %s/%s, and each would destroy the other's "
+            "resources; give this one another place for its state, or delete one of the "
+            "two with deletionPolicy Orphan",
+            place, sf_namespace(other), sf_name(other));
+    if (has_same_lineage && claimant->is_adopting && !sf_same(spec->split_from, found->lineage))
+        return sf_refuse(
+            claimant->failure, "StateTaken",
+            "%s holds the state of the Workspace %s/%s, or a copy of it, and each would "
+            "destroy the other's resources; delete one of the two with deletionPolicy "
+            "Orphan. If it is a copy, and no resource is in both, say so with the "
+            "annotation " SF_SPLIT_ANNOTATION "=%s",
+            place, sf_namespace(other), sf_name(other), found->lineage);
+    claimant->has_neighbours |= has_same_place;
+    return SF_OK;
 }
 
-/* NULL removes it. */
-static sf_status set_label(struct claimant *claimant, const char *value)
+/* SF_EFORBIDDEN if the namespace may not be listed. */
+static sf_status check_namespace(struct claimant *claimant, const char *namespace_name,
+                                 const char *selector)
 {
-    sf_doc *patch = sf_json_doc(&claimant->arena);
-    sf_set_entry(patch, "/metadata/labels", SF_CLAIM_LABEL, value);
-    sf_request request = request_for(claimant, SF_MERGE_PATCH);
-    request.target = claimant->workspace;
-    request.body = sf_doc_value(patch);
-    return sf_call(claimant->rc, &request, NULL);
-}
-
-static sf_status list_in(struct claimant *claimant, sf_request *request, const char *namespace_name)
-{
-    sf_objects found = {0};
-    request->namespace_name = namespace_name;
-    sf_status status = sf_list(claimant->rc, request, &found);
-    for (size_t i = 0; i < found.count; i++)
-        SF_PUSH(claimant->listed, claimant->listed_count, found.items[i]);
+    sf_request request = {.size = sizeof request,
+                          .api_version = claimant->spec->api_version,
+                          .resource = claimant->spec->resource,
+                          .namespace_name = namespace_name,
+                          .field_selector = selector};
+    sf_objects others = {0};
+    sf_status status = sf_list(claimant->rc, &request, &others);
+    if (status == SF_EINVAL) { /* Kubernetes 1.30 cannot select by a custom resource's fields */
+        request.field_selector = NULL;
+        status = sf_list(claimant->rc, &request, &others);
+    }
+    sf_blame(claimant->failure, "SetupFailed",
+             sf_api_outcome(claimant->rc, status, &claimant->failure->err));
+    for (size_t i = 0; status == SF_OK && i < others.count; i++)
+        if (!sf_same(sf_uid(others.items[i]), claimant->spec->uid))
+            status = judge(claimant, others.items[i]);
     return status;
 }
 
 /* A shard that may not list every namespace looks in those that it watches. */
-static sf_status list(struct claimant *claimant, sf_request *request, sf_objects *found)
+static sf_status check_others(struct claimant *claimant, const char *selector)
 {
-    free((void *)claimant->listed);
-    claimant->listed = NULL;
-    claimant->listed_count = 0;
-    sf_status status = list_in(claimant, request, "");
-    if (status == SF_EFORBIDDEN && sf_shard_namespace(claimant->rc, 0)) {
-        status = SF_OK;
-        const char *name;
-        for (size_t i = 0; status == SF_OK && (name = sf_shard_namespace(claimant->rc, i)); i++)
-            status = list_in(claimant, request, name);
-    }
-    *found = (sf_objects){claimant->listed, claimant->listed_count};
-    return outcome(claimant, status);
+    sf_status status = check_namespace(claimant, "", selector);
+    const char *name = sf_shard_namespace(claimant->rc, 0);
+    if (status != SF_EFORBIDDEN || !name)
+        return status;
+    for (size_t i = 1; (status = check_namespace(claimant, name, selector)) == SF_OK; i++)
+        if (!(name = sf_shard_namespace(claimant->rc, i)))
+            break;
+    return status;
 }
 
-static sf_status refuse(struct claimant *claimant, const sf_object *rival)
+static sf_status check_rivals(struct claimant *claimant)
 {
-    return sf_refuse(claimant->failure, "StateTaken",
-                     "%s is used by the Workspace %s/%s, and each would destroy the other's "
-                     "resources; give this one another external name or backend, or delete one of "
-                     "the two with deletionPolicy Orphan",
-                     sf_binding_describe(&claimant->arena, claimant->found, claimant->spec),
-                     sf_namespace(rival), sf_name(rival));
+    const struct sf_binding *found = claimant->found;
+    struct sf_arena *arena = &claimant->arena;
+    sf_status status = SF_OK;
+    if (found->place)
+        status = check_others(
+            claimant,
+            sf_arena_format(arena,
+                            "status.atProvider.backendDigest=%s,status.atProvider.workspace=%s",
+                            found->place, found->workspace));
+    if (status == SF_OK && found->lineage)
+        status = check_others(
+            claimant, sf_arena_format(arena, "status.atProvider.lineage=%s", found->lineage));
+    return status;
 }
 
-static sf_status check_claims(struct claimant *claimant)
+/* The first look keeps a claim that is bound to fail from troubling the state's owner. */
+static sf_status claim(struct claimant *claimant, const struct sf_binding *earlier)
 {
-    sf_request request = request_for(claimant, SF_GET);
-    request.label_selector =
-        sf_arena_format(&claimant->arena, SF_CLAIM_LABEL "=%s", claimant->label);
-    sf_objects others;
-    if (list(claimant, &request, &others) != SF_OK)
-        return claimant->failure->err.code;
-    for (size_t i = 0; i < others.count; i++) {
-        if (sf_same(sf_uid(others.items[i]), claimant->spec->uid))
-            continue;
-        const char *lineage =
-            sf_text(claimant->rc, sf_get(others.items[i], "/status/atProvider/lineage"));
-        if (!lineage || sf_same(lineage, claimant->found->lineage))
-            return refuse(claimant, others.items[i]);
-        claimant->has_neighbours = true;
-    }
-    return SF_OK;
-}
-
-/* The first release made no claims, and gave Workspaces of one name in two namespaces one state. */
-static sf_status check_namesakes(struct claimant *claimant)
-{
-    sf_request request = request_for(claimant, SF_GET);
-    request.label_selector = "!" SF_CLAIM_LABEL;
-    request.field_selector =
-        sf_arena_format(&claimant->arena, "metadata.name=%s", claimant->spec->name);
-    sf_objects others;
-    if (list(claimant, &request, &others) != SF_OK)
-        return claimant->failure->err.code;
-    for (size_t i = 0; i < others.count && claimant->found->lineage; i++)
-        if (sf_string_is(sf_get(others.items[i], "/status/atProvider/lineage"),
-                         claimant->found->lineage))
-            return refuse(claimant, others.items[i]);
-    return SF_OK;
-}
-
-/* It has as good a right as its rival, so it keeps the label, and both stop. */
-static sf_status claim_what_was_used(struct claimant *claimant)
-{
-    if (outcome(claimant, set_label(claimant, claimant->label)) != SF_OK ||
-        check_namesakes(claimant) != SF_OK)
-        return claimant->failure->err.code;
-    return check_claims(claimant);
-}
-
-static sf_status claim_anew(struct claimant *claimant)
-{
-    bool is_labelled = sf_string_is(sf_label(claimant->workspace, SF_CLAIM_LABEL), claimant->label);
-    sf_status status = is_labelled ? SF_OK : check_claims(claimant);
+    sf_status status = check_rivals(claimant);
     if (status != SF_OK)
         return status;
-    status = outcome(claimant, set_label(claimant, claimant->label));
-    if (status == SF_OK && (status = check_claims(claimant)) != SF_OK)
-        set_label(claimant, NULL);
+    sf_show_binding(claimant->rc, claimant->found);
+    status = sf_api_outcome(claimant->rc, sf_flush(claimant->rc), &claimant->failure->err);
+    if (sf_blame(claimant->failure, "SetupFailed", status) != SF_OK ||
+        (status = check_rivals(claimant)) != SF_OK)
+        sf_show_binding(claimant->rc, earlier);
     return status;
+}
+
+static bool has_succeeded(const sf_object *workspace)
+{
+    SF_EACH (condition, sf_get(workspace, "/status/conditions")) {
+        if (sf_string_is(sf_at(condition.value, "/type"), "Ready"))
+            return !sf_string_is(sf_at(condition.value, "/reason"), "Creating");
+    }
+    return false;
+}
+
+/* A rival may show its lineage only after we have first looked, so the question stays open until a
+ * run has succeeded, unless the state is one that only we could have written. */
+static bool is_adopting(const sf_object *workspace, const struct sf_workspace_spec *spec,
+                        const struct sf_history *history, const struct sf_binding *found)
+{
+    if (!sf_same(history->binding.lineage, found->lineage))
+        return found->lineage != NULL;
+    if (!history->applied)
+        return found->lineage && (spec->deleting || !has_succeeded(workspace));
+    return found->lineage && history->binding.place && !has_succeeded(workspace);
 }
 
 sf_status sf_claim_state(sf_reconcile *rc, const sf_object *workspace,
@@ -149,24 +151,25 @@ sf_status sf_claim_state(sf_reconcile *rc, const sf_object *workspace,
                          const struct sf_binding *found, bool *has_neighbours,
                          struct sf_failure *failure)
 {
-    struct claimant claimant = {rc, workspace, spec, found, failure};
-    sf_value label = sf_label(workspace, SF_CLAIM_LABEL);
-    claimant.label =
-        sf_short_sha256(&claimant.arena,
-                        sf_arena_format(&claimant.arena, "%s/%s", found->place ? found->place : "",
-                                        found->workspace),
-                        DIGITS);
     const struct sf_binding *known = &history->binding;
+    struct claimant claimant = {
+        rc,
+        spec,
+        found,
+        failure,
+        .is_adopting = is_adopting(workspace, spec, history, found),
+        .is_unclaimed = known->lineage && !known->backend,
+    };
+    struct sf_binding shown;
+    sf_binding_read(&claimant.arena, sf_get(workspace, "/status/atProvider"), &shown);
     sf_status status = SF_OK;
-    if (sf_same(found->backend, SF_BUILT_IN_BACKEND))
-        status = sf_is_set(label) ? outcome(&claimant, set_label(&claimant, NULL)) : SF_OK;
-    else if (known->lineage && !known->backend)
-        status = claim_what_was_used(&claimant);
-    else if (!sf_string_is(label, claimant.label) || sf_binding_has_moved(known, found) ||
-             !sf_same(known->lineage, found->lineage))
-        status = claim_anew(&claimant);
+    if (claimant.is_adopting ||
+        (found->place && (sf_binding_has_moved(known, found) ||
+                          !sf_same(shown.lineage, found->lineage) || !has_succeeded(workspace))))
+        status = claim(&claimant, &shown);
+    else
+        sf_show_binding(rc, found);
     *has_neighbours = claimant.has_neighbours;
-    free((void *)claimant.listed);
     sf_arena_clear(&claimant.arena);
     return status;
 }

@@ -124,8 +124,9 @@ sf_status sf_refuse_as_held(const struct sf_run_record *run, const char *workspa
     list_creations(&text, &run->creating);
     if (run->aside)
         sf_buf_printf(&text,
-                      " Its state is in Secret " SF_STATE_PREFIX "-aside-%s-00.%s. Put that "
-                      "in its place and the hold ends, or go on without it",
+                      " Its state is in Secret " SF_STATE_PREFIX
+                      "-aside-%s-00.%s. The hold ends once that is in its place, which each retry "
+                      "attempts for a backend of the module's own. Or go on without it",
                       run->aside, workspace);
     else
         sf_buf_add_text(&text, " The hold ends if that state arrives. Otherwise import or delete "

@@ -12,7 +12,7 @@
 
 enum {
     ADMISSION_STEP_MS = 100,
-    TIME_TO_SHOW_SIZE_MS = 5000, /* an apply can take more than its plan, as in a provisioner */
+    TIME_TO_SHOW_SIZE_MS = 5000,  /* an apply can take more than its plan, as in a provisioner */
     MEMORY_STEP_BYTES = 32 << 20, /* a recorded peak is rounded up, so that it seldom changes */
 };
 
@@ -233,10 +233,12 @@ static sf_status admit_and_execute(struct sf_workspace_run *run)
 {
     struct sf_run_admission *admission = run->order.settings->admission;
     const struct sf_manifest *manifest = &run->store.manifest;
-    run->ticket = (struct sf_ticket){.tenant = run->order.spec->namespace_name,
-                                     .bytes = sf_max(manifest->peak_memory_bytes, run->order.workdir->peak_memory_bytes),
- .may_have_grown = sf_to_int(sf_get(run->order.workspace, "/status/observedGeneration"), 0) != run->order.spec->generation,
-                                     .is_suspect = manifest->deaths > 0};
+    run->ticket = (struct sf_ticket){
+        .tenant = run->order.spec->namespace_name,
+        .bytes = sf_max(manifest->peak_memory_bytes, run->order.workdir->peak_memory_bytes),
+        .may_have_grown = sf_to_int(sf_get(run->order.workspace, "/status/observedGeneration"),
+                                    0) != run->order.spec->generation,
+        .is_suspect = manifest->deaths > 0};
     sf_ticket_join(admission, &run->ticket);
     sf_status status = wait_for_memory(run);
     if (status == SF_OK)

@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/claim.h"
 #include "workspace/notices.h"
 #include "workspace/run_steps.h"
 
@@ -45,17 +46,31 @@ static sf_status begin(struct sf_workspace_run *run, struct sf_journal **journal
 }
 
 /* Reads the state that the tool has left. After a failed apply, that failure is the one to tell. */
-static sf_status read_result(struct sf_workspace_run *run, sf_status applied,
-                             struct sf_run_report *report)
+static sf_status read_result(struct sf_workspace_run *run, const struct sf_apply *apply,
+                             sf_status applied, struct sf_run_report *report)
 {
+    const struct sf_binding *before = &run->history.binding;
+    /* That other's state must not become ours. */
+    if (apply->has_met_another && !before->lineage) {
+        report->was_read = true;
+        return applied;
+    }
     struct sf_failure earlier = *run->failure;
     sf_status status = sf_executor_pull(run->executor, &run->state);
     if (status == SF_OK) {
-        struct sf_binding found = run->store.manifest.binding;
+        struct sf_binding found = *before;
         sf_binding_identify(&run->arena, &found, &run->history, run->state);
         report->lineage = found.lineage;
         report->serial = found.serial;
+        report->resources = found.resources;
         report->was_read = true;
+    }
+    bool is_unchanged =
+        sf_same(report->lineage, before->lineage) && report->serial <= before->serial;
+    if (status == SF_OK && apply->has_created && apply->ending == SF_ENDING_FINAL &&
+        (!report->lineage || is_unchanged)) {
+        report->ending = SF_ENDING_CUT_OFF;
+        report->cause = "the backend does not have the state that it was given";
     }
     if (applied == SF_OK)
         return status;
@@ -75,7 +90,7 @@ static sf_status review(struct sf_workspace_run *run)
     }
     const struct sf_manifest *manifest = &run->store.manifest;
     if (manifest->binding.backend)
-        sf_run_show_binding(run);
+        sf_show_binding(secrets.rc, &manifest->binding);
     if (manifest->run.aside)
         sf_notice_states_aside(&secrets, NULL, &failure);
     struct sf_manifest next = *manifest;
@@ -121,7 +136,7 @@ sf_status sf_run_change(struct sf_workspace_run *run, const struct sf_plan *plan
 
     struct sf_run_report report = {run->record.id, apply.ending, apply.cause,
                                    .succeeded_at = status == SF_OK ? order->spec->generation : 0};
-    status = read_result(run, status, &report);
+    status = read_result(run, &apply, status, &report);
     sf_savers_end_run(savers, order->spec, &report);
     run->must_close = false;
     struct sf_error err;

@@ -202,14 +202,6 @@ static sf_status claim(struct sf_workspace_run *run, const struct sf_binding *fo
                : SF_OK;
 }
 
-void sf_run_show_binding(struct sf_workspace_run *run)
-{
-    sf_doc *status = sf_edit_status(run->order.rc), *shown = sf_json_doc(&run->arena);
-    sf_set_value(shown, "", sf_at(sf_doc_value(status), "/atProvider"));
-    sf_binding_write(&run->store.manifest.binding, shown);
-    sf_set_value(status, "/atProvider", sf_doc_value(shown));
-}
-
 sf_status sf_run_bind_state(struct sf_workspace_run *run)
 {
     const struct sf_workspace_spec *spec = run->order.spec;
@@ -228,13 +220,14 @@ sf_status sf_run_bind_state(struct sf_workspace_run *run)
         return failure->err.code;
 
     const char *notice;
-    if (sf_binding_check(&run->arena, &run->history, &found, spec, &notice, failure) != SF_OK ||
-        check_left_state(run, &found) != SF_OK || claim(run, &found) != SF_OK)
+    sf_status status = sf_binding_check(&run->arena, &run->history, &found, spec, &notice, failure);
+    run->store.manifest.rolled_back_with = run->history.rolled_back_with;
+    if (status != SF_OK || check_left_state(run, &found) != SF_OK || claim(run, &found) != SF_OK)
         return failure->err.code;
     if (notice)
         sf_event(run->order.rc, SF_EVENT_WARNING, "StateChanged", "%s", notice);
     run->store.manifest.binding = run->history.binding = found;
     run->store.manifest.owner = owner_name(run);
-    sf_run_show_binding(run);
+
     return SF_OK;
 }

@@ -32,8 +32,6 @@ sf_status sf_run_open_state(struct sf_workspace_run *run);
 /* Initialises the module, and fails unless the state that it finds is this Workspace's latest. */
 sf_status sf_run_bind_state(struct sf_workspace_run *run);
 sf_status sf_run_commit(struct sf_workspace_run *run);
-/* Copies the manifest's binding to the status. */
-void sf_run_show_binding(struct sf_workspace_run *run);
 
 /* ---- run_change.c ---- */
 

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "workspace/claim.h"
 #include "workspace/digest.h"
 
 #include <inttypes.h>
@@ -27,7 +26,7 @@ static void add_entries(struct sf_arena *arena, struct sf_buf *text, sf_value en
 {
     SF_EACH (entry, entries) {
         const char *key = sf_json_string(arena, entry.key);
-        if (!is_placement(key, entry.value, shard) && !sf_same(key, SF_CLAIM_LABEL))
+        if (!is_placement(key, entry.value, shard))
             sf_buf_printf(text, "%s=%" PRIx64 "\n", key, sf_json_hash(entry.value));
     }
 }

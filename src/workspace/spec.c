@@ -119,6 +119,7 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
         .external_name = text_of(reader, sf_annotation(workspace, SF_EXTERNAL_NAME_ANNOTATION)),
         .forget_state = text_of(reader, sf_annotation(workspace, SF_FORGET_ANNOTATION)),
         .resume = text_of(reader, sf_annotation(workspace, SF_RESUME_ANNOTATION)),
+        .split_from = text_of(reader, sf_annotation(workspace, SF_SPLIT_ANNOTATION)),
         .upgrade_providers = text_of(reader, sf_annotation(workspace, SF_UPGRADE_ANNOTATION)),
     };
     read_module(reader, sf_at(given, "/forProvider"), spec);

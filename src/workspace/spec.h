@@ -13,6 +13,7 @@
 #define SF_EXTERNAL_NAME_ANNOTATION "crossplane.io/external-name"
 #define SF_FORGET_ANNOTATION "shardfleet.io/forget-state"
 #define SF_RESUME_ANNOTATION "shardfleet.io/resume"
+#define SF_SPLIT_ANNOTATION "shardfleet.io/split-from"
 #define SF_UPGRADE_ANNOTATION "shardfleet.io/upgrade-providers"
 
 /* One key of a Secret or a ConfigMap. */
@@ -59,7 +60,7 @@ struct sf_workspace_spec {
     int64_t drift_check_ms, timeout_ms; /* 0: the controller's */
 
     bool paused;
-    const char *external_name, *forget_state, *resume, *upgrade_providers;
+    const char *external_name, *forget_state, *resume, *split_from, *upgrade_providers;
 };
 
 struct sf_provider_config {

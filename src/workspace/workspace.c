@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "workspace/claim.h"
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
@@ -122,9 +121,7 @@ static bool is_due(struct visit *visit)
     struct sf_workdir *workdir = visit->order.workdir;
     const sf_object *workspace = visit->order.workspace;
     int64_t elapsed_ms = settled_for_ms(visit);
-    bool has_lost_claim = sf_is_set(sf_get(workspace, "/status/atProvider/backendDigest")) &&
-                          !sf_is_set(sf_label(workspace, SF_CLAIM_LABEL));
-    if (elapsed_ms < 0 || has_lost_claim || sf_inputs_have_changed(visit->order.inputs) ||
+    if (elapsed_ms < 0 || sf_inputs_have_changed(visit->order.inputs) ||
         !sf_string_is(sf_member(condition(workspace, "Synced"), "status"), "True"))
         return true;
     /* What we remember is out of date if another shard has had the Workspace since. */
@@ -243,16 +240,6 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
     return verdict;
 }
 
-/* A run's own claim is no reason for another run. */
-static bool is_worth_a_look(const sf_object *before, const sf_object *after, void *user)
-{
-    sf_value was = sf_label(before, SF_CLAIM_LABEL), is = sf_label(after, SF_CLAIM_LABEL);
-    if (!sf_is_set(is) || sf_equal(was, is) || sf_generation_changed(before, after, user))
-        return sf_spec_or_metadata_changed(before, after, user);
-    return !sf_equal(sf_get(before, "/metadata/annotations"),
-                     sf_get(after, "/metadata/annotations"));
-}
-
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
                                         const struct sf_workspace_options *options)
 {
@@ -270,7 +257,7 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
         .reconcile = reconcile,
         .finalize = reconcile,
         .finalizer = "shardfleet.io/workspace", /* whatever the controller is called */
-        .predicate = is_worth_a_look,
+
         .user = workspaces,
         .concurrency = tuning->concurrency,
         .serial = tuning->serial,

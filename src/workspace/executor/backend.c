@@ -75,6 +75,12 @@ sf_status sf_executor_pull(struct sf_executor *executor, sf_value *state)
     struct sf_tool_call pull = {"StateUnavailable", SF_WORDS("state", "pull", "-no-color"),
                                 .output = sf_tool_buffer(executor)};
     sf_status status = sf_call_tool(executor, &pull);
+    struct sf_failure *failure = executor->setup.failure;
+    if (status == SF_ESERVER &&
+        strcasestr(sf_buf_text(&executor->last.diagnostics.text), "state file"))
+        return sf_refuse(failure, "StateDamaged",
+                         "the state cannot be read; restore it from a backup: %s",
+                         failure->err.message);
     if (status != SF_OK)
         return status;
     *state = sf_tool_json(pull.output);

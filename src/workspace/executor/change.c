@@ -149,12 +149,15 @@ static void judge_ending(struct sf_executor *executor, const struct sf_progress 
                          struct sf_apply *apply)
 {
     bool has_own_backend = sf_is_set(executor->backend);
+    const char *said = sf_buf_text(&executor->last.diagnostics.text);
+    apply->has_met_another = sf_has_prefix(said, "Error: Saved plan") ||
+                             sf_has_prefix(said, "Error: Error acquiring the state lock");
+    apply->has_created = progress->creations_done > 0;
     collect(executor, linked_file(executor), apply->state_path);
     bool is_rescued = collect(executor, ERRORED_FILE, apply->state_path);
     bool is_whole = sf_is_object(sf_tool_json(sf_tool_read(executor, apply->state_path, "")));
     apply->cause = is_rescued ? NULL : find_doubt(executor, progress);
-    if (!apply->cause && !has_own_backend && !is_whole &&
-        progress->ended > progress->creations_undone)
+    if (!apply->cause && !has_own_backend && !is_whole && apply->has_created)
         apply->cause = "the tool left no readable state";
     apply->ending = apply->cause ? SF_ENDING_CUT_OFF : SF_ENDING_FINAL;
     if (has_own_backend && is_whole) {

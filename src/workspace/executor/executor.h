@@ -83,7 +83,10 @@ struct sf_apply {
 
     /* Results, whatever the outcome. */
     enum sf_ending ending;
-    const char *cause; /* unless the ending is final */
+    const char *cause;    /* unless the ending is final */
+    bool has_met_another; /* the tool did nothing, as somebody else has written or locked the state
+                           */
+    bool has_created;
     bool has_broken_lock;
 };
 /* Applies the last plan, from its file. */

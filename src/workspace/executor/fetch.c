@@ -51,8 +51,11 @@ static sf_status check_out(struct sf_executor *executor, const char *ref)
     status = sf_call_git(executor, SF_WORDS("fetch", "-q", "--tags", "origin"), NULL);
     if (status != SF_OK)
         return status;
-    const char *wanted = sf_arena_format(&executor->arena, "%s^{commit}", ref);
-    const char *commit = ask_git(executor, SF_WORDS("rev-parse", "-q", "--verify", wanted));
+    const char *commit = NULL;
+    for (const char *const *form = SF_WORDS("%s^{commit}", "origin/%s^{commit}"); *form && !commit;
+         form++)
+        commit = ask_git(executor, SF_WORDS("rev-parse", "-q", "--verify",
+                                            sf_arena_format(&executor->arena, *form, ref)));
     if (!commit)
         return sf_refuse(executor->setup.failure, "FetchFailed",
                          "the repository has no branch, tag or commit %s; check the module's ref",

@@ -38,10 +38,8 @@ static const char *skip_comment(const char *at)
 
 static const char *skip_blanks(const char *at, const char *blanks)
 {
-    for (const char *before = NULL; at != before;) {
-        before = at;
-        at = skip_comment(at + strspn(at, blanks));
-    }
+    for (const char *after; (after = skip_comment(at + strspn(at, blanks))) > at;)
+        at = after;
     return at;
 }
 
@@ -158,11 +156,15 @@ static const char *read_body(const char *at, struct sf_buf *out, int depth)
     return *at == '}' ? at + 1 : end_of(at);
 }
 
+size_t sf_byte_order_mark_size(const char *text)
+{
+    return sf_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
+}
+
 sf_value sf_hcl_outline(struct sf_arena *arena, const char *text)
 {
-    static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
     struct sf_buf out = {0};
-    read_body(text + (sf_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0), &out, 0);
+    read_body(text + sf_byte_order_mark_size(text), &out, 0);
     size_t size = out.size;
     return (sf_value){sf_arena_keep(arena, sf_buf_take(&out), free), size};
 }

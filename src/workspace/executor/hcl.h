@@ -15,6 +15,9 @@
  * tool to report. It belongs to the arena. */
 sf_value sf_hcl_outline(struct sf_arena *arena, const char *text);
 
+/* How many bytes at the start are the mark that Windows editors put before UTF-8. */
+size_t sf_byte_order_mark_size(const char *text);
+
 /* Calls `visit` for each member of a body in either syntax: an object, or an array of them. */
 void sf_hcl_each(sf_value body, void (*visit)(sf_value key, sf_value value, void *user),
                  void *user);

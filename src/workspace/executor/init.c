@@ -3,6 +3,7 @@
  * That is so while a digest of all that init reads is unchanged, and the modules that it fetched
  * are the ones that it would fetch today. Should the digest miss something, the tool says so
  * itself: see sf_executor_wants_init(). */
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -175,25 +176,58 @@ static sf_status init_in_turn(struct sf_executor *executor, const char *own, con
 
 /* ---- The backend ---- */
 
+static const char *env_value(const struct sf_executor *executor, const char *prefix)
+{
+    for (size_t i = 0; prefix && i < executor->env.count; i++)
+        if (sf_has_prefix(executor->env.items[i], prefix))
+            return executor->env.items[i] + strlen(prefix);
+    return NULL;
+}
+
+/* Leaves out a URL's password, and the parts of a path that make no difference. */
+static void add_location(struct sf_buf *out, char *text)
+{
+    char *rest = strrchr(text, '@') ? strrchr(text, '@') + 1 : text;
+    for (const char *part; (part = strsep(&rest, "/"));)
+        if (*part && !sf_same(part, "."))
+            sf_buf_printf(out, "/%s", part);
+}
+
 /* Settings that say where a state is, in any of the tools' backends. Credentials are left out, as
  * two tenants reach one place with different ones. */
 static const char *place_of(struct sf_executor *executor, const char *type, sf_value settings)
 {
+    static const struct {
+        const char *name;
+        const char *backend, *variable; /* which that backend reads in its place */
+    } locators[] = {
+        {"address", "http", "TF_HTTP_ADDRESS="},
+        {"namespace", "kubernetes", "KUBE_NAMESPACE="},
+        {"schema_name", "pg", "PG_SCHEMA_NAME="},
+        {"bucket"},
+        {"container_name"},
+        {"key"},
+        {"organization"},
+        {"path"},
+        {"prefix"},
+        {"secret_suffix"},
+        {"storage_account_name"},
+        {"table_name"},
+        {"workspace_dir"},
+        {"workspace_key_prefix"},
+        {"workspaces"},
+    };
     struct sf_buf *text = sf_tool_buffer(executor);
     sf_buf_add_text(text, type);
-    for (const char *const *name =
-             SF_WORDS("address", "bucket", "container_name", "key", "namespace", "organization",
-                      "path", "prefix", "schema_name", "secret_suffix", "storage_account_name",
-                      "table_name", "workspace_dir", "workspace_key_prefix", "workspaces");
-         *name; name++) {
-        sf_value value = sf_member(settings, *name);
-        if (!sf_is_set(value))
-            continue;
-        sf_buf_printf(text, "\n%s=", *name);
-        const char *at_sign = memrchr(value.json, '@', value.size); /* after a URL's password */
-        if (at_sign)
-            sf_buf_add(text, at_sign, value.size - (size_t)(at_sign - value.json));
-        else
+    for (size_t i = 0; i < SF_COUNT_OF(locators); i++) {
+        sf_value value = sf_member(settings, locators[i].name);
+        const char *given = sf_json_string(&executor->arena, value);
+        if (!sf_is_set(value) && sf_same(type, locators[i].backend))
+            given = env_value(executor, locators[i].variable);
+        sf_buf_printf(text, "\n%s=", locators[i].name);
+        if (given && !sf_same(given, "default"))
+            add_location(text, sf_arena_strdup(&executor->arena, given));
+        else if (!given && sf_is_set(value))
             sf_buf_add_compact(text, value);
     }
     return sf_short_sha256(&executor->arena, text->data, PLACE_DIGITS);

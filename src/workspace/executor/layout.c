@@ -48,6 +48,11 @@ static sf_status add_user_env(struct sf_executor *executor)
                                     "TF_WORKSPACE")))
             return sf_refuse(executor->setup.failure, "InvalidSpec",
                              "env: %s is set for each run; remove it", name);
+        if (sf_has_prefix(name, "TF_CLI_ARGS") && strstr(value, "-state"))
+            return sf_refuse(
+                executor->setup.failure, "InvalidSpec",
+                "env: %s would take the state out of its backend; remove -state and -state-out",
+                name);
         if (strlen(name) + 1 + strlen(value) > MAX_ENV_SIZE)
             return sf_refuse(executor->setup.failure, "InvalidSpec",
                              "env: %s is over the 128 KiB that Linux allows; pass it in vars or "
@@ -111,7 +116,8 @@ static sf_status write_module(struct sf_executor *executor)
     if (spec->is_remote)
         return sf_fetch_module(executor);
     return sf_tool_write_text(executor, executor->directory,
-                              spec->is_json ? "main.tf.json" : "main.tf", spec->module);
+                              spec->is_json ? "main.tf.json" : "main.tf",
+                              spec->module + sf_byte_order_mark_size(spec->module));
 }
 
 /* State files that came with the repository must not be taken for this run's. Returns the name of

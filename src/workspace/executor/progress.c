@@ -27,9 +27,9 @@ static void on_planned_change(struct sf_progress *progress, sf_value change)
 
 static void on_complete(struct sf_progress *progress, sf_value hook)
 {
-    progress->ended++;
     if (!is_creation(hook))
         return;
+    progress->creations_done++;
     progress->creations_undone--;
     struct sf_creation made = {sf_json_string(progress->arena, sf_at(hook, "/resource/addr")),
                                sf_json_string(progress->arena, sf_at(hook, "/id_value"))};
@@ -84,8 +84,7 @@ void sf_progress_add(struct sf_progress *progress, const char *line)
         progress->creations_undone += is_creation(sf_at(message, "/hook"));
     } else if (sf_string_is(type, "apply_complete")) {
         on_complete(progress, sf_at(message, "/hook"));
-    } else if (sf_string_is(type, "apply_errored")) {
-        progress->ended++;
+
     } else if (sf_string_is(sf_at(message, "/diagnostic/severity"), "error")) {
         on_error(progress, sf_at(message, "/diagnostic"));
     } else if (strstr(line, "Two interrupts received") && sf_string_is(type, "log")) {

@@ -19,7 +19,8 @@ struct sf_progress {
     void *user;
 
     struct sf_plan plan;
-    int64_t started, ended;   /* operations on resources */
+    int64_t started; /* operations on resources */
+    int64_t creations_done;
     int64_t creations_undone; /* started, and not known to have succeeded */
     const char *doubt;        /* why the tool's state may lack what it did, or NULL */
 };

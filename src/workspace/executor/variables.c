@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/executor/arguments.h"
+#include "workspace/executor/hcl.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -12,13 +13,19 @@ enum {
     MAX_FILE_SIZE = 64 << 20
 };
 
-/* The tool loads these in the order of their names, so "~" puts ours after the module's own. */
-static sf_status add_file(struct sf_executor *executor, bool is_json, const char *text, size_t size)
+/* The tool loads these in the order of their names, so "~" puts ours after the module's own. The
+ * name also says where the text is from, for the tool's errors. */
+static sf_status add_file(struct sf_executor *executor, const char *origin, bool is_json,
+                          const char *text, size_t size)
 {
-    const char *name = sf_arena_format(&executor->arena, "~variables-%04zu.auto.tfvars%s",
-                                       executor->variable_files++, is_json ? ".json" : "");
+    const char *name = sf_arena_format(&executor->arena, "~variables-%04zu-%.200s.auto.tfvars%s",
+                                       executor->variable_files++, origin, is_json ? ".json" : "");
+    if (memchr(text, '\0', size))
+        return sf_refuse(executor->setup.failure, "InvalidSpec",
+                         "the variables in %s are not UTF-8 text; save them as that", origin);
+    size_t mark = sf_byte_order_mark_size(text);
     sf_buf_add(&executor->variables, text, size);
-    return sf_tool_write(executor, executor->directory, name, text, size);
+    return sf_tool_write(executor, executor->directory, name, text + mark, size - mark);
 }
 
 /* As with -var, the declared type says whether the value is a string or an expression. */
@@ -27,12 +34,12 @@ static sf_status add_one(struct sf_executor *executor, const char *name, const c
     const struct sf_module_variable *variable = sf_module_variable(&executor->root, name);
     if (variable && !variable->is_text) {
         const char *text = sf_arena_format(&executor->arena, "%s = (\n%s\n)\n", name, value);
-        return add_file(executor, false, text, strlen(text));
+        return add_file(executor, "vars", false, text, strlen(text));
     }
     sf_doc *doc = sf_json_doc(&executor->arena);
     sf_set_entry(doc, "", name, value);
     sf_value json = sf_doc_value(doc);
-    return add_file(executor, true, json.json, json.size);
+    return add_file(executor, "vars", true, json.json, json.size);
 }
 
 sf_status sf_variables_write(struct sf_executor *executor)
@@ -41,10 +48,14 @@ sf_status sf_variables_write(struct sf_executor *executor)
     const struct sf_inputs *inputs = executor->setup.inputs;
     sf_status status = SF_OK;
     for (size_t i = 0; status == SF_OK && i < spec->var_files.count; i++)
-        status = add_file(executor, spec->var_files.items[i].is_json,
-                          sf_buf_text(&inputs->var_files[i]), inputs->var_files[i].size);
+        status =
+            add_file(executor,
+                     sf_arena_format(&executor->arena, "%s.%s", spec->var_files.items[i].ref.name,
+                                     spec->var_files.items[i].ref.key),
+                     spec->var_files.items[i].is_json, sf_buf_text(&inputs->var_files[i]),
+                     inputs->var_files[i].size);
     if (status == SF_OK && sf_is_set(spec->varmap))
-        status = add_file(executor, true, spec->varmap.json, spec->varmap.size);
+        status = add_file(executor, "varmap", true, spec->varmap.json, spec->varmap.size);
     for (size_t i = 0; status == SF_OK && i < spec->vars.count; i++)
         status = add_one(executor, spec->vars.items[i].name, spec->vars.items[i].value);
     return status;
@@ -57,7 +68,8 @@ static sf_status add_named_file(struct sf_executor *executor, const char *name)
     if (sf_file_read(path, MAX_FILE_SIZE, text, NULL) != SF_OK)
         return sf_refuse(executor->setup.failure, "InvalidSpec",
                          "-var-file names %s, which is not a file in the root module", name);
-    return add_file(executor, fnmatch("*.json", name, 0) == 0, sf_buf_text(text), text->size);
+    return add_file(executor, "var-file", fnmatch("*.json", name, 0) == 0, sf_buf_text(text),
+                    text->size);
 }
 
 sf_status sf_variables_add_arguments(struct sf_executor *executor, struct sf_strings arguments)

@@ -12,7 +12,7 @@ struct sf_workdir {
     char *path; /* as the Workspace's last run left it */
     const char *provider_store;
 
-    int64_t due_ms;    /* when its next drift check is; 0 if that is not known */
+    int64_t due_ms;            /* when its next drift check is; 0 if that is not known */
     int64_t peak_memory_bytes; /* of the last run that got as far as an apply */
     char survived[24]; /* a digest of what the last run that this process outlived was given */
 };

@@ -1,5 +1,6 @@
 #include "workspace/state/binding.h"
 
+#include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/digest.h"
@@ -16,7 +17,7 @@ enum {
 struct sf_history sf_history_of(const struct sf_manifest *manifest,
                                 const struct sf_binding *in_status)
 {
-    struct sf_history history = {manifest->binding, manifest->applied};
+    struct sf_history history = {manifest->binding, manifest->applied, manifest->rolled_back_with};
     const struct sf_binding *stored = &manifest->binding;
     bool is_newer =
         sf_same(in_status->lineage, stored->lineage) && in_status->serial > stored->serial;
@@ -110,6 +111,24 @@ size_t sf_state_resource_count(sf_value state)
     return count;
 }
 
+/* The same however the file is spelled or ordered. */
+static const char *digest_of_resources(struct sf_arena *arena, sf_value state)
+{
+    uint64_t sum = 0;
+    SF_EACH (resource, sf_at(state, "/resources")) {
+        SF_EACH (instance, sf_at(resource.value, "/instances")) {
+            sf_value parts[] = {sf_at(resource.value, "/module"), sf_at(resource.value, "/type"),
+                                sf_at(resource.value, "/name"),
+                                sf_at(instance.value, "/index_key")};
+            uint64_t hash = 0;
+            for (size_t i = 0; i < SF_COUNT_OF(parts); i++)
+                hash = hash * 31 + (sf_is_set(parts[i]) ? sf_json_hash(parts[i]) : 0);
+            sum += hash;
+        }
+    }
+    return sf_arena_format(arena, "%016" PRIx64, sum);
+}
+
 void sf_binding_identify(struct sf_arena *arena, struct sf_binding *found,
                          const struct sf_history *history, sf_value state)
 {
@@ -119,6 +138,7 @@ void sf_binding_identify(struct sf_arena *arena, struct sf_binding *found,
     bool exists =
         !sf_is_empty(lineage) && (!is_blank || sf_same(lineage, history->binding.lineage));
     found->lineage = exists ? lineage : NULL;
+    found->resources = exists ? digest_of_resources(arena, state) : NULL;
     found->serial = exists ? sf_to_int(sf_at(state, "/serial"), 0) : 0;
 }
 
@@ -158,14 +178,19 @@ static struct objection object(struct sf_arena *arena, const struct sf_history *
         return (struct objection){"StateMissing",
                                   found->lineage ? "holds another state" : "holds no state",
                                   known->lineage};
-    if (found->serial >= known->serial)
-        return (struct objection){0};
-    return (struct objection){"StateOutdated",
-                              sf_arena_format(arena,
-                                              "holds an older state, of serial %" PRId64
-                                              " where %" PRId64 " was last seen",
-                                              found->serial, known->serial),
-                              sf_arena_format(arena, "%s@%" PRId64, known->lineage, known->serial)};
+    const char *consent = sf_arena_format(arena, "%s@%" PRId64, known->lineage, known->serial);
+    if (found->serial < known->serial)
+        return (struct objection){"StateOutdated",
+                                  sf_arena_format(arena,
+                                                  "holds an older state, of serial %" PRId64
+                                                  " where %" PRId64 " was last seen",
+                                                  found->serial, known->serial),
+                                  consent};
+    if (found->serial == known->serial && known->resources &&
+        !sf_same(found->resources, known->resources))
+        return (struct objection){
+            "StateOutdated", "holds other resources than were last seen at its serial", consent};
+    return (struct objection){0};
 }
 
 static const char *notice_of_change(struct sf_arena *arena, const struct sf_binding *known,
@@ -193,7 +218,17 @@ static const char *notice_of_change(struct sf_arena *arena, const struct sf_bind
     return NULL;
 }
 
-sf_status sf_binding_check(struct sf_arena *arena, const struct sf_history *history,
+static const char *describe_move(struct sf_arena *arena, const struct sf_binding *known,
+                                 const struct sf_binding *found,
+                                 const struct sf_workspace_spec *spec)
+{
+    if (sf_same(known->backend, found->backend) && sf_same(known->workspace, found->workspace))
+        return "the settings that say where the backend is have changed: ";
+    return sf_arena_format(arena, "the backend has changed since the state was in %s: ",
+                           sf_binding_describe(arena, known, spec));
+}
+
+sf_status sf_binding_check(struct sf_arena *arena, struct sf_history *history,
                            const struct sf_binding *found, const struct sf_workspace_spec *spec,
                            const char **notice, struct sf_failure *failure)
 {
@@ -201,20 +236,33 @@ sf_status sf_binding_check(struct sf_arena *arena, const struct sf_history *hist
     const char *place = sf_binding_describe(arena, found, spec);
     bool has_moved = known->backend && sf_binding_has_moved(known, found);
     struct objection objection = object(arena, history, found, has_moved);
-    bool is_given_up = spec->forget_state && (sf_same(spec->forget_state, objection.consent) ||
-                                              sf_same(spec->forget_state, known->lineage));
-    if (objection.reason && !is_given_up) {
-        const char *cause =
-            has_moved
-                ? sf_arena_format(arena, "the backend has changed since the state was in %s: ",
-                                  sf_binding_describe(arena, known, spec))
-                : "";
+    /* A serial comes round again, so an annotation that was left in place must not count twice. */
+    if (!sf_same(history->rolled_back_with, spec->forget_state))
+        history->rolled_back_with = NULL;
+    bool is_rollback = sf_same(objection.reason, "StateOutdated");
+    bool is_used_up = is_rollback && history->rolled_back_with;
+    bool is_given_up = spec->forget_state && !is_used_up &&
+                       (sf_same(spec->forget_state, objection.consent) ||
+                        sf_same(spec->forget_state, known->lineage));
+    if (objection.reason && !is_given_up)
         return sf_refuse(failure, objection.reason,
                          "%s%s %s; %sput this Workspace's latest state there, or give up what that "
-                         "state knows with the annotation " SF_FORGET_ANNOTATION "=%s",
-                         cause, place, objection.finding, has_moved ? "undo the change, " : "",
+                         "state knows with the annotation%s " SF_FORGET_ANNOTATION "=%s",
+                         has_moved ? describe_move(arena, known, found, spec) : "", place,
+                         objection.finding, has_moved ? "undo the change, " : "",
+                         is_used_up ? " (first remove the one that has been used)" : "",
                          objection.consent);
-    }
+    if (is_rollback)
+        history->rolled_back_with = spec->forget_state;
+    /* This is how the slower of two Workspaces that began on one empty backend finds out. */
+    bool has_appeared =
+        found->lineage && known->place && !known->lineage && !known->is_behind && !has_moved;
+    if (has_appeared && !spec->require_state)
+        return sf_refuse(
+            failure, "StateTaken",
+            "%s was empty, and now holds a state that this Workspace did not write; give "
+            "it another place for its state, or set requireState to adopt that one",
+            place);
     if (spec->require_state && !found->lineage)
         return sf_refuse(failure, "StateMissing",
                          "%s holds no state, and requireState is set; put the state there, correct "

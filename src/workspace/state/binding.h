@@ -13,6 +13,7 @@
 struct sf_history {
     struct sf_binding binding;
     bool applied;
+    const char *rolled_back_with;
 };
 
 /* The manifest knows best, but it can be lost or restored from a backup with the state. So the
@@ -44,8 +45,8 @@ const char *sf_binding_describe(struct sf_arena *arena, const struct sf_binding 
                                 const struct sf_workspace_spec *spec);
 
 /* Refuses a state that is missing, another or older. If it is accepted although something has
- * changed, `notice` says what; otherwise that is NULL. */
-sf_status sf_binding_check(struct sf_arena *arena, const struct sf_history *history,
+ * changed, `notice` says what; otherwise that is NULL. Updates the history's `rolled_back_with`. */
+sf_status sf_binding_check(struct sf_arena *arena, struct sf_history *history,
                            const struct sf_binding *found, const struct sf_workspace_spec *spec,
                            const char **notice, struct sf_failure *failure);
 

@@ -148,8 +148,8 @@ static bool adopt(struct sf_journal *journal)
     return true;
 }
 
-void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name, void (*adopted)(struct sf_journal *, void *user),
-                       void *user)
+void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name,
+                       void (*adopted)(struct sf_journal *, void *user), void *user)
 {
     char *pattern = sf_format("%s/" PREFIX "%s.%s.*" LOG_SUFFIX, directory, namespace_name, name);
     glob_t found = {0};
@@ -206,6 +206,7 @@ void sf_journal_end(struct sf_journal *journal, const struct sf_run_report *repo
     sf_set_int(entry, "/succeededAt", report->succeeded_at);
     sf_set_string(entry, "/lineage", report->lineage);
     sf_set_int(entry, "/serial", report->serial);
+    sf_set_string(entry, "/resources", report->resources);
     sf_set_bool(entry, "/wasRead", report->was_read);
     append(journal, entry);
     fsync(journal->fd);
@@ -226,6 +227,7 @@ static void read_entry(struct sf_arena *arena, sf_value entry, struct sf_run_rep
         report->succeeded_at = sf_to_int(sf_at(entry, "/succeededAt"), 0);
         report->lineage = sf_json_string(arena, sf_at(entry, "/lineage"));
         report->serial = sf_to_int(sf_at(entry, "/serial"), 0);
+        report->resources = sf_json_string(arena, sf_at(entry, "/resources"));
         report->was_read = sf_to_bool(sf_at(entry, "/wasRead"), false);
     }
 }

@@ -27,8 +27,8 @@ sf_status sf_journal_create(const char *directory, const struct sf_journal_headi
                             struct sf_error *err);
 /* Takes over each journal in the directory that nobody looks after, and ends its run. The namespace
  * and the name are patterns, as in the shell. */
-void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name, void (*adopted)(struct sf_journal *, void *user),
-                       void *user);
+void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name,
+                       void (*adopted)(struct sf_journal *, void *user), void *user);
 /* With `remove`, the files go too. */
 void sf_journal_close(struct sf_journal *journal, bool remove);
 

@@ -43,6 +43,8 @@ static const struct member MANIFEST_MEMBERS[] = {
     {"/write", SF_STRING, MANIFEST(write)},
     {"/owner", SF_STRING, MANIFEST(owner)},
     {"/serialIsBehind", SF_BOOL, MANIFEST(binding.is_behind)},
+    {"/resourcesDigest", SF_STRING, MANIFEST(binding.resources)},
+    {"/rolledBackWith", SF_STRING, MANIFEST(rolled_back_with)},
     {"/savedBy", SF_STRING, MANIFEST(saved_by)},
     {"/savedSha256", SF_STRING, MANIFEST(saved_sha256)},
     {"/providerLock", SF_STRING, MANIFEST(provider_lock)},

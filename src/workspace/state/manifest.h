@@ -24,6 +24,7 @@ struct sf_binding {
     const char *external_name; /* as it was when `workspace` was chosen */
     const char *lineage;
     int64_t serial;
+    const char *resources; /* a digest of their addresses at that serial, if that is known */
     bool is_behind; /* a run may have written a later serial, or the first, that was not read */
 };
 
@@ -62,6 +63,7 @@ struct sf_manifest {
     const char *owner; /* NAMESPACE/NAME */
     struct sf_binding binding;
     const char *saved_by, *saved_sha256; /* the run that stored the state, and what it stored */
+    const char *rolled_back_with;        /* the consent to an older state that has been used up */
     const char *provider_lock;
     const char *upgraded_for; /* the last value of the upgrade annotation that was acted on */
     int64_t peak_memory_bytes;

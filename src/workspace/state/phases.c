@@ -1,5 +1,6 @@
 #include "workspace/state/phases.h"
 
+#include "base/duration.h"
 #include "base/text.h"
 
 static bool is(const struct sf_run_record *record, const char *id)
@@ -16,7 +17,7 @@ static void forget_deaths(struct sf_manifest *manifest)
 static void count_death(struct sf_manifest *manifest, const struct sf_opening *opening)
 {
     if (manifest->attempt.id && !sf_same(manifest->attempt.process, opening->process)) {
-        manifest->deaths++;
+        manifest->deaths = sf_min(manifest->deaths, SF_MAX_DEATHS - 1) + 1;
         manifest->last_death = manifest->attempt;
     }
     manifest->attempt = (struct sf_run_record){0};
@@ -116,6 +117,7 @@ static void note_state(struct sf_manifest *manifest, const struct sf_run_report 
     if (report->lineage) {
         manifest->binding.lineage = report->lineage;
         manifest->binding.serial = report->serial;
+        manifest->binding.resources = report->resources;
     }
     manifest->binding.is_behind = report->ending != SF_ENDING_FINAL;
 }

@@ -67,6 +67,7 @@ struct sf_run_report {
      * may be no state, if `was_read`. */
     const char *lineage;
     int64_t serial;
+    const char *resources;
     bool was_read;
 };
 

@@ -124,7 +124,8 @@ static void save_checkpoints(sf_reconcile *rc, struct saver *saver)
     unsigned tries = 0;
     for (int64_t pause_ms = LOOK_MS; !await_ending(saver, pause_ms);) {
         uint64_t version = sf_journal_version(saver->journal);
-        pause_ms = version == delivered ? LOOK_MS : sf_backoff_ms(LOOK_MS, CHECKPOINT_MS, tries++ / 4);
+        pause_ms =
+            version == delivered ? LOOK_MS : sf_backoff_ms(LOOK_MS, CHECKPOINT_MS, tries++ / 4);
         struct sf_error err;
         if (version != delivered && deliver(rc, saver, &err) == SF_OK)
             delivered = version;
@@ -231,7 +232,8 @@ static void start_adopted(struct sf_journal *journal, void *savers)
 
 void sf_savers_adopt(struct sf_savers *savers, const struct sf_workspace_spec *spec)
 {
-    sf_journals_adopt(savers->directory, spec ? spec->namespace_name : "*", spec ? spec->name : "*", start_adopted, savers);
+    sf_journals_adopt(savers->directory, spec ? spec->namespace_name : "*", spec ? spec->name : "*",
+                      start_adopted, savers);
 }
 
 void sf_savers_end_run(struct sf_savers *savers, const struct sf_workspace_spec *spec,

@@ -16,7 +16,8 @@ struct sf_savers *sf_savers_new(sf_controller *controller, const char *directory
 /* After sf_main() has returned. */
 void sf_savers_free(struct sf_savers *savers);
 
-/* Starts a saver for each journal that a dead process left, of that Workspace or, with NULL, of any. */
+/* Starts a saver for each journal that a dead process left, of that Workspace or, with NULL, of
+ * any. */
 void sf_savers_adopt(struct sf_savers *savers, const struct sf_workspace_spec *spec);
 /* Starts one for a run that is about to change resources. The caller may use the journal until it
  * calls sf_savers_end_run(). */

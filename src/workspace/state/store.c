@@ -81,7 +81,10 @@ static sf_status read_manifest(struct sf_store *store, struct sf_error *err)
         return sf_fail(err, SF_EINVAL, "Secret %s has state format %" PRId64 "; upgrade shardfleet",
                        store->head_name, format);
     if (format != SF_STATE_FORMAT)
-        return damaged(store->head_name, "has an unreadable manifest", err);
+        return sf_fail(err, SF_EINVAL,
+                       "the state is damaged: Secret %s has an unreadable manifest; restore it "
+                       "from a backup or, if it has the key tfstate, remove the key manifest",
+                       store->head_name);
     store->stored_manifest = json;
     sf_manifest_read(&store->arena, json, &store->manifest);
     return SF_OK;

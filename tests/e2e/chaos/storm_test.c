@@ -4,6 +4,7 @@
  * repeats what is done but not exactly what happens. */
 #include "base/alloc.h"
 #include "base/text.h"
+#include "builders.h"
 #include "suite.h"
 #include "support/fault_proxy.h"
 #include "watchman.h"
@@ -13,8 +14,9 @@
 CHAOS_SUITE(storm);
 
 enum {
-    REPLICAS = 6, /* two for each shard; the webhooks come after them */
-    ACTORS = REPLICAS + 2,
+    REPLICAS = 6, /* two for each shard; then come two webhooks, and two shards for Workspaces */
+    FIRST_BUILDER = REPLICAS + 2,
+    ACTORS = FIRST_BUILDER + 2,
     WIDGET_COUNT = 12,
     STEP_MS = 500,
     LEAST_STEPS = 40,
@@ -54,6 +56,7 @@ struct actor {
 
 static struct fleet *fleet;
 static struct watchman *watchman;
+static struct builders *builders;
 static struct actor actors[ACTORS];
 static unsigned short seed[3];
 
@@ -75,6 +78,9 @@ static void start(struct actor *actor)
         ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(actor->proxy));
     if (index < REPLICAS)
         actor->replica = fleet_start(fleet, shards[index / 2], flags);
+    else if (index >= FIRST_BUILDER)
+        actor->replica = (struct replica){
+            builders_start_shard(builders, index - FIRST_BUILDER, pick(2), flags), "builder"};
     else
         actor->replica =
             (struct replica){webhook_replica_start(fleet->ring, flags).proc, "webhook"};
@@ -197,6 +203,7 @@ static void rage(int64_t duration_ms)
             harm_somebody();
         edit_something(step);
         keep_watch();
+        builders_round(builders, true);
         test_sleep_ms(STEP_MS);
     }
 }
@@ -217,6 +224,7 @@ Test(storm, gives_no_object_two_workers_or_none)
     seed[1] = (unsigned short)setting("CHAOS_SEED", 1);
     private_cluster_start(ARGV("--audit"));
     fleet = fleet_new(jsonf("{'failoverAfter':'1s'}"));
+    builders = builders_new();
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         actor->proxy = fault_proxy_start();
         start(actor);
@@ -242,6 +250,9 @@ Test(storm, gives_no_object_two_workers_or_none)
                                jsonf("{'spec':{'step':-1}}")));
     EVENTUALLY_WITHIN(180,
                       all_have_recovered() && fleet_has_settled(fleet, test_namespace(), shards));
+
+    EVENTUALLY_WITHIN(180, all_have_recovered() && builders_round(builders, false));
+    cr_log_info("Workspaces: %s", builders_summary(builders));
 
     const char *overlap = journal_overlap(fleet);
     if (overlap)

@@ -5,6 +5,7 @@
 #include "support/workspaces.h"
 
 #include <string.h>
+#include <unistd.h>
 
 E2E_SUITE(backends);
 
@@ -127,6 +128,41 @@ Test(backends, of_two_that_arrive_at_one_empty_backend_together_one_runs)
     start_shard();
     EVENTUALLY(is_synced("first") || is_synced("second"));
     await_failure(is_synced("first") ? "second" : "first", "StateTaken");
+
+    cr_assert_eq(symlink(trace(""), trace("link")), 0);
+    create_workspace("late", with_local_backend(trace("link/own.tfstate")), NULL);
+    cr_assert(text_contains(await_failure("late", "StateTaken"), "or a copy of it"));
+    cr_assert_eq(times("created"), 1);
+}
+
+/* Their settings differ, so only the state that appears can tell the slower one. */
+Test(backends, of_two_that_plan_on_one_empty_backend_by_different_names_one_applies)
+{
+    START_SHARD(.before_tool = textf("[ $1 = apply ] && [ \"$SLOW\" ] && echo >>%s && until [ -e "
+                                     "%s ]; do sleep 0.05; done",
+                                     trace("waiting"), trace("gate")));
+    cr_assert_eq(symlink(trace(""), trace("link")), 0);
+    create_workspace("slow",
+                     text_replace(with_local_backend(trace("link/own.tfstate")), "traced", "other"),
+                     jsonf("{'spec': {'forProvider': {'env': [{'name': 'SLOW', 'value': '1'}]}}}"));
+    await_gate();
+    create_workspace("quick", with_local_backend(trace("own.tfstate")), NULL);
+    EVENTUALLY(is_synced("quick"));
+    open_gate();
+    cr_assert(text_contains(await_failure("slow", "StateTaken"), "did not write"));
+    cr_assert_eq(times("created"), 1);
+    cr_assert_eq(times("destroyed"), 0);
+}
+
+Test(backends, one_that_loses_what_it_accepted_holds_the_workspace)
+{
+    START_SHARD(.before_tool = textf("[ $1 = state ] && rm -f %s", trace("own.tfstate")));
+    create_workspace("w", with_local_backend(trace("own.tfstate")), NULL);
+    cr_assert(
+        text_contains(await_failure("w", "Held"), "does not have the state that it was given"));
+    file_write(trace("cut.tfstate"), jsonf("{'version': 4, 'lin"));
+    create_workspace("cut", with_local_backend(trace("cut.tfstate")), NULL);
+    EVENTUALLY(text_contains(condition("cut", "Synced", "message"), "state file"));
     cr_assert_eq(times("created"), 1);
 }
 

@@ -15,9 +15,7 @@
 E2E_SUITE(cut_off);
 
 /* In `save` the tool has finished its apply, and the shard has yet to learn of that. */
-static const char *const PHASES[] = {"init", "plan", "apply", "save", "destroy"};
-#define EACH_PHASE(phase)                                                                          \
-    for (const char *const *phase = PHASES; phase < PHASES + SF_COUNT_OF(PHASES); phase++)
+static const char *const PHASES[] = {"init", "plan", "apply", "save", "destroy", NULL};
 
 struct scene {
     const char *namespace;
@@ -87,8 +85,7 @@ static struct proc *start(const struct scene *scene, const char *shard, const ch
 static void set_the_scene(struct scene *scene)
 {
     scene->shard = start(scene, "a", scene->temp);
-    EACH_PHASE(phase)
-    {
+    for (const char *const *phase = PHASES; *phase; phase++) {
         const char *labels = scene->ring ? jsonf("{'%s': 'a'}", scene->ring->label_key) : "{}";
         api_ok(api_post(textf(WORKSPACES, scene->namespace),
                         workspace_json(*phase, module_for(*phase),
@@ -98,14 +95,14 @@ static void set_the_scene(struct scene *scene)
     }
     EVENTUALLY(is_synced_at(path_of(scene, "destroy")));
     api_ok(api_delete("%s", path_of(scene, "destroy")));
-    EVENTUALLY(times("waiting") >= (int)SF_COUNT_OF(PHASES));
+    EVENTUALLY(times("waiting") >= (int)SF_COUNT_OF(PHASES) - 1);
 }
 
 static bool nothing_is_made_twice(void)
 {
-    EACH_PHASE(phase)
-    if (text_count(made(*phase), "\n") > 1)
-        return false;
+    for (const char *const *phase = PHASES; *phase; phase++)
+        if (text_count(made(*phase), "\n") > 1)
+            return false;
     return true;
 }
 
@@ -128,8 +125,7 @@ static void play(const struct means *means)
     means->strike(&scene);
     open_gate();
     fault_proxy_heal(scene.proxy);
-    EACH_PHASE(phase)
-    {
+    for (const char *const *phase = PHASES; *phase; phase++) {
         const char *path = path_of(&scene, *phase);
         if (text_contains(means->held, *phase))
             EVENTUALLY(sf_same(condition_at(path, "Synced", "reason"), "Held"));
@@ -196,9 +192,10 @@ static void hand_over(struct scene *scene)
     other.proxy = fault_proxy_start();
     start(&other, "b", temp_dir());
     fault_proxy_inject(scene->proxy, (struct fault){FAULT_ANSWER, "/secrets", .status = 403});
-    EACH_PHASE(phase)
-    api_ok(api_merge_patch(path_of(scene, *phase),
-                           jsonf("{'metadata': {'labels': {'%s': 'b'}}}", scene->ring->drain_key)));
+    for (const char *const *phase = PHASES; *phase; phase++)
+        api_ok(
+            api_merge_patch(path_of(scene, *phase), jsonf("{'metadata': {'labels': {'%s': 'b'}}}",
+                                                          scene->ring->drain_key)));
     open_gate();
     EVENTUALLY(sf_same(condition("apply", "Synced", "reason"), "StateNotSaved"));
     CONSISTENTLY(2000, text_contains(api_field(path_of(scene, "apply"), "/metadata/labels"),
@@ -210,8 +207,9 @@ static void hand_over(struct scene *scene)
 static void kill_tools(struct scene *scene)
 {
     (void)scene;
-    EACH_PHASE(phase)
-    REQUIRE(kill((pid_t)strtol(file_read(trace(textf("pid.%s", *phase))), NULL, 10), SIGKILL) == 0);
+    for (const char *const *phase = PHASES; *phase; phase++)
+        REQUIRE(kill((pid_t)strtol(file_read(trace(textf("pid.%s", *phase))), NULL, 10), SIGKILL) ==
+                0);
 }
 
 static void kill_shard(struct scene *scene)

@@ -25,7 +25,7 @@ Test(inputs, vars_beat_varmap_which_beats_var_files)
 {
     start_shard();
     create_config_map("hcl", "file", jsonf("a = 'file'\nb = 'file'\nc = 'file'\nd = 'file'"));
-    create_config_map("json", "file", jsonf("{'d': 'later file'}"));
+    create_config_map("json", "file", jsonf("\xEF\xBB\xBF{'d': 'later file'}\r\n"));
     create_workspace(
         "w",
         jsonf("variable 'a' {}\nvariable 'b' {}\nvariable 'c' {}\nvariable 'd' {}\n"
@@ -297,7 +297,7 @@ Test(inputs, errors_quote_no_secret)
 
     cr_assert(text_contains(await_failure("echoes", "ApplyFailed"), "denied [redacted]"));
     cr_assert(text_contains(await_failure("misparses", "InitFailed"),
-                            "variables-0000.auto.tfvars line 1"));
+                            "credentials.vars.auto.tfvars line 1"));
     cr_assert(text_contains(await_failure("fetches", "FetchFailed"), "127.0.0.1"));
     EVENTUALLY(text_contains(api_get(EVENTS, test_namespace()).body, "denied [redacted]"));
     for (const char *const *secret = ARGV("hunter22", "file-secret", "vars-secret", "url-secret");

@@ -60,8 +60,9 @@ Test(remote, fetches_a_branch_a_tag_or_a_commit)
     create_remote("short", textf("//envs/prod?ref=%.8s", first), "");
     create_remote("escaped", "//envs/prod?ref=feature%2Fx", "");
     create_remote("origin", "//envs/prod?ref=origin/feature/x", "");
+    create_remote("before", "//envs/prod?ref=feature/x~0", "");
     create_remote("empty", "//envs/prod?ref=", "");
-    for (const char *const *name = ARGV("short", "escaped", "origin"); *name; name++)
+    for (const char *const *name = ARGV("before", "short", "escaped", "origin"); *name; name++)
         EVENTUALLY(sf_same(output(*name, "version"), "one"));
     EVENTUALLY(sf_same(output("empty", "version"), "three"));
     EVENTUALLY(is_synced("commit") && is_synced("tag") && is_synced("head"));

@@ -144,6 +144,12 @@ Test(state, an_older_one_is_refused_until_a_person_gives_up_the_newer)
     annotate("w", "shardfleet.io/forget-state", strrchr(message, '=') + 1);
     EVENTUALLY(is_synced("w") && events("StateChanged") == 1);
     cr_assert_eq(times("created"), 1);
+
+    put_secret("tfstate.w", "tfstate", text_replace(saved_state("w"), "traced", "edited"));
+    poke("w");
+    message = await_failure("w", "StateOutdated");
+    cr_assert(text_contains(message, "other resources") && text_contains(message, "first remove"),
+              "%s", message);
 }
 
 Test(state, a_copy_of_another_workspaces_is_refused)
@@ -155,7 +161,14 @@ Test(state, a_copy_of_another_workspaces_is_refused)
         put_secret("tfstate.copy", *key, secret_value("tfstate.w", *key));
     create_workspace("copy", "#", NULL);
     cr_assert(text_contains(await_failure("copy", "StateTaken"), textf("%s/w", test_namespace())));
+
+    put_secret("tfstate.import", "tfstate", saved_state("w"));
+    create_workspace("import", "#", NULL);
+    const char *message = await_failure("import", "StateTaken");
     cr_assert_eq(times("destroyed"), 0);
+    set_module("import", traced_resource());
+    annotate("import", "shardfleet.io/split-from", strrchr(message, '=') + 1);
+    EVENTUALLY(is_synced("import"));
 }
 
 Test(state, an_import_keeps_the_workspace_name_that_it_was_made_in)

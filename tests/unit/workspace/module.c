@@ -22,13 +22,14 @@ static struct sf_module *module_of(const char *name, const char *text)
 
 Test(module, a_backend_is_found_however_the_file_was_saved)
 {
-    const char *const *texts =
-        ARGV("terraform {\n  backend \"s3\" {}\n}\n",
-             "\xEF\xBB\xBFterraform {\r\n backend s3 {\r\n }\r\n}",
-             "/* } */ terraform /* x */ { # }\n\tbackend\t\"s3\" { key = \"}\" } // {\n}",
-             "locals {\n a = <<-EOT\r\n  }\r\n  EOT\r\n b = \"${\"}\"}$${\"\n c = { d = [\n1, # "
-             "]\n] }\n}\n"
-             "terraform {\n required_version = \">= 1\"\n}\nterraform {\n backend \"s3\" {}\n}");
+    const char *misleading =
+        "locals {\n a = <<-EOT\r\n  }\r\n  EOT\r\n b = \"${\"}\"}$${\"\n c = { d = [\n1, # ]\n] "
+        "}\n}\n"
+        "terraform {\n required_version = \">= 1\"\n}\nterraform {\n backend \"s3\" {}\n}";
+    const char *const *texts = ARGV(
+        "terraform {\n  backend \"s3\" {}\n}\n",
+        "\xEF\xBB\xBFterraform {\r\n backend s3 {\r\n }\r\n}",
+        "/* } */ terraform /* x */ { # }\n\tbackend\t\"s3\" { key = \"}\" } // {\n}", misleading);
     for (; *texts; texts++)
         cr_expect(sf_same(module_of("a.tf", *texts)->backend, "s3"), "%s", *texts);
     cr_assert_str_eq(module_of("a.tf", "terraform {\n cloud {}\n}")->backend, "cloud");
