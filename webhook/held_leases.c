@@ -133,12 +133,16 @@ static void contend(struct hold *hold, const struct sf_lease_name *leases, size_
     const struct sf_rebalancer_options *options = hold->held_leases->options;
     hold->state = HOLD_TAKING;
     hold->outstanding = count;
+    /* Should we die with a write in flight and no drain label set, the Lease must outlast it. */
+    struct sf_lease_timing timing = options->timing;
+    if (sf_view_ring(options->view)->protocol->fails_over_directly)
+        timing.duration_ms += SF_LATE_WRITE_MS;
     for (size_t i = 0; i < count; i++) {
         struct sf_elector_options elector = {
             .namespace_name = leases[i].namespace_name,
             .name = leases[i].name,
             .holder_prefix = SF_REBALANCER_HOLDER_PREFIX,
-            .timing = options->timing,
+            .timing = timing,
             .labels = lease_labels(hold, arena),
             .seen = sf_membership_lease(sf_view_membership(options->view), leases[i]),
             .won = on_won,

@@ -5,16 +5,20 @@
 
 #include "webhook/rebalancer.h"
 
+enum {
+    SF_LATE_WRITE_MS = 60000 /* after which the API server has abandoned any request */
+};
+
 struct sf_held_leases;
 
-/* `changed` is called when an answer below may be different. With `wanted`, a shard that was asked for is
- * now held, or can be asked for again. */
+/* `changed` is called when an answer below may be different. With `wanted`, a shard that was asked
+ * for is now held, or can be asked for again. */
 struct sf_held_leases *sf_held_leases_new(const struct sf_rebalancer_options *options,
                                           void (*changed)(void *user, bool wanted), void *user);
 void sf_held_leases_free(struct sf_held_leases *held_leases);
 
-/* 0 unless we hold every Lease of the shard this instant. Otherwise a number that is the same for as
- * long as that hold is unbroken. */
+/* 0 unless we hold every Lease of the shard this instant. Otherwise a number that is the same for
+ * as long as that hold is unbroken. */
 uint64_t sf_held_leases_hold(const struct sf_held_leases *held_leases, const char *shard);
 /* Sets about taking the shard's Leases once they are due. Returns true if we hold them, or if that
  * is worth waiting for: `changed` then follows within a few seconds. */

@@ -18,8 +18,7 @@
 #include <string.h>
 
 enum {
-    MAX_CONFLICTS = 3,
-    LATE_WRITE_MS = 60000, /* after which the API server has abandoned any request */
+    MAX_CONFLICTS = 3
 };
 
 static const struct sf_metric moves_total = {
@@ -175,7 +174,7 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
     move->gather = move->gather || (outcome->status != SF_OK && outcome->touched_children);
     /* With no drain label, only our hold keeps a shard that returns from under a late write. */
     if (outcome->move.may_land_later && fails_over_directly(move))
-        sf_held_leases_prolong(move->context->held_leases, move->from.shard, LATE_WRITE_MS);
+        sf_held_leases_prolong(move->context->held_leases, move->from.shard, SF_LATE_WRITE_MS);
 
     if (outcome->status != SF_OK)
         fail(move, outcome->status, outcome->message);
