@@ -38,9 +38,6 @@ typedef struct sf_controller_options {
 
     sf_predicate predicate;
 
-    /* While a reconcile that has made many requests waits for its next, a tenant with no
-     * worker may start one beyond these. That never happens with one worker, or with
-     * `spare_worker`. */
     int concurrency;    /* workers, 1 to 256; default --max-concurrent-reconciles */
     bool serial;        /* one worker in each shard, whatever the flags say */
     bool singleton;     /* unsharded: one worker in the whole fleet, under a Lease of its own */
@@ -56,6 +53,11 @@ typedef struct sf_controller_options {
     /* Reconcile only the objects that match, as in "class=ours". One that stops matching is left as
      * it is, but is still finalized when it is deleted. */
     const char *label_selector;
+
+    /* While a reconcile that has made many requests waits for its next, a tenant with no worker may
+     * start one beyond `concurrency`. That is so anyway if `concurrency` is left to the flags, and
+     * never with one worker or with `spare_worker`. */
+    bool lends_workers;
 } sf_controller_options;
 
 /* `name` names the program in its Lease, its Events and its writes. sf_main() frees the manager. */

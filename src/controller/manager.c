@@ -120,6 +120,7 @@ sf_controller *sf_controller_add(sf_manager *manager, const sf_controller_option
         sf_manager_note_mistake(manager, "controller \"%s\": %s", own->name, fault);
 
     controller->manager = manager;
+    own->lends_workers |= !own->concurrency; /* one that names a number may depend on it */
     own->first_retry_ms = own->first_retry_ms ? own->first_retry_ms : FIRST_RETRY_MS;
     controller->field_manager = sf_arena_format(arena, "%s-%s", manager->name, own->name);
     own->finalizer = own->finalizer ? sf_arena_strdup(arena, own->finalizer)

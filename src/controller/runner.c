@@ -552,7 +552,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
     *runner = (struct sf_runner){controller, context, wake, user};
     /* A reconciler with one worker need not be safe on threads. One that keeps a spare has made
      * its own room, and its reconciles are too heavy to add to. */
-    bool lends = options->concurrency > 1 && !options->spare_worker;
+    bool lends = options->lends_workers && options->concurrency > 1 && !options->spare_worker;
     runner->queue = (struct sf_queue){
         .debounce_us = options->debounce_ms * 1000,
         .debounce_max_us = options->debounce_max_ms * 1000,

@@ -238,6 +238,7 @@ struct sf_hook_controller *sf_hook_controller_add(sf_manager *manager,
     options.reconcile = reconcile;
     options.user = hooks;
     options.reconcile_deleting = true;
+    options.lends_workers = true;
     options.predicate = spec->follows_status ? sf_anything_changed : NULL;
     sf_controller *controller = sf_controller_add(manager, &options);
 
