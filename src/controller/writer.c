@@ -449,9 +449,11 @@ void sf_writer_hurry(struct sf_writer *writer, const char *key,
 
 void sf_writer_drop(struct sf_writer *writer, const char *key)
 {
-    struct target *target;
-    while ((target = key ? find_target(writer, key) : writer->targets))
+    struct target *target = key ? find_target(writer, key) : writer->targets;
+    for (struct target *next; target; target = next) {
+        next = key ? NULL : target->hh.next;
         drop_target(target);
+    }
 }
 
 bool sf_writer_is_writing(const struct sf_writer *writer, const char *key)
@@ -503,7 +505,8 @@ struct sf_writer *sf_writer_new(const struct sf_writer_options *options)
 
 void sf_writer_free(struct sf_writer *writer)
 {
-    while (writer->targets)
-        free_target(writer->targets);
+    struct target *target, *next;
+    HASH_ITER (hh, writer->targets, target, next)
+        free_target(target);
     free(writer);
 }
