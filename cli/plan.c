@@ -93,7 +93,8 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
 
 static void foresee(struct plan *plan, struct sf_arena *arena)
 {
-    struct sf_roster roster = {plan->snapshot.roster.ring, plan->shards, plan->count, plan->snapshot.roster.unsharded};
+    struct sf_roster roster = {plan->snapshot.roster.ring, plan->shards, plan->count,
+                               plan->snapshot.roster.unsharded};
     for (size_t i = 0; i < plan->snapshot.count; i++) {
         struct sf_entry *entry = &plan->snapshot.entries[i];
         struct sf_forecast forecast = sf_entry_forecast(entry, &roster);

@@ -34,7 +34,9 @@ static const struct sf_flag flags[] = {
     {"cert-validity", SF_FLAG_DURATION, OPTION(cert_lifetime_ms), "D", "8760h",
      "how long its own certificates last; they are renewed half-way"},
     {"max-moves-per-second", SF_FLAG_NUMBER, OPTION(moves_per_second), "N", "1000",
-     "a ceiling on each ring's moves, which are otherwise paced by what the shards finish; 0 is none", .max = 1000000},
+     "a ceiling on each ring's moves, which are otherwise paced by what the shards finish; 0 is "
+     "none",
+     .max = 1000000},
     {"ring", SF_FLAG_STRINGS, OPTION(rings), "NAME", NULL,
      "serve only this ring, leaving the others to another webhook"},
     {"leader-election-id", SF_FLAG_STRING, OPTION(lease_name), "NAME", NULL,

@@ -119,7 +119,8 @@ static sf_value placing_webhook(struct builder *builder)
                            "\"operator\":\"NotIn\",\"values\":[\"kube-system\"]}]}");
     sf_set_value(webhook, "/namespaceSelector", selector);
     if (builder->ring->object_selector)
-        sf_set_value(webhook, "/objectSelector", sf_get(builder->ring->object, "/spec/objectSelector"));
+        sf_set_value(webhook, "/objectSelector",
+                     sf_get(builder->ring->object, "/spec/objectSelector"));
     add_main_rules(builder, webhook, "/rules/-", SF_JSON("[\"CREATE\"]"));
     return sf_doc_value(webhook);
 }

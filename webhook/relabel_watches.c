@@ -17,7 +17,9 @@ struct sf_relabel_watches {
 static void on_shard_event(void *user, const struct sf_change *change)
 {
     const struct sf_relabel_watches *watch = user;
-    if (!change->after && !sf_held_leases_hold(watch->options->held_leases,
+    if (!change->after &&
+        !sf_held_leases_hold(
+            watch->options->held_leases,
             sf_object_marks(sf_view_ring(watch->options->view), change->before).shard))
         sf_move_queue_gather(watch->options->queue, watch->resource, change->before);
 }
@@ -67,7 +69,8 @@ static void watch_shards(struct sf_relabel_watches **watches,
     /* A person may also relabel the objects of a shard that is down. */
     for (size_t i = 0; i < roster->count; i++)
         add_watch(watches, options, resource,
-                  sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name), on_shard_event);
+                  sf_format("%s=%s", roster->ring->label_key, roster->shards[i].name),
+                  on_shard_event);
 }
 
 static void watch_dedicated_tenants(struct sf_relabel_watches **watches,

@@ -20,7 +20,8 @@ enum request_field {
     REQUEST_FIELDS,
 };
 static const char *const request_keys[REQUEST_FIELDS] = {
-    "uid", "resource", "subResource", "namespace", "operation", "object", "oldObject", "options", "dryRun",
+    "uid",    "resource",  "subResource", "namespace", "operation",
+    "object", "oldObject", "options",     "dryRun",
 };
 
 enum metadata_field {
@@ -37,7 +38,8 @@ static const char *const metadata_keys[METADATA_FIELDS] = {
     "ownerReferences",
 };
 
-static const char probe_patch[] = "[{\"op\":\"add\",\"path\":\"/status\",\"value\":" SF_PROBE_ANSWER "}]";
+static const char probe_patch[] =
+    "[{\"op\":\"add\",\"path\":\"/status\",\"value\":" SF_PROBE_ANSWER "}]";
 
 struct review {
     sf_value request[REQUEST_FIELDS];

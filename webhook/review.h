@@ -33,7 +33,7 @@ struct sf_review_context {
 
 enum sf_review_outcome {
     SF_REVIEW_ANSWERED,
-    SF_REVIEW_PROBED, /* answered, and it was no more than a probe (admission_probe.h) */
+    SF_REVIEW_PROBED,    /* answered, and it was no more than a probe (admission_probe.h) */
     SF_REVIEW_MALFORMED, /* not an AdmissionReview with a request */
     /* Only with `wanted_owner`. Nothing was written: ask again when more is known. */
     SF_REVIEW_NEEDS_TENANT,

@@ -66,8 +66,11 @@ static void raise_alarm(struct sf_kube *kube, struct alarm *alarm, const sf_obje
 {
     SF_WARN("a ring needs attention", "ring", sf_name(ring), "condition", alarm->type, "reason",
             alarm->reason, "detail", message);
-    sf_doc *event = sf_event_describe(&sf_shardrings, ring, &(struct sf_event_text){
-        .is_warning = true, .reason = alarm->reason, .message = message, .source = "shardfleet-webhook"});
+    sf_doc *event = sf_event_describe(&sf_shardrings, ring,
+                                      &(struct sf_event_text){.is_warning = true,
+                                                              .reason = alarm->reason,
+                                                              .message = message,
+                                                              .source = "shardfleet-webhook"});
     struct sf_kube_request request = sf_event_request(ring, event);
     request.done = on_recorded;
     request.user = alarm;
@@ -82,7 +85,8 @@ void sf_ring_alarms_update(struct sf_ring_alarms *alarms, const sf_object *ring,
 {
     struct sf_arena arena = {0};
     SF_EACH (condition, conditions) {
-        struct alarm *alarm = alarm_for(alarms, sf_json_string(&arena, sf_member(condition.value, "type")));
+        struct alarm *alarm =
+            alarm_for(alarms, sf_json_string(&arena, sf_member(condition.value, "type")));
         const char *reason = sf_json_string(&arena, sf_member(condition.value, "reason"));
         if (!sf_same(reason, alarm->reason)) {
             if (alarm->gauge)
@@ -95,9 +99,11 @@ void sf_ring_alarms_update(struct sf_ring_alarms *alarms, const sf_object *ring,
         bool is_true = sf_string_is(sf_member(condition.value, "status"), "True");
         sf_series_set(alarm->gauge, is_true);
 
-        bool is_bad = is_true == sf_same(alarm->type, "Degraded") && !sf_same(reason, SF_RING_STARTING);
+        bool is_bad =
+            is_true == sf_same(alarm->type, "Degraded") && !sf_same(reason, SF_RING_STARTING);
         if (is_bad && !alarm->call && sf_now_ms() >= alarm->due_ms)
-            raise_alarm(alarms->kube, alarm, ring, sf_json_string(&arena, sf_member(condition.value, "message")));
+            raise_alarm(alarms->kube, alarm, ring,
+                        sf_json_string(&arena, sf_member(condition.value, "message")));
     }
     sf_arena_clear(&arena);
 }

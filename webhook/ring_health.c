@@ -57,7 +57,8 @@ static struct sf_condition readiness(const struct sf_health_sources *sources,
     if (sf_roster_count(sf_view_roster(options->view), SF_SHARD_LIVE) == 0)
         return (struct sf_condition){SF_IS_FALSE, "NoLiveShard", "no shard is running; start one"};
     if (admission == SF_ADMISSION_UNKNOWN)
-        return (struct sf_condition){SF_IS_PENDING, SF_RING_STARTING, "admission has yet to answer"};
+        return (struct sf_condition){SF_IS_PENDING, SF_RING_STARTING,
+                                     "admission has yet to answer"};
     return (struct sf_condition){SF_IS_TRUE, "Serving", ""};
 }
 
@@ -79,7 +80,8 @@ static int64_t hear_shards(const struct sf_view *view, struct sf_arena *arena, c
                                      sf_shard_state_name(shard->state));
         for (size_t i = 0; shard->state == SF_SHARD_LIVE && i < report.wait_count; i++) {
             if (report.waits[i].kind == SF_WAIT_HANDOFF && count++ == 0 && !*cause)
-                *cause = sf_arena_format(arena, "the handoff of %s is stuck", report.waits[i].object);
+                *cause =
+                    sf_arena_format(arena, "the handoff of %s is stuck", report.waits[i].object);
         }
     }
     return count;
@@ -96,14 +98,17 @@ static void assess_assignment(const struct sf_health_sources *sources,
     report->strays = counted < 0 && strays == 0 ? -1 : strays;
 
     if (strays > 0)
-        report->assigned = (struct sf_condition){
-            SF_IS_FALSE, "Strays",
-            sf_arena_format(arena, "objects with no live shard: %" PRId64 "; %s%s`shardfleet status` says why",
-                            strays, cause ? cause : "", cause ? "; " : "")};
+        report->assigned =
+            (struct sf_condition){SF_IS_FALSE, "Strays",
+                                  sf_arena_format(arena,
+                                                  "objects with no live shard: %" PRId64
+                                                  "; %s%s`shardfleet status` says why",
+                                                  strays, cause ? cause : "", cause ? "; " : "")};
     else if (error)
         report->assigned = (struct sf_condition){SF_IS_UNKNOWN, "CannotList", error};
     else if (counted < 0)
-        report->assigned = (struct sf_condition){SF_IS_PENDING, SF_RING_STARTING, "objects have yet to be counted"};
+        report->assigned = (struct sf_condition){SF_IS_PENDING, SF_RING_STARTING,
+                                                 "objects have yet to be counted"};
     else
         report->assigned = (struct sf_condition){SF_IS_TRUE, "AllAssigned", ""};
 }
@@ -124,7 +129,8 @@ static bool is_excused(const struct sf_view *view, const struct sf_watched_hando
     const char *key = sf_object_key(handoff->object);
     const sf_object *lease = lease_of(view, shard, &arena);
     struct sf_leader_report report = report_of(lease, &arena);
-    bool excused = report.more > 0 || (lease && sf_keeper_of(lease, handoff->resource, key, &arena));
+    bool excused =
+        report.more > 0 || (lease && sf_keeper_of(lease, handoff->resource, key, &arena));
     for (size_t i = 0; i < report.wait_count; i++)
         excused = excused || (report.waits[i].kind == SF_WAIT_RUNNING &&
                               sf_same(sf_key_in(report.waits[i].object, handoff->resource), key));
@@ -159,17 +165,21 @@ static struct sf_condition degradation(const struct sf_health_sources *sources,
     if (findings->given_up > 0)
         return (struct sf_condition){
             SF_IS_TRUE, "HandoffGivenUp",
-            sf_arena_format(arena, "handoffs given up, and to be tried again: %" PRId64 "; such as %s",
+            sf_arena_format(arena,
+                            "handoffs given up, and to be tried again: %" PRId64 "; such as %s",
                             findings->given_up, findings->given_up_example)};
     if (sf_move_queue_problem(sources->queue))
-        return (struct sf_condition){SF_IS_TRUE, "MoveFailing", sf_move_queue_problem(sources->queue)};
+        return (struct sf_condition){SF_IS_TRUE, "MoveFailing",
+                                     sf_move_queue_problem(sources->queue)};
 
     const char *tenant = sf_view_split_tenant(sources->options->view);
     if (tenant)
         return (struct sf_condition){
             SF_IS_TRUE, "TenantSplit",
-            sf_arena_format(arena, "tenant %s is on more shards than shardsPerTenant allows; give its "
-                            "objects one shard label", tenant)};
+            sf_arena_format(arena,
+                            "tenant %s is on more shards than shardsPerTenant allows; give its "
+                            "objects one shard label",
+                            tenant)};
     return (struct sf_condition){SF_IS_FALSE, "AsExpected", ""};
 }
 

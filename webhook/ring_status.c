@@ -44,8 +44,10 @@ struct draft {
 static sf_value describe(const char *type, const struct sf_condition *condition, sf_value old,
                          int64_t generation, struct sf_arena *arena)
 {
-    static const char *const words[] = {[SF_IS_FALSE] = "False", [SF_IS_TRUE] = "True",
-                                        [SF_IS_UNKNOWN] = "Unknown", [SF_IS_PENDING] = "Unknown"};
+    static const char *const words[] = {[SF_IS_FALSE] = "False",
+                                        [SF_IS_TRUE] = "True",
+                                        [SF_IS_UNKNOWN] = "Unknown",
+                                        [SF_IS_PENDING] = "Unknown"};
     if (condition->truth == SF_IS_PENDING && sf_string_is(sf_member(old, "status"), "True") &&
         sf_is_string(sf_member(old, "reason")))
         return old;
@@ -63,7 +65,8 @@ static sf_value describe(const char *type, const struct sf_condition *condition,
     return sf_doc_value(doc);
 }
 
-static void add_condition(struct draft *draft, const char *type, const struct sf_condition *condition)
+static void add_condition(struct draft *draft, const char *type,
+                          const struct sf_condition *condition)
 {
     if (condition->reason)
         sf_set_value(draft->status, "/conditions/-",
@@ -166,7 +169,8 @@ static void write_if_changed(void *user)
     if (status->call || sf_equal(status->wanted, sf_object_status(status->ring)))
         return;
     struct sf_arena arena = {0};
-    struct sf_kube_request request = patch_request(status->ring, "add", "/status", status->wanted, &arena);
+    struct sf_kube_request request =
+        patch_request(status->ring, "add", "/status", status->wanted, &arena);
     request.done = on_written;
     request.user = status;
     sf_timer_stop(&status->retry);

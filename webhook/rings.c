@@ -143,7 +143,8 @@ static void refuse(struct entry *entry, const char *reason, const char *message)
     }
     struct sf_ring_report report = {.strays = -1, .ready = {SF_IS_FALSE, reason, message}};
     if (sf_same(reason, SF_RING_CONFLICT))
-        report.assigned = (struct sf_condition){SF_IS_FALSE, "Refused", "its shards reconcile nothing while the ring is refused"};
+        report.assigned = (struct sf_condition){
+            SF_IS_FALSE, "Refused", "its shards reconcile nothing while the ring is refused"};
     sf_ring_status_report(entry->refusal, entry->object, &report);
 }
 

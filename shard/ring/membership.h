@@ -27,7 +27,8 @@ struct sf_sighting sf_sighting_of(const sf_object *lease, struct sf_arena *arena
 /* The label selector of the ring's Leases in its leaseNamespace, or NULL under LeaderElection,
  * where spec.shards names them. */
 const char *sf_ring_lease_selector(const struct sf_ring *ring, struct sf_arena *arena);
-/* The Leases that stand for a shard, and their number: 0 if it can have none. The shard "" is the controller of the unlabelled objects. */
+/* The Leases that stand for a shard, and their number: 0 if it can have none. The shard "" is the
+ * controller of the unlabelled objects. */
 size_t sf_ring_leases_of(const struct sf_ring *ring, const char *shard, struct sf_arena *arena,
                          const struct sf_lease_name **leases);
 

@@ -271,7 +271,8 @@ static const struct sf_shard *winner(const struct race *race)
 static bool lives_unsharded(const struct sf_roster *roster, const struct sf_subject *subject)
 {
     int64_t unlabelled = residents_of(subject, "");
-    bool most = unlabelled > 0 && roster->unsharded && sf_shard_is_running(roster->unsharded->state);
+    bool most =
+        unlabelled > 0 && roster->unsharded && sf_shard_is_running(roster->unsharded->state);
     for (size_t i = 0; most && i < subject->home_count; i++)
         most = !subject->homes[i].shard[0] || subject->homes[i].objects < unlabelled;
     return most;

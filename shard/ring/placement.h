@@ -61,8 +61,8 @@ struct sf_subject {
     const char *name;
     char tenant[SF_SHARD_NAME_CAPACITY];
     bool selected; /* the ring's selectors allow its first placement */
-    /* Only if sf_ring_keeps_tenants(). Its tenant prefers these shards to any other, even while they
-     * wait for a leader. */
+    /* Only if sf_ring_keeps_tenants(). Its tenant prefers these shards to any other, even while
+     * they wait for a leader. */
     const struct sf_tenant_home *homes;
     size_t home_count;
 };

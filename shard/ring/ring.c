@@ -120,8 +120,10 @@ static void infer_unsharded_leases(struct sf_ring *ring, const struct sf_ring_sh
                                    struct sf_lease_name **leases, size_t *count)
 {
     struct sf_arena *arena = &ring->arena;
-    const char *own = flux_suffix(ring, sf_arena_format(arena, "%s=%s", ring->label_key, shard->name));
-    const char *const others[] = {flux_suffix(ring, sf_arena_format(arena, "!%s", ring->label_key)), ""};
+    const char *own =
+        flux_suffix(ring, sf_arena_format(arena, "%s=%s", ring->label_key, shard->name));
+    const char *const others[] = {flux_suffix(ring, sf_arena_format(arena, "!%s", ring->label_key)),
+                                  ""};
     for (size_t i = 0; i < shard->lease_count; i++) {
         struct sf_lease_name lease = shard->leases[i];
         int stem = (int)strlen(lease.name) - (int)strlen(own);
@@ -207,8 +209,10 @@ static sf_status parse_policy(struct sf_ring *ring, sf_value spec, struct sf_err
     if (after && sf_duration_parse(after, &ring->failover_after_ms, err))
         return sf_wrap(err, "spec.failoverAfter");
 
-    sf_status status = parse_selector(ring, spec, "namespaceSelector", &ring->namespace_selector, err);
-    return status ? status : parse_selector(ring, spec, "objectSelector", &ring->object_selector, err);
+    sf_status status =
+        parse_selector(ring, spec, "namespaceSelector", &ring->namespace_selector, err);
+    return status ? status
+                  : parse_selector(ring, spec, "objectSelector", &ring->object_selector, err);
 }
 
 static sf_status parse_spec(struct sf_ring *ring, sf_value spec, struct sf_error *err)

@@ -9,7 +9,8 @@ static const struct {
     const char *text;
 } reasons[] = {
     [SF_REASON_IN_PLACE] = {"in-place", "it is where it belongs"},
-    [SF_REASON_NOT_SELECTED] = {"not-selected", "the ring's objectSelector or namespaceSelector leaves it out"},
+    [SF_REASON_NOT_SELECTED] = {"not-selected",
+                                "the ring's objectSelector or namespaceSelector leaves it out"},
     [SF_REASON_PINNED] = {"pinned", "a person pinned it to its shard"},
     [SF_REASON_HANDING_OFF] = {"handing-off", "its shard is handing it over"},
     [SF_REASON_AWAITING_LEADER] = {"awaiting-leader",

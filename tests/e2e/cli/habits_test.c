@@ -14,8 +14,10 @@ Test(habits, an_object_is_named_as_kubectl_names_it)
               " 'owns': [{'resource': 'configmaps'}]}]}"));
     put_widget(ring, "w", "a,,a", NULL);
     api_ok(api_post(textf(CONFIGMAPS, test_namespace()), jsonf("{'metadata': {'name': 'c'}}")));
-    const char *expected = EXITS(0, "explain", "widgets/w", "-n", test_namespace(), "--ring", ring->name);
-    cr_expect_str_eq(EXITS(0, "-n", test_namespace(), "--ring", ring->name, "explain", "widget", "w"), expected);
+    const char *expected =
+        EXITS(0, "explain", "widgets/w", "-n", test_namespace(), "--ring", ring->name);
+    cr_expect_str_eq(
+        EXITS(0, "-n", test_namespace(), "--ring", ring->name, "explain", "widget", "w"), expected);
     cr_expect_str_eq(EXITS(0, "--namespace=other", "explain", "widgets.v1.test.shardfleet.io", "w",
                            "-n", test_namespace(), "--ring", ring->name),
                      expected);
