@@ -57,6 +57,8 @@ SF_API sf_doc *sf_scratch(sf_reconcile *rc);
 SF_API void sf_release(sf_reconcile *rc, const sf_object *object);
 /* This shard's name: the value in a selector that is one `key=value`, otherwise the selector. */
 SF_API const char *sf_shard(const sf_reconcile *rc);
+/* How many workers the controller has, once the flags have had their say. */
+SF_API int sf_concurrency(const sf_reconcile *rc);
 /* One of the namespaces to which --namespace limits this shard, counting from 0; NULL past the
  * last. */
 SF_API const char *sf_shard_namespace(const sf_reconcile *rc, size_t index);

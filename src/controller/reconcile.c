@@ -90,6 +90,11 @@ const char *sf_shard(const sf_reconcile *rc)
     return sf_manager_shard_name(sf_run_context(rc)->selector);
 }
 
+int sf_concurrency(const sf_reconcile *rc)
+{
+    return sf_run_controller(rc)->options.concurrency;
+}
+
 const char *sf_shard_namespace(const sf_reconcile *rc, size_t index)
 {
     const struct sf_strings *namespaces = &sf_run_context(rc)->namespaces;

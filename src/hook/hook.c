@@ -6,16 +6,23 @@
 #include "hook/children.h"
 
 #include <shardfleet/client.h>
+#include <stdatomic.h>
+
+enum {
+    PLACE_WAIT_MS = 5
+};
 
 struct sf_hook_controller {
     const struct sf_hook_spec *spec;
     struct sf_hook_caller *sync;
     struct sf_hook_caller *finalize;
     struct sf_hook_caller *customize;
+    atomic_int calls; /* under way */
 };
 
 struct run {
     sf_reconcile *rc;
+    atomic_int *calls;
     const struct sf_hook_spec *spec;
     const sf_object *parent;
     bool finalizing;
@@ -48,7 +55,15 @@ static sf_status set_finalizer(struct run *run, bool present)
 static sf_status call(struct run *run, struct sf_hook_caller *caller, struct sf_buf *json,
                       struct sf_hook_output *output)
 {
-    sf_status status = sf_hook_call(caller, run->rc, json, output, &run->err);
+    /* A run that has lent its worker's place may get here while the borrower is at work. */
+    bool has_place = true;
+    while (has_place && atomic_fetch_add(run->calls, 1) >= sf_concurrency(run->rc)) {
+        atomic_fetch_sub(run->calls, 1);
+        has_place = sf_sleep_ms(run->rc, PLACE_WAIT_MS);
+    }
+    sf_status status = has_place ? sf_hook_call(caller, run->rc, json, output, &run->err)
+                                 : sf_fail(&run->err, SF_ECANCELLED, "cancelled before the call");
+    atomic_fetch_sub(run->calls, has_place);
     sf_buf_free(json);
     return status;
 }
@@ -215,9 +230,12 @@ static sf_result run_hook(const struct sf_hook_controller *controller, struct ru
 
 static sf_result reconcile(sf_reconcile *rc, const sf_object *parent, void *user)
 {
-    const struct sf_hook_controller *controller = user;
-    struct run run = {
-        .rc = rc, .spec = controller->spec, .parent = parent, .started_ms = sf_now_ms()};
+    struct sf_hook_controller *controller = user;
+    struct run run = {.rc = rc,
+                      .calls = &controller->calls,
+                      .spec = controller->spec,
+                      .parent = parent,
+                      .started_ms = sf_now_ms()};
     sf_result result = run_hook(controller, &run);
     sf_arena_clear(&run.arena);
     sf_related_free(&run.related);

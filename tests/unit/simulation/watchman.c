@@ -49,6 +49,9 @@ static bool replica_reports(const struct sim *sim, const struct process *process
     const struct slot *slot = &process->slots[index];
     if (!process->incarnation || !replica_in_term(sim, process))
         return false;
+    /* The first release cannot say that it is stopping, and the promise is not its to keep. */
+    if (process->is_old && process->term.state == SF_TERM_FINISHING)
+        return true;
     struct inquiry inquiry = {index};
     if (process->term.state == SF_TERM_LEADING)
         sf_gate_survey(process->gate, local_ms(sim, process), look_for_handoff, &inquiry);
