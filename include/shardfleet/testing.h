@@ -34,7 +34,8 @@ SF_API sf_status sf_test_put(sf_test *test, const char *text);
 /* As kubectl delete: an object with finalizers is only marked. */
 SF_API sf_status sf_test_delete(sf_test *test, const char *api_version, const char *resource,
                                 const char *namespace_name, const char *name);
-/* Makes the next call with that verb on that resource, as in "configmaps", fail with `status`. */
+/* Makes the next call with that verb on that resource, as in "configmaps", fail with `status`.
+ * sf_apply() makes a child with SF_CREATE, and changes one with SF_JSON_PATCH. */
 SF_API void sf_test_fail_next(sf_test *test, sf_verb verb, const char *resource, sf_status status);
 
 /* Runs the controller of that name once, and writes the status and annotations that it set. Here

@@ -46,6 +46,16 @@ static const struct list_rule {
 static const char *const shared_maps[] = {"metadata",  "labels", "annotations", "nodeSelector",
                                           "resources", "limits", "requests",    NULL};
 
+/* Objects that are one value. A term that somebody adds to a selector changes what it means. */
+static const char *const whole_maps[] = {"selector",       "podSelector",   "namespaceSelector",
+                                         "objectSelector", "labelSelector", NULL};
+
+/* What the server adds to the items of lists. A default that is not here costs a dry run. */
+static const char USUAL_DEFAULTS[] =
+    "{\"protocol\":\"TCP\",\"volumeMode\":\"Filesystem\",\"scope\":\"*\",\"apiVersion\":\"v1\","
+    "\"kind\":\"PersistentVolumeClaim\",\"status\":{\"phase\":\"Pending\"},"
+    "\"apiGroup\":\"rbac.authorization.k8s.io\"}";
+
 /* The server fills in each of a pair from the other, so a stale one would undo a change. */
 static const char *const twins[][2] = {{"serviceAccountName", "serviceAccount"},
                                        {"clusterIP", "clusterIPs"}};
@@ -232,6 +242,10 @@ static bool twin_changes(const struct field *object, sf_value key)
         return sf_is_set(wanted) ? !sf_equal(wanted, sf_member(object->live, twin))
                                  : sf_is_set(sf_member(object->applied, twin));
     }
+    /* A NetworkPolicy's default for this follows from whether it has egress rules. */
+    if (sf_string_is(key, "policyTypes"))
+        return !sf_count(sf_member(object->wanted, "egress")) !=
+               !sf_count(sf_member(object->live, "egress"));
     return false;
 }
 
@@ -261,6 +275,7 @@ static void merge_object(struct merge *merge, const struct field *object)
 
 struct item {
     sf_value value;
+    uint64_t keys;
     uint64_t identity; /* its keys, and how many items before it have the same */
     bool is_ours;      /* of a live item: it is or was wanted */
 };
@@ -296,9 +311,10 @@ static struct items identify(sf_value list, const struct list_rule *rule)
                               (sf_same(*name, "protocol") && sf_string_is(key, "TCP"));
             identity = identity * 31 + (is_default ? 0 : sf_json_hash(key));
         }
+        uint64_t keys = identity;
         while (find_item(items, identity))
             identity++;
-        SF_PUSH(items.at, items.count, (struct item){item.value, identity, false});
+        SF_PUSH(items.at, items.count, (struct item){item.value, keys, identity, false});
     }
     return items;
 }
@@ -321,7 +337,8 @@ static void mark_ours(struct items live, struct items wanted, struct items appli
                       const struct list_rule *rule)
 {
     for (size_t i = 0; i < live.count; i++) {
-        uint64_t identity = live.at[i].identity;
+        /* A second variable of one name would override the wanted one. */
+        uint64_t identity = sf_same(rule->field, "env") ? live.at[i].keys : live.at[i].identity;
         live.at[i].is_ours = find_item(wanted, identity) || find_item(applied, identity);
     }
     for (size_t i = 0; i < wanted.count; i++) {
@@ -364,6 +381,23 @@ static void merge_list(struct merge *merge, const struct field *list, const stru
     free(applied.at);
 }
 
+/* `live` contains `wanted`. True if it has more than that and the server's usual defaults. */
+static bool has_additions(sf_value live, sf_value wanted)
+{
+    sf_cursor items = sf_each(wanted);
+    SF_EACH (entry, live) {
+        char *key = sf_to_string(entry.key, NULL);
+        sf_value own = key ? sf_member(wanted, key) : sf_next(&items) ? items.value : (sf_value){0};
+        sf_value usual = key ? sf_member((sf_value){USUAL_DEFAULTS, sizeof USUAL_DEFAULTS - 1}, key)
+                             : (sf_value){0};
+        free(key);
+        if (sf_is_set(own) ? has_additions(entry.value, own)
+                           : sf_is_set(entry.value) && !sf_equal(entry.value, usual))
+            return true;
+    }
+    return false;
+}
+
 /* What becomes of a field that is one value. A missing result removes it. */
 static sf_value choose(const struct field *field)
 {
@@ -372,7 +406,8 @@ static sf_value choose(const struct field *field)
         struct digest digest = digest_of(field->wanted);
         bool is_unchanged = sf_equal(field->applied, (sf_value){digest.json, strlen(digest.json)});
         bool is_empty = !sf_count(field->wanted);
-        if ((is_unchanged || is_empty) && sf_json_contains(field->live, field->wanted))
+        if ((is_unchanged || is_empty) && sf_json_contains(field->live, field->wanted) &&
+            !has_additions(field->live, field->wanted))
             return field->live;
     }
     bool is_new_null = !field->applied.json && !field->live.json;
@@ -388,7 +423,7 @@ static bool merge_parts(struct merge *merge, const struct field *field, bool *ne
     sf_value model = is_dropped ? field->applied : field->wanted;
     bool was_one_value =
         sf_is_set(field->applied) && sf_type_of(field->applied) != sf_type_of(model);
-    if (merge->depth >= MAX_DEPTH || was_one_value)
+    if (merge->depth >= MAX_DEPTH || was_one_value || is_among(field->key, whole_maps))
         return false;
     const struct list_rule *rule = rule_for(field->key, model);
     bool is_shared = sf_is_object(model) && is_among(field->key, shared_maps);

@@ -24,6 +24,12 @@ struct claims {
 
 static void add_claimed(struct sf_buf *out, sf_value live, const struct claims *claims, int depth);
 
+/* A client sends these even when it has nothing to put in them, and is then said to own them. */
+static bool is_filled_by_admission(sf_value key)
+{
+    return sf_string_is(key, "resources") || sf_string_is(key, "securityContext");
+}
+
 static void add_claimed_members(struct sf_buf *out, sf_value live, const struct claims *claims,
                                 int depth)
 {
@@ -38,7 +44,9 @@ static void add_claimed_members(struct sf_buf *out, sf_value live, const struct 
         struct claims inner = {0};
         for (size_t i = 0; i < claims->count; i++) {
             inner.trees[inner.count] = sf_members_find(&trees[i], sf_buf_value(&name));
-            inner.count += inner.trees[inner.count].json != NULL;
+            sf_value claim = inner.trees[inner.count];
+            inner.count += claim.json && (sf_count(claim) || !sf_is_object(member.value) ||
+                                          !is_filled_by_admission(member.key));
         }
         if (inner.count) {
             sf_buf_begin_entry(out, member.key);

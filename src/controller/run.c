@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A run that has sent fewer soon ends, and lending its place would only spread the same budget over
- * more runs. A hook is always called before either count is reached, so lending adds no calls. */
+ * more runs. */
 enum {
     MANY_WRITES = 8,
     MANY_READS = 32,

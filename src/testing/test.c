@@ -24,7 +24,8 @@ struct sf_test {
     struct sf_context context;
     struct fault *faults;
     size_t fault_count;
-    struct sf_error mistake; /* made before a reconcile, which reports it */
+    struct sf_error mistake; /* in the program, which every reconcile reports */
+    struct sf_error bad_put; /* which the next one reports */
 
     struct sf_error error;
     int64_t delay_ms;
@@ -194,8 +195,8 @@ sf_status sf_test_put_named(sf_test *test, const char *name, const char *text, s
     for (size_t i = 0; status == SF_OK && i < sf_yaml_count(yaml); i++)
         status = put_document(test, yaml, sf_yaml_document(yaml, i), &test->error);
     sf_yaml_free(yaml);
-    if (status != SF_OK && test->mistake.code == SF_OK)
-        test->mistake = test->error;
+    if (status != SF_OK && test->bad_put.code == SF_OK)
+        test->bad_put = test->error;
     return status;
 }
 
@@ -314,7 +315,8 @@ static sf_outcome conclude(sf_test *test, sf_reconcile *rc, sf_result result)
 sf_outcome sf_test_reconcile(sf_test *test, const char *controller, const char *namespace_name,
                              const char *name)
 {
-    test->error = test->mistake;
+    test->error = test->mistake.code ? test->mistake : test->bad_put;
+    test->bad_put = (struct sf_error){0};
     test->events = test->changes = SF_JSON("[]");
     sf_sandbox_take_changes(test->sandbox);
     const sf_controller *found = test->error.code ? NULL : prepare(test, controller);

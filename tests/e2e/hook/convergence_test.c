@@ -152,7 +152,11 @@ Test(convergence, anothers_child_that_is_as_wanted_is_not_recreated)
 {
     const char *pod = "{'apiVersion': 'v1', 'kind': 'Pod', 'metadata': {'name': 'a', %s}, 'spec': "
                       "{'containers': [{'name': 'c', 'image': 'i', 'resources': {'limits': "
-                      "{'cpu': '0.5'}}}], 'tolerations': [{'key': 'k', 'operator': 'Exists'}]}}";
+                      "{'cpu': '0.5'}}}, {'name': 'bare', 'image': 'i'}], 'tolerations': [{'key': "
+                      "'k', 'operator': 'Exists'}]}}";
+    api_ok(api_post(textf(NAMESPACES "/%s/limitranges", test_namespace()),
+                    jsonf("{'metadata': {'name': 'l'}, 'spec': {'limits': [{'type': 'Container', "
+                          "'max': {'cpu': 1}}]}}")));
     const char *parent = create_parent(wanting(jsonf(pod, "\"labels\": {}")));
     sf_value made = api_ok(
         api_post(textf(NAMESPACES "/%s/pods", test_namespace()), jsonf(pod, owner_of(parent))));

@@ -40,6 +40,32 @@ Test(merge, removes_what_others_added_to_any_other_list)
     assert_merges(wish, "{'subjects': [{'name': 'a'}, {'name': 'b'}]}", wish, wish);
 }
 
+Test(merge, removes_what_others_added_inside_such_a_list_or_to_a_selector_but_not_a_default)
+{
+    const char *wish = "{'s': {'podSelector': {}, 'ingress': [{'ports': [{'port': 80}]}]}}";
+    assert_merges(wish,
+                  "{'s': {'podSelector': {'matchLabels': {'a': 'b'}}, 'ingress': [{'ports': "
+                  "[{'port': 80}], 'from': [{}]}]}}",
+                  wish, wish);
+    const char *stored =
+        "{'s': {'podSelector': {}, 'ingress': [{'ports': [{'port': 80, 'protocol': 'TCP'}]}]}}";
+    assert_merges(wish, stored, wish, stored);
+}
+
+Test(merge, lets_no_second_variable_override_the_wanted_one)
+{
+    const char *wish = "{'s': {'env': [{'name': 'A', 'value': '1'}]}}";
+    assert_merges(wish,
+                  "{'s': {'env': [{'name': 'A', 'value': '1'}, {'name': 'A', 'value': '2'}]}}",
+                  wish, wish);
+}
+
+Test(merge, has_the_server_derive_a_policys_types_again)
+{
+    const char *wish = "{'s': {'egress': [{}]}}";
+    assert_merges("{'s': {}}", "{'s': {'policyTypes': ['Ingress']}}", wish, wish);
+}
+
 Test(merge, takes_a_missing_list_or_null_for_an_empty_one)
 {
     const char *wish = "{'s': {'env': [], 'args': [], 'labels': {}, 'at': null}}";

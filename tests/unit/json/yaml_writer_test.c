@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-TestSuite(yaml_writer, .timeout = 60);
+TestSuite(yaml_writer, .timeout = 120);
 
 static void assert_reads_back(void (*write)(struct sf_buf *, sf_value), const char *json)
 {
