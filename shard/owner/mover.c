@@ -164,10 +164,40 @@ static void take_claimed_version(struct sf_transfer *transfer, const struct sf_k
     sf_object_unref(claimed);
 }
 
+/* A mutating webhook can put the labels back, and the server then answers as if all were well. */
+static bool was_undone(const struct sf_transfer *transfer, const struct sf_kube_reply *reply)
+{
+    const struct sf_move *move = &transfer->move;
+    const sf_object *sent = transfer->request.object;
+    if (move->step == SF_MOVE_WRITE_CHILDREN) {
+        const struct child *child = &transfer->children[transfer->children_done - 1];
+        if (child->duty != SF_CHILD_RELABEL)
+            return false;
+        sent = child->object;
+    } else if (move->step != SF_MOVE_WRITE_OBJECT) {
+        return false;
+    }
+    const sf_object *stored = sf_reread_result(reply, sf_uid(sent));
+    if (!stored)
+        return false;
+    struct sf_marks before = sf_object_marks(ring_of(transfer->mover), sent);
+    struct sf_marks after = sf_object_marks(ring_of(transfer->mover), stored);
+    sf_object_unref(stored);
+    return before.shard[0] && sf_same(after.shard, before.shard) &&
+           !sf_same(after.shard, move->target);
+}
+
 static void on_reply(void *user, const struct sf_kube_reply *reply)
 {
+    static const struct sf_kube_reply undone = {
+        .status = SF_EFORBIDDEN,
+        .message = "the API server kept the old shard label; look for a mutating webhook or "
+                   "policy that puts it back",
+    };
     struct sf_transfer *transfer = user;
     struct sf_move *move = &transfer->move;
+    if (was_undone(transfer, reply))
+        reply = &undone;
     transfer->call = NULL;
     transfer->outcome.may_land_later = sf_may_land_later(reply);
     bool for_child = move->step == SF_MOVE_WRITE_CHILDREN;

@@ -209,3 +209,17 @@ Test(departing, leaves_no_status_to_land_after_it_has_gone)
     EVENTUALLY(text_contains(audited("patch", "widgets"), "\"code\":422"));
     REQUIRE(api_field_is(path, "/status/late", ""));
 }
+
+Test(departing, is_given_up_when_the_server_says_yes_but_keeps_a_childs_label)
+{
+    lead_a();
+    const char *path = create_on_a(test_namespace(), "w");
+    await_service(path, "a");
+    const char *unchanged = api_field(textf(CONFIGMAPS "/w", test_namespace()), "");
+    fault_proxy_inject(
+        proxy, (struct fault){FAULT_ANSWER, "configmaps/w?", .status = 200, .body = unchanged});
+    drain(path);
+    EVENTUALLY(marks_are(fleet->ring, path, "a,,a"));
+    REQUIRE(text_contains(note_on(path), "mutating webhook"));
+    await_service(path, "a");
+}
