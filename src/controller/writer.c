@@ -9,6 +9,7 @@
  * reconciled again, with a backoff of its own, which makes them anew. */
 enum {
     MAX_TRIES = 9,
+    PATIENCE_MS = 15 * 1000, /* tries that each wait for a timeout must not hold up a handoff */
     FIRST_RETRY_MS = 20,
     FIRST_REQUEUE_MS = 250,
     MAX_BACKOFF_MS = 1000 * 1000,
@@ -27,6 +28,8 @@ struct target {
 struct write {
     struct target *target;
     struct sf_tenant *tenant;
+    int64_t sent_ms;
+    int64_t failing_since_ms;
     struct sf_edits waiting;
     struct sf_edits sent; /* in flight: the status or the annotations, never both */
     sf_value sent_status; /* what `sent` should turn the status into */
@@ -193,6 +196,7 @@ static bool before_send(void *user, struct sf_buf *body)
     struct write *write = user;
     const sf_object *object = cached(write->target);
     bool go = object != NULL;
+    write->sent_ms = sf_now_ms();
     take_back(write);
     sf_buf_truncate(body, 0);
     if (go && write->for_status) {
@@ -288,7 +292,10 @@ static void on_failure(struct write *write, const struct sf_kube_reply *reply)
     /* After a conflict or a 404 the cache is behind. It either catches up, or drops us. */
     bool missing = reply->status == SF_ENOTFOUND || reply->status == SF_ENOTINSTALLED;
     bool may_pass = sf_is_transient(reply->status) || reply->status == SF_ECONFLICT || missing;
-    if (!may_pass || ++write->tries >= MAX_TRIES) {
+    if (write->tries == 0)
+        write->failing_since_ms = write->sent_ms;
+    if (!may_pass || ++write->tries >= MAX_TRIES ||
+        sf_now_ms() - write->failing_since_ms >= PATIENCE_MS) {
         give_up(write, reply);
     } else if (missing && write->by_subresource && write->tries > 1 && !write->has_asked_where) {
         ask_where(write);
