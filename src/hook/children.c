@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <shardfleet/cache.h>
 #include <shardfleet/client.h>
 
 struct doomed {
@@ -14,6 +15,7 @@ struct pass {
     sf_reconcile *rc;
     const sf_object *parent;
     const struct sf_hook_spec *spec;
+    sf_value selector;
     struct doomed *doomed;
     size_t doomed_count;
     sf_status status; /* of the first failure, which `err` describes */
@@ -97,13 +99,23 @@ static void apply_or_replace(struct pass *pass, const struct sf_wanted_child *ch
     note_failure(pass, status, child->kind, child->name, sf_last_error(pass->rc));
 }
 
+/* While the hook was thinking. To write its labels back would undo that. */
+static bool has_strayed(const struct pass *pass, const struct sf_wanted_child *child)
+{
+    const struct sf_hook_resource *resource = child->kind->resource;
+    const sf_object *now = sf_cached(pass->rc, resource->api_version, resource->resource,
+                                     child->namespace_name, child->name);
+    return now && pass->selector.json &&
+           !sf_selects(pass->selector, sf_get(now, "/metadata/labels"));
+}
+
 static void bring_about(struct pass *pass, const struct sf_wanted_child *child)
 {
     enum sf_update_strategy strategy = child->kind->resource->strategy;
     if (!child->live)
         create(pass, child);
-    else if (sf_is_deleting(child->live))
-        return; /* its going will call the hook again */
+    else if (sf_is_deleting(child->live) || has_strayed(pass, child))
+        return; /* either will call the hook again */
     else if (strategy == SF_UPDATE_RECREATE)
         apply_or_replace(pass, child);
     else if (strategy != SF_UPDATE_ON_DELETE)
@@ -141,7 +153,11 @@ sf_status sf_hook_sync_children(sf_reconcile *rc, const sf_object *parent,
                                 const struct sf_hook_request *request, struct sf_hook_reply *reply,
                                 struct sf_error *err)
 {
-    struct pass pass = {.rc = rc, .parent = parent, .spec = request->question.spec, .err = err};
+    struct pass pass = {.rc = rc,
+                        .parent = parent,
+                        .spec = request->question.spec,
+                        .selector = request->question.selector,
+                        .err = err};
     for (size_t i = 0; i < pass.spec->owns.count; i++) {
         disown_strayed(&pass, &request->question.kinds[i], request->strayed[i]);
         match_children(&pass, &request->question.kinds[i], request->children[i], reply);

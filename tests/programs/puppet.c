@@ -11,6 +11,7 @@
  *     echo      answer with the ConfigMaps it was given, if there are any
  *     flood     answer without end
  *     hang      never answer; a program forks first, and both write their pids to DIR/pids
+ *     until     over HTTP, a file that has to exist before it answers
  *     stderr    a line to print
  *     code      the exit status, or the HTTP status (429 comes with Retry-After: 1) */
 #include "base/alloc.h"
@@ -19,6 +20,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <microhttpd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -125,6 +127,10 @@ static enum MHD_Result respond(struct MHD_Connection *connection, const struct s
     sf_value orders = orders_in(body);
     if (has(orders, "hang"))
         sleep(600);
+    char awaited[PATH_MAX];
+    while (sf_json_copy_string(sf_member(orders, "until"), awaited, sizeof awaited) &&
+           access(awaited, F_OK) != 0)
+        usleep(10 * 1000);
     struct sf_buf out = {0};
     answer(body, orders, &out);
     struct MHD_Response *response =

@@ -74,6 +74,23 @@ Test(adoption, matching_orphans_are_adopted_and_strayed_children_let_go)
     REQUIRE(api_field_is(config_map_path("taken"), "/metadata/ownerReferences/0/uid", "u"));
 }
 
+Test(adoption, a_child_that_strays_while_the_hook_runs_is_let_go_too)
+{
+    start();
+    parent_with(MINE, labelled("a", "mine", "x"));
+    EVENTUALLY(exists(config_map_path("a")));
+    const char *go = puppet_file("go");
+    give_orders(
+        jsonf("{'until': '%s', 'reply': {'children': [%s]}}", go, labelled("a", "mine", "x")));
+    EVENTUALLY(sf_is_set(sf_at(last_request(), "/parent/spec/sync/until")));
+    api_ok(
+        api_merge_patch(config_map_path("a"), jsonf("{'metadata': {'labels': {'app': 'sick'}}}")));
+    CONSISTENTLY(500, has_owner("a")); /* and the shard's cache catches up */
+    file_write(go, "");
+    EVENTUALLY(!has_owner("a"));
+    REQUIRE(api_field_is(config_map_path("a"), "/metadata/labels/app", "sick"));
+}
+
 Test(adoption, a_child_outside_the_selector_is_refused_and_costs_no_other)
 {
     start();
