@@ -25,7 +25,8 @@ struct builders {
     int holds;
 };
 
-/* An interrupted provisioner would taint its resource, which the tool then rightly replaces. */
+/* An interrupted provisioner taints its resource, which the tool then rightly replaces. So the
+ * apply spends its time in another resource than those that are counted. */
 static const char *module_of(const char *name)
 {
     return jsonf(
@@ -33,9 +34,12 @@ static const char *module_of(const char *name)
         "resource 'terraform_data' 'db' {\n"
         "  for_each = toset([for i in range(var.newest - %d, var.newest) : tostring(i + 1)])\n"
         "  provisioner 'local-exec' {\n"
-        "    command    = 'echo ${self.id} >>%s.${each.key}; sleep 2'\n"
-        "    on_failure = continue\n"
+        "    command = 'echo ${self.id} >>%s.${each.key}'\n"
         "  }\n"
+        "}\n"
+        "resource 'terraform_data' 'pause' {\n"
+        "  triggers_replace = [for db in terraform_data.db : db.id]\n"
+        "  provisioner 'local-exec' { command = 'sleep 2' }\n"
         "}\n",
         WINDOW, trace(name));
 }

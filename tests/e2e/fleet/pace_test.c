@@ -94,6 +94,7 @@ Test(pace, a_handoff_costs_the_rebalancer_one_write_and_a_failover_three_with_no
     proc_stop(b.proc);
     EVENTUALLY(fleet_has_settled(run.fleet, test_namespace(), ARGV("a")));
     EVENTUALLY(fleet_requests("patch", "\"code\":200") == share + 3 * share);
-    /* Only a conflict, which a late write of the status can cause, is followed by a read. */
-    REQUIRE(fleet_requests("get", "") <= 2 * fleet_requests("patch", "\"code\":409"));
+    /* A conflict, which a late write of the status can cause, is followed by two reads. A child
+     * that a list catches ahead of its parent costs one. Neither happens to every move. */
+    REQUIRE(fleet_requests("get", "") < share + 2 * fleet_requests("patch", "\"code\":409"));
 }
