@@ -30,6 +30,18 @@ static struct sf_leader_report report_of(const sf_object *lease, struct sf_arena
 
 /* Ready */
 
+static struct sf_condition unreachable(const char *error, struct sf_arena *arena)
+{
+    const char *advice =
+        sf_admission_probe_cause(error)
+            ? "the API server cannot call the webhook, so changes to the shard label are denied; "
+              "check its Service, network policies and firewall"
+            : "the webhook cannot try admission, for which it must be able to patch "
+              "shardrings/status";
+    return (struct sf_condition){SF_IS_FALSE, "AdmissionUnreachable",
+                                 sf_arena_format(arena, "%s: %s", advice, error)};
+}
+
 static struct sf_condition readiness(const struct sf_health_sources *sources,
                                      struct sf_arena *arena)
 {
@@ -41,12 +53,7 @@ static struct sf_condition readiness(const struct sf_health_sources *sources,
         return (struct sf_condition){SF_IS_FALSE, "ResourceUnavailable",
                                      sf_view_problem(options->view)};
     if (admission == SF_ADMISSION_UNREACHABLE)
-        return (struct sf_condition){
-            SF_IS_FALSE, "AdmissionUnreachable",
-            sf_arena_format(arena,
-                            "the API server cannot call the webhook, so changes to the shard label "
-                            "are denied; check its Service, network policies and firewall: %s",
-                            sf_admission_probe_error(sources->probe))};
+        return unreachable(sf_admission_probe_error(sources->probe), arena);
     if (admission == SF_ADMISSION_UNREGISTERED)
         return (struct sf_condition){
             SF_IS_FALSE, "AdmissionUnregistered",

@@ -5,6 +5,7 @@
 {{- $leaderless := replace "}" `, state=~"Stopping|Waiting"}` $job }}
 {{- $ready := replace "}" `, condition="Ready"}` $job }}
 {{- $degraded := replace "}" `, condition="Degraded"}` $job }}
+{{- $blind := replace "}" `, condition="Assigned", reason="CannotList"}` $job }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "shardfleet.labelledMetadata" (list $ "alerts" .labels) | nindent 2 }}
@@ -19,6 +20,13 @@ spec:
       annotations:
         summary: {{ `Ring {{ $labels.ring }} has objects that no shard reconciles.` }}
         description: Run shardfleet status to see which, and why.
+    - alert: ShardfleetObjectsUncounted
+      expr: count by (ring) (shardfleet_ring_condition{{ $blind }}) > 0
+      for: 10m
+      labels: {severity: critical}
+      annotations:
+        summary: {{ `The webhook cannot list the objects of ring {{ $labels.ring }}.` }}
+        description: It can neither move them nor count those that have no shard. See the ring's Assigned condition.
     - alert: ShardfleetShardWithoutLeader
       expr: max by (ring) (shardfleet_ring_shards{{ $leaderless }}) > 0
       for: 5m

@@ -38,6 +38,8 @@ tests:
     values: 1x40
   - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="restarting", condition="Degraded", reason="AsExpected"}
     values: 0x40
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="blind", condition="Assigned", reason="CannotList"}
+    values: _x10 0x30
   promql_expr_test:
   - expr: ALERTS{alertstate="firing"}
     eval_time: 14m
@@ -46,6 +48,8 @@ tests:
     eval_time: 25m
     exp_samples:
     - labels: '{alertname="ShardfleetObjectsWithoutShard", severity="critical", ring="fleet"}'
+      value: 1
+    - labels: '{alertname="ShardfleetObjectsUncounted", severity="critical", ring="blind"}'
       value: 1
     - labels: '{alertname="ShardfleetHandoffStuck", severity="warning", ring="fleet", shard="slow"}'
       value: 1

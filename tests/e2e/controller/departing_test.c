@@ -223,3 +223,14 @@ Test(departing, is_given_up_when_the_server_says_yes_but_keeps_a_childs_label)
     REQUIRE(text_contains(note_on(path), "mutating webhook"));
     await_service(path, "a");
 }
+
+Test(departing, waits_for_one_timeout_of_a_status_write_and_not_for_every_try)
+{
+    struct replica a = lead_a();
+    const char *path = create_on_a(test_namespace(), "w");
+    await_service(path, "a");
+    fault_proxy_inject(proxy, (struct fault){FAULT_SILENCE, "widgets/w/status"});
+    set_spec(path, "{'n': 'unanswered'}");
+    EVENTUALLY(
+        metric_value(a.metrics_port, "shardfleet_failed_writes_total{controller=\"widget\"}") >= 1);
+}
