@@ -302,8 +302,9 @@ struct sf_savers *sf_savers_new(sf_controller *controller, const char *directory
 void sf_savers_free(struct sf_savers *savers)
 {
     /* These never started, since the process ended before it had a client. */
-    while (savers->all)
-        free_saver(savers->all, false);
+    struct saver *saver, *next;
+    DL_FOREACH_SAFE (savers->all, saver, next)
+        free_saver(saver, false);
     pthread_cond_destroy(&savers->changed);
     pthread_mutex_destroy(&savers->mutex);
     free(savers->directory);
