@@ -1,4 +1,7 @@
-/* The subcommands. Each lives in a file of its name. */
+/* The subcommands. Each lives in a file of its name.
+ *
+ * A name may have several words, as "workspace state pull" has. The words before its last then name
+ * a group, which is a command with a name and a summary alone. */
 #ifndef SF_CLI_COMMAND_H
 #define SF_CLI_COMMAND_H
 
@@ -10,7 +13,7 @@ struct sf_command {
     const char *summary;
     /* Every table of flags that it takes, ending with NULL, for completion and the reference. */
     const struct sf_flag *const *flags;
-    /* argv[0] is the command's name. Returns the exit status. */
+    /* argv[0] is the last word of the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
 };
 
@@ -26,7 +29,14 @@ extern const struct sf_command sf_try_command;
 extern const struct sf_command sf_version_command;
 extern const struct sf_command sf_completion_command;
 
+/* In workspace/. */
+extern const struct sf_command sf_workspace_group;
+
 /* Ends with NULL. */
 extern const struct sf_command *const sf_commands[];
+
+/* The last word of the command's name if it is directly in that group, and otherwise NULL. The
+ * group "" has those of one word. */
+const char *sf_command_word_in(const struct sf_command *command, const char *group);
 
 #endif

@@ -24,6 +24,25 @@ static void add_flags(struct sf_buf *out, const struct sf_command *command, flag
     write(out, command, &help, help.name);
 }
 
+/* Every command's name, in quotes. */
+static void add_names(struct sf_buf *out, const char *separator)
+{
+    for (const struct sf_command *const *command = sf_commands; *command; command++)
+        sf_buf_printf(out, "%s'%s'", command == sf_commands ? "" : separator, (*command)->name);
+}
+
+typedef void member_writer(struct sf_buf *out, const struct sf_command *command, const char *group,
+                           const char *word);
+
+static void add_members(struct sf_buf *out, const char *group, member_writer *write)
+{
+    for (const struct sf_command *const *command = sf_commands; *command; command++) {
+        const char *word = sf_command_word_in(*command, group);
+        if (word)
+            write(out, *command, group, word);
+    }
+}
+
 static const char *dashes(const char *name)
 {
     return name[1] ? "--" : "-";
@@ -59,7 +78,7 @@ static void add_bash_value(struct sf_buf *out, const struct sf_command *command,
 {
     if (flag->type == SF_FLAG_BOOL)
         return;
-    sf_buf_printf(out, "    %s:%s%s) ", command->name, dashes(name), name);
+    sf_buf_printf(out, "    '%s':%s%s) ", command->name, dashes(name), name);
     if (takes_path(flag)) {
         sf_buf_add_text(out, "compopt -o default 2>/dev/null; words= ;;\n");
         return;
@@ -70,28 +89,45 @@ static void add_bash_value(struct sf_buf *out, const struct sf_command *command,
     sf_buf_add_text(out, "' ;;\n");
 }
 
+static void add_bash_member(struct sf_buf *out, const struct sf_command *command, const char *group,
+                            const char *word)
+{
+    (void)command, (void)group;
+    sf_buf_printf(out, " %s", word);
+}
+
+static void add_bash_case(struct sf_buf *out, const struct sf_command *command)
+{
+    if (command->run)
+        add_flags(out, command, add_bash_value);
+    sf_buf_printf(out, "    '%s':*) words='", command->name);
+    if (command->run)
+        add_flags(out, command, add_bash_name);
+    else
+        add_members(out, command->name, add_bash_member);
+    sf_buf_add_text(out, "' ;;\n");
+}
+
 static void add_bash(struct sf_buf *out)
 {
     sf_buf_add_text(out, "# source <(shardfleet completion bash)\n"
                          "_shardfleet() {\n"
                          "    local word=${COMP_WORDS[COMP_CWORD]} words=\n"
-                         "    local before=${COMP_WORDS[COMP_CWORD - 1]} command=\n"
-                         "    ((COMP_CWORD > 1)) && command=${COMP_WORDS[1]}\n"
+                         "    local before=${COMP_WORDS[COMP_CWORD - 1]} command= each\n"
+                         "    for each in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n"
+                         "        each=${command:+$command }$each\n"
+                         "        case $each in ");
+    add_names(out, "|");
+    sf_buf_add_text(out, ") command=$each ;; esac\n"
+                         "    done\n"
                          "    # bash splits --flag=value into three words.\n"
                          "    [[ $word == = ]] && word=\n"
                          "    [[ $before == = ]] && before=${COMP_WORDS[COMP_CWORD - 2]}\n"
                          "    case $command:$before in\n"
-                         "    completion:completion) words='" SHELLS "' ;;\n"
-                         "    :*) words='");
+                         "    completion:completion) words='" SHELLS "' ;;\n");
+    add_bash_case(out, &(struct sf_command){""});
     for (const struct sf_command *const *command = sf_commands; *command; command++)
-        sf_buf_printf(out, " %s", (*command)->name);
-    sf_buf_add_text(out, "' ;;\n");
-    for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        add_flags(out, *command, add_bash_value);
-        sf_buf_printf(out, "    %s:*) words='", (*command)->name);
-        add_flags(out, *command, add_bash_name);
-        sf_buf_add_text(out, "' ;;\n");
-    }
+        add_bash_case(out, *command);
     sf_buf_add_text(out, "    esac\n"
                          "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$word\")\n"
                          "}\n"
@@ -119,31 +155,48 @@ static void add_zsh_flag(struct sf_buf *out, const struct sf_command *command,
     sf_buf_add_char(out, '\'');
 }
 
+static void add_zsh_member(struct sf_buf *out, const struct sf_command *command, const char *group,
+                           const char *word)
+{
+    (void)group;
+    sf_buf_printf(out, "            '%s:", word);
+    add_description(out, command->summary);
+    sf_buf_add_text(out, "'\n");
+}
+
+static void add_zsh_case(struct sf_buf *out, const struct sf_command *command)
+{
+    sf_buf_printf(out, "    '%s')\n        %s", command->name,
+                  command->run ? "_arguments" : "local -a subcommands=(\n");
+    if (command->run) {
+        add_flags(out, command, add_zsh_flag);
+    } else {
+        add_members(out, command->name, add_zsh_member);
+        sf_buf_add_text(out, "        )\n        _describe command subcommands");
+    }
+    sf_buf_add_text(out,
+                    command == &sf_completion_command ? " '1:shell:(" SHELLS ")' ;;\n" : " ;;\n");
+}
+
 static void add_zsh(struct sf_buf *out)
 {
     sf_buf_add_text(out, "#compdef shardfleet\n"
                          "# source <(shardfleet completion zsh)\n"
                          "_shardfleet() {\n"
-                         "    local -a subcommands=(\n");
-    for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        sf_buf_printf(out, "        '%s:", (*command)->name);
-        add_description(out, (*command)->summary);
-        sf_buf_add_text(out, "'\n");
-    }
-    sf_buf_add_text(out, "    )\n"
-                         "    if ((CURRENT == 2)); then\n"
-                         "        _describe command subcommands\n"
-                         "        return\n"
-                         "    fi\n"
-                         "    shift words\n"
-                         "    ((CURRENT--))\n"
-                         "    case $words[1] in\n");
-    for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        sf_buf_printf(out, "    %s)\n        _arguments", (*command)->name);
-        add_flags(out, *command, add_zsh_flag);
-        sf_buf_add_text(out, *command == &sf_completion_command ? " '1:shell:(" SHELLS ")' ;;\n"
-                                                                : " ;;\n");
-    }
+                         "    local name=\n"
+                         "    local -a names=(");
+    add_names(out, " ");
+    sf_buf_add_text(out, ")\n"
+                         "    while local longer=\"${name:+$name }$words[2]\"\n"
+                         "        ((CURRENT > 2 && $names[(Ie)$longer])); do\n"
+                         "        name=$longer\n"
+                         "        shift words\n"
+                         "        ((CURRENT--))\n"
+                         "    done\n"
+                         "    case $name in\n");
+    add_zsh_case(out, &(struct sf_command){""});
+    for (const struct sf_command *const *command = sf_commands; *command; command++)
+        add_zsh_case(out, *command);
     sf_buf_add_text(out, "    esac\n"
                          "}\n"
                          "if [[ $funcstack[1] == _shardfleet ]]; then\n"
@@ -158,8 +211,8 @@ static void add_zsh(struct sf_buf *out)
 static void add_fish_flag(struct sf_buf *out, const struct sf_command *command,
                           const struct sf_flag *flag, const char *name)
 {
-    sf_buf_printf(out, "complete -c shardfleet -n '__fish_seen_subcommand_from %s' -%c %s",
-                  command->name, name[1] ? 'l' : 's', name);
+    sf_buf_printf(out, "complete -c shardfleet -n '__shardfleet_is %s' -%c %s", command->name,
+                  name[1] ? 'l' : 's', name);
     if (flag->type != SF_FLAG_BOOL)
         sf_buf_add_text(out, takes_path(flag) ? " -rF" : " -x");
     if (flag->type == SF_FLAG_CHOICE) {
@@ -172,18 +225,35 @@ static void add_fish_flag(struct sf_buf *out, const struct sf_command *command,
     sf_buf_add_text(out, "'\n");
 }
 
+static void add_fish_member(struct sf_buf *out, const struct sf_command *command, const char *group,
+                            const char *word)
+{
+    sf_buf_printf(out, "complete -c shardfleet -n '__shardfleet_is %s' -a %s -d '", group, word);
+    add_description(out, command->summary);
+    sf_buf_add_text(out, "'\n");
+}
+
 static void add_fish(struct sf_buf *out)
 {
     sf_buf_add_text(out, "# shardfleet completion fish | source\n"
+                         "function __shardfleet_is\n"
+                         "    set -l name\n"
+                         "    for word in (commandline -opc)\n"
+                         "        contains -- (string join -- ' ' $name $word) ");
+    add_names(out, " ");
+    sf_buf_add_text(out, "; and set -a name $word\n"
+                         "    end\n"
+                         "    test \"$name\" = \"$argv\"\n"
+                         "end\n"
                          "complete -c shardfleet -f\n"
-                         "complete -c shardfleet -n '__fish_seen_subcommand_from completion' "
+                         "complete -c shardfleet -n '__shardfleet_is completion' "
                          "-a '" SHELLS "'\n");
+    add_members(out, "", add_fish_member);
     for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        sf_buf_printf(out, "complete -c shardfleet -n __fish_use_subcommand -a %s -d '",
-                      (*command)->name);
-        add_description(out, (*command)->summary);
-        sf_buf_add_text(out, "'\n");
-        add_flags(out, *command, add_fish_flag);
+        if ((*command)->run)
+            add_flags(out, *command, add_fish_flag);
+        else
+            add_members(out, (*command)->name, add_fish_member);
     }
 }
 

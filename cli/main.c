@@ -5,14 +5,23 @@
 #include <stdio.h>
 #include <string.h>
 
-static void print_usage(FILE *out)
+static const struct sf_command everything = {
+    .name = "",
+    .summary = "shardfleet runs a Kubernetes controller as a fleet of shards",
+};
+
+static void print_usage(FILE *out, const struct sf_command *group)
 {
-    fputs("shardfleet runs a Kubernetes controller as a fleet of shards.\n\n"
-          "Usage: shardfleet COMMAND [FLAGS]\n\nCommands:\n",
-          out);
-    for (const struct sf_command *const *command = sf_commands; *command; command++)
-        fprintf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
-    fputs("\nRun 'shardfleet help COMMAND' for a command's flags.\n", out);
+    const char *space = *group->name ? " " : "";
+    fprintf(out, "%s.\n\nUsage: shardfleet %s%sCOMMAND [FLAGS]\n\nCommands:\n", group->summary,
+            group->name, space);
+    for (const struct sf_command *const *command = sf_commands; *command; command++) {
+        const char *word = sf_command_word_in(*command, group->name);
+        if (word)
+            fprintf(out, "  %-12s%s\n", word, (*command)->summary);
+    }
+    fprintf(out, "\nRun 'shardfleet help %s%sCOMMAND' for a command's flags.\n", group->name,
+            space);
 }
 
 static bool asks_for_help(const char *word)
@@ -41,8 +50,9 @@ static bool takes_namespace(const struct sf_command *command)
     return false;
 }
 
-/* As with kubectl, flags may come first. They are moved to just before the command's own, which
- * therefore win. A namespace means nothing to a command about rings, and is dropped. */
+/* As with kubectl, flags may come before the command, or between its words. They are moved to just
+ * before the command's own, which therefore win. A namespace means nothing to a command about
+ * rings, and is dropped. `words` starts at the command's last word. */
 static int run(const struct sf_command *command, char **early, char **words, bool help)
 {
     char **argv = NULL;
@@ -51,13 +61,11 @@ static int run(const struct sf_command *command, char **early, char **words, boo
     do
         SF_PUSH(argv, argc, *rest++);
     while (*rest && **rest != '-');
-    while (flag_width(*early)) {
+    for (; early < words; early += flag_width(*early) ? flag_width(*early) : 1) {
         bool keep = takes_namespace(command) ||
                     !(sf_has_prefix(*early, "-n") || sf_has_prefix(*early, "--namespace"));
-        for (int left = flag_width(*early); left > 0; left--, early++) {
-            if (keep)
-                SF_PUSH(argv, argc, *early);
-        }
+        for (int i = 0; keep && i < flag_width(*early); i++)
+            SF_PUSH(argv, argc, early[i]);
     }
     if (help)
         SF_PUSH(argv, argc, (char *)"--help");
@@ -69,29 +77,46 @@ static int run(const struct sf_command *command, char **early, char **words, boo
     return status;
 }
 
-int main(int argc, char **argv)
+static const struct sf_command *find(const struct sf_command *group, const char *word)
 {
-    int at = 1;
-    while (at < argc && flag_width(argv[at]))
-        at += flag_width(argv[at]);
-    if (argc < 2) {
-        print_usage(stderr);
-        return SF_EXIT_USAGE;
-    }
-    bool help = at < argc && asks_for_help(argv[at]);
-    at += help;
-    if (help && (at == argc || asks_for_help(argv[at]))) {
-        print_usage(stdout);
-        return 0;
-    }
-    const char *name = at < argc ? argv[at] : argv[1];
-    name = sf_same(name, "--version") ? "version" : name;
-    for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        if (sf_same((*command)->name, name))
-            return run(*command, argv + 1, argv + at, help);
-    }
+    const struct sf_command *const *command = sf_commands;
+    word = sf_same(word, "--version") ? "version" : word;
+    while (*command && !sf_same(sf_command_word_in(*command, group->name), word))
+        command++;
+    return *command;
+}
+
+static int refuse(const struct sf_command *group, const char *word)
+{
     struct sf_error err;
-    sf_fail(&err, SF_EINVAL, "unknown command \"%s\"; 'shardfleet --help' lists them", name);
+    sf_fail(&err, SF_EINVAL, "unknown command \"%s\"; 'shardfleet %s%s--help' lists them", word,
+            group->name, *group->name ? " " : "");
     sf_print_error("shardfleet", &err);
     return SF_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    const struct sf_command *group = &everything;
+    const char *first_flag = NULL; /* since the last word */
+    bool help = false;
+    for (int at = 1; at < argc; at += flag_width(argv[at]) ? flag_width(argv[at]) : 1) {
+        if (flag_width(argv[at])) {
+            first_flag = first_flag ? first_flag : argv[at];
+        } else if (asks_for_help(argv[at])) {
+            help = true;
+        } else {
+            const struct sf_command *command = find(group, argv[at]);
+            if (!command)
+                return refuse(group, argv[at]);
+            if (command->run)
+                return run(command, argv + 1, argv + at, help);
+            group = command;
+            first_flag = NULL;
+        }
+    }
+    if (first_flag && !help)
+        return refuse(group, first_flag);
+    print_usage(help ? stdout : stderr, group);
+    return help ? 0 : SF_EXIT_USAGE;
 }

@@ -1,5 +1,6 @@
 #include "workspace/spec.h"
 
+#include "base/alloc.h"
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -88,6 +89,38 @@ static void read_module(const struct reader *reader, sf_value given, struct sf_w
     spec->destroy_args = strings_of(reader, sf_at(given, "/destroyArgs"));
 }
 
+bool sf_apply_policy_parse(const char *name, enum sf_apply_policy *policy)
+{
+    static const char *const names[] = {[SF_APPLY_AUTOMATIC] = "Automatic",
+                                        [SF_APPLY_APPROVE_DESTRUCTIVE] = "ApproveDestructive",
+                                        [SF_APPLY_APPROVE] = "Approve",
+                                        [SF_APPLY_PLAN_ONLY] = "PlanOnly"};
+    for (size_t i = 0; i < SF_COUNT_OF(names); i++) {
+        if (sf_same(name, names[i])) {
+            *policy = (enum sf_apply_policy)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_run_policy(const struct reader *reader, sf_value given,
+                            struct sf_workspace_spec *spec)
+{
+    const char *policy = text_of(reader, sf_at(given, "/applyPolicy"));
+    /* One that a later release's definition allows must not mean that anything goes. */
+    if (policy && !sf_apply_policy_parse(policy, &spec->apply_policy))
+        spec->apply_policy = SF_APPLY_PLAN_ONLY;
+    sf_value limit = sf_at(given, "/retryLimit"), list = sf_at(given, "/dependsOn");
+    spec->retry_limit = sf_is_set(limit) ? sf_max(sf_to_int(limit, 1), 1) : 0;
+    spec->depends_on.items = sf_arena_alloc(reader->arena, sf_count(list), sizeof(char *));
+    SF_EACH (entry, list) {
+        const char *name = text_of(reader, sf_at(entry.value, "/name"));
+        if (name)
+            spec->depends_on.items[spec->depends_on.count++] = name;
+    }
+}
+
 bool sf_workspace_is_paused(const sf_object *workspace)
 {
     return sf_string_is(sf_annotation(workspace, "shardfleet.io/paused"), "true") ||
@@ -121,7 +154,10 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
         .resume = text_of(reader, sf_annotation(workspace, SF_RESUME_ANNOTATION)),
         .split_from = text_of(reader, sf_annotation(workspace, SF_SPLIT_ANNOTATION)),
         .upgrade_providers = text_of(reader, sf_annotation(workspace, SF_UPGRADE_ANNOTATION)),
+        .approve = text_of(reader, sf_annotation(workspace, SF_APPROVE_ANNOTATION)),
+        .cancel = text_of(reader, sf_annotation(workspace, SF_CANCEL_ANNOTATION)),
     };
+    read_run_policy(reader, given, spec);
     read_module(reader, sf_at(given, "/forProvider"), spec);
 }
 

@@ -10,6 +10,8 @@
 
 #include <shardfleet/object.h>
 
+#define SF_APPROVE_ANNOTATION "shardfleet.io/approve"
+#define SF_CANCEL_ANNOTATION "shardfleet.io/cancel"
 #define SF_EXTERNAL_NAME_ANNOTATION "crossplane.io/external-name"
 #define SF_FORGET_ANNOTATION "shardfleet.io/forget-state"
 #define SF_RESUME_ANNOTATION "shardfleet.io/resume"
@@ -37,6 +39,14 @@ struct sf_settings {
     size_t count;
 };
 
+/* Which plans are applied without a person's approval. */
+enum sf_apply_policy {
+    SF_APPLY_AUTOMATIC,
+    SF_APPLY_APPROVE_DESTRUCTIVE,
+    SF_APPLY_APPROVE,
+    SF_APPLY_PLAN_ONLY,
+};
+
 struct sf_workspace_spec {
     const char *api_version, *resource;
     const char *namespace_name, *name, *uid;
@@ -58,9 +68,13 @@ struct sf_workspace_spec {
     bool require_state;
     bool continue_after_cut_off;
     int64_t drift_check_ms, timeout_ms; /* 0: the controller's */
+    enum sf_apply_policy apply_policy;
+    int64_t retry_limit;          /* failed runs in a row after which it stops; 0: no limit */
+    struct sf_strings depends_on; /* names of Workspaces of its own kind and namespace */
 
     bool paused;
     const char *external_name, *forget_state, *resume, *split_from, *upgrade_providers;
+    const char *approve, *cancel; /* the ids of a plan and of a run */
 };
 
 struct sf_provider_config {
@@ -72,6 +86,8 @@ struct sf_provider_config {
 
 void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
                             struct sf_workspace_spec *spec);
+/* False if the name is none of Automatic, ApproveDestructive, Approve and PlanOnly. */
+bool sf_apply_policy_parse(const char *name, enum sf_apply_policy *policy);
 bool sf_workspace_is_paused(const sf_object *workspace);
 /* A missing `spec` gives the defaults. */
 void sf_provider_config_read(struct sf_arena *arena, sf_value spec, const char *namespace_name,

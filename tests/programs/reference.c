@@ -65,7 +65,7 @@ static bool is_shared(const struct sf_flag *table)
 static void add_command(struct sf_buf *out, const struct sf_command *command)
 {
     bool has_own = false;
-    for (const struct sf_flag *const *table = command->flags; *table; table++) {
+    for (const struct sf_flag *const *table = command->flags; table && *table; table++) {
         if (is_shared(*table))
             continue;
         if (!has_own)

@@ -7,15 +7,23 @@
 
 E2E_SUITE(reference);
 
+static struct run_result run_with(const struct sf_command *command, const char *flag)
+{
+    return RUN("sh", "-c", "exec \"$0\" $1 $2", binary_path("shardfleet"), command->name, flag);
+}
+
 Test(reference, every_command_has_help_and_a_place_on_the_page)
 {
     const char *page = file_read(source_path("docs/reference.md"));
     for (const struct sf_command *const *command = sf_commands; *command; command++) {
-        const char *help = EXITS(0, (*command)->name, "--help");
+        const char *help = expect_exit(0, run_with(*command, "--help"));
+        expect_text(help, (*command)->summary);
+        if (!(*command)->run)
+            continue;
         expect_text(help, "--kubeconfig FILE");
         for (const struct sf_flag *const *table = (*command)->flags; *table; table++)
             expect_text(help, textf("--%s", (*table)->name));
-        REFUSES(2, "unknown flag --frobnicate", (*command)->name, "--frobnicate");
+        expect_refusal(2, "unknown flag --frobnicate", run_with(*command, "--frobnicate"));
         expect_text(page, textf("| `%s", (*command)->name));
     }
 }
