@@ -75,6 +75,12 @@ build_preset() {
     (cd "$root" && cmake --build --preset "$1" -- --quiet)
 }
 
+build_shardfleet() {
+    say "Building build/shardfleet"
+    cmake -S "$root" -B "$root/build" >/dev/null
+    cmake --build "$root/build" --target shardfleet --parallel "$(nproc)" >/dev/null
+}
+
 # --- Background processes. Each keeps NAME.log and NAME.pid in $dir, which the script sets.
 dir=
 
