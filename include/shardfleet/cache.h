@@ -34,6 +34,13 @@ SF_API sf_status sf_follow(sf_reconcile *rc, const sf_lookup *lookup, sf_objects
 SF_API void sf_controller_index(sf_controller *controller, const char *api_version,
                                 const char *resource, const char *name, const char *path);
 
+/* Gets the controller's own objects, or none while this replica stands by. They are lent for the
+ * call. Runs on the event loop, so it must not block. */
+typedef void (*sf_census)(sf_objects objects, void *user);
+/* Has `census` called before each scrape of the metrics, for counts that must follow objects as
+ * they join and leave the shard. */
+SF_API void sf_controller_census(sf_controller *controller, sf_census census);
+
 /* True if `selector` is a valid LabelSelector that matches `labels`, an object's metadata.labels.
  * Safe on any thread. */
 SF_API bool sf_selects(sf_value selector, sf_value labels);

@@ -57,6 +57,8 @@ SF_API sf_doc *sf_scratch(sf_reconcile *rc);
 SF_API void sf_release(sf_reconcile *rc, const sf_object *object);
 /* This shard's name: the value in a selector that is one `key=value`, otherwise the selector. */
 SF_API const char *sf_shard(const sf_reconcile *rc);
+/* The tenant that the object belongs to, as the queue and its metrics name it. */
+SF_API const char *sf_tenant(const sf_reconcile *rc);
 /* How many workers the controller has, once the flags have had their say. */
 SF_API int sf_concurrency(const sf_reconcile *rc);
 /* One of the namespaces to which --namespace limits this shard, counting from 0; NULL past the
@@ -79,7 +81,8 @@ SF_API void sf_set_condition(sf_reconcile *rc, const char *type, bool truth, con
                              const char *message);
 /* A NULL `text` removes the annotation. */
 SF_API void sf_set_annotation(sf_reconcile *rc, const char *key, const char *text);
-/* Writes the status and annotations set so far right now, and waits. */
+/* Writes the status and annotations set so far right now, and waits. The Events so far go
+ * out too, and are not waited for. */
 SF_API sf_status sf_flush(sf_reconcile *rc);
 
 typedef enum sf_event_type {

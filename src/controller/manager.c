@@ -175,6 +175,11 @@ static void release_index(void *index)
     sf_index_free(index);
 }
 
+void sf_controller_census(sf_controller *controller, sf_census census)
+{
+    controller->census = census;
+}
+
 void sf_controller_index(sf_controller *controller, const char *api_version, const char *resource,
                          const char *name, const char *path)
 {

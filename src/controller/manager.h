@@ -9,7 +9,7 @@
 #include "kube/resource.h"
 #include "kube/selector.h"
 
-#include <shardfleet/controller.h>
+#include <shardfleet/cache.h>
 
 enum {
     SF_DEFAULT_CONCURRENCY = 5,
@@ -58,6 +58,7 @@ struct sf_controller {
     const char *field_manager;
     struct sf_watch **inputs; /* the first is the resource that it is for */
     size_t input_count;
+    sf_census census; /* or NULL */
 };
 
 /* A flag given through sf_manager_set(). */

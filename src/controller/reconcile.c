@@ -90,6 +90,11 @@ const char *sf_shard(const sf_reconcile *rc)
     return sf_manager_shard_name(sf_run_context(rc)->selector);
 }
 
+const char *sf_tenant(const sf_reconcile *rc)
+{
+    return sf_run_tenant(rc) ? sf_run_tenant(rc) : "";
+}
+
 int sf_concurrency(const sf_reconcile *rc)
 {
     return sf_run_controller(rc)->options.concurrency;

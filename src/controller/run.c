@@ -103,6 +103,11 @@ struct sf_tracker *sf_run_tracker(const sf_reconcile *rc)
     return rc->options.tracker;
 }
 
+struct sf_recorder *sf_run_recorder(const sf_reconcile *rc)
+{
+    return rc->options.recorder;
+}
+
 bool sf_run_is_in_background(const sf_reconcile *rc)
 {
     return rc->options.in_background;

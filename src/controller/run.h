@@ -56,10 +56,11 @@ struct sf_run_options {
     const struct sf_context *context;
     struct sf_writer *writer;
     struct sf_follows *follows;
-    struct sf_tracker *tracker; /* optional */
-    bool in_background;         /* it is a background task's, and has no writer */
-    const sf_object *object;    /* the run takes this reference over */
-    const char *tenant;         /* outlives the run */
+    struct sf_tracker *tracker;   /* optional */
+    struct sf_recorder *recorder; /* optional */
+    bool in_background;           /* it is a background task's, and has no writer */
+    const sf_object *object;      /* the run takes this reference over */
+    const char *tenant;           /* outlives the run */
     /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
      * waits for one more, and when that request has ended. */
     void (*stalled)(void *user, bool stalled);
@@ -99,6 +100,7 @@ const struct sf_context *sf_run_context(const sf_reconcile *rc);
 struct sf_writer *sf_run_writer(const sf_reconcile *rc);
 struct sf_follows *sf_run_follows(const sf_reconcile *rc);
 struct sf_tracker *sf_run_tracker(const sf_reconcile *rc);
+struct sf_recorder *sf_run_recorder(const sf_reconcile *rc);
 bool sf_run_is_in_background(const sf_reconcile *rc);
 const char *sf_run_tenant(const sf_reconcile *rc);
 const sf_object *sf_run_object(const sf_reconcile *rc);

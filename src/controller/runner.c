@@ -233,8 +233,7 @@ static void keep_outcome(const struct task *task)
     item->futile_applies = draft->futile;
     draft->futile = (struct sf_futile){0};
     sf_writer_add(runner->writer, item->key, &draft->edits, tenant);
-    for (size_t i = 0; i < draft->note_count; i++)
-        sf_recorder_add(runner->recorder, sf_run_object(task->rc), tenant, &draft->notes[i]);
+    sf_run_send_events(task->rc);
 
     int64_t delay_ms = weigh_result(task);
     int64_t resync_ms = runner->controller->options.resync_period_ms;
@@ -304,6 +303,7 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
         .writer = runner->writer,
         .follows = runner->follows,
         .tracker = runner->tracker,
+        .recorder = runner->recorder,
         .object = sf_writer_preview(runner->writer, object),
         .tenant = item->job.tenant->name, /* held until the job finishes */
         .stalled = on_stalled,
@@ -527,9 +527,21 @@ void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit
 
 /* Life */
 
+static void take_census(const struct sf_runner *runner)
+{
+    const sf_controller *controller = runner->controller;
+    sf_objects objects = {0};
+    if (runner->duty != DUTY_OFF)
+        objects = sf_informer_list(sf_source_cache(controller->inputs[0]->source));
+    controller->census(objects, controller->options.user);
+    sf_objects_free(&objects);
+}
+
 static struct sf_workload measure(void *user, int64_t now_us)
 {
     const struct sf_runner *runner = user;
+    if (runner->controller->census)
+        take_census(runner);
     struct sf_workload workload = {&runner->queue, sf_writer_count(runner->writer)};
     for (const struct task *task = runner->tasks; task; task = task->next) {
         workload.running++;

@@ -1,10 +1,12 @@
 #include "controller/status.h"
 
+#include "controller/recorder.h"
 #include "controller/run.h"
 #include "controller/writer.h"
 #include "kube/object.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 sf_doc *sf_edit_status(sf_reconcile *rc)
 {
@@ -82,6 +84,17 @@ void sf_run_collect_edits(sf_reconcile *rc)
                                  sf_doc_value(draft->annotations));
 }
 
+void sf_run_send_events(sf_reconcile *rc)
+{
+    struct sf_draft *draft = sf_run_draft(rc);
+    for (size_t i = 0; i < draft->note_count; i++)
+        sf_recorder_add(sf_run_recorder(rc), sf_run_object(rc), sf_run_tenant(rc),
+                        &draft->notes[i]);
+    free(draft->notes);
+    draft->notes = NULL;
+    draft->note_count = 0;
+}
+
 static void on_flushed(void *request, sf_status status, const char *message)
 {
     sf_worker_request_finish(request, status, message);
@@ -94,6 +107,7 @@ static void start_flush(struct sf_worker_request *request)
     const char *key = sf_object_key(sf_run_object(rc));
     draft->written = sf_run_keep(rc, sf_edits_preview(&draft->edits, draft->written));
     sf_writer_add(sf_run_writer(rc), key, &draft->edits, sf_run_tenant(rc));
+    sf_run_send_events(rc);
     sf_writer_hurry(sf_run_writer(rc), key, on_flushed, request);
 }
 

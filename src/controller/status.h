@@ -6,5 +6,7 @@
 
 /* Turns what the reconciler has set so far into the edits of the run's draft. For the worker. */
 void sf_run_collect_edits(sf_reconcile *rc);
+/* Hands the Events that it has recorded so far to the recorder. For the loop. */
+void sf_run_send_events(sf_reconcile *rc);
 
 #endif
