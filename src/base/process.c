@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -186,6 +187,8 @@ static void enforce_deadlines(struct child *child)
     int64_t now_ms = sf_now_ms();
     if (now_ms >= child->stage_ends_ms)
         stop(child, child->stage == RUNNING ? INTERRUPTED : KILLED, SF_ETIMEOUT);
+    if (process->is_cancelled && process->is_cancelled(process->user))
+        stop(child, INTERRUPTED, SF_ECANCELLED);
     if (!process->grace_ms)
         return;
     int64_t ends_ms = now_ms + sf_min(process->grace_ms(process->user), SF_NEVER) - GRACE_MARGIN_MS;
@@ -280,9 +283,12 @@ static void drain(struct child *child)
 static bool reap(struct child *child)
 {
     int status = 0;
-    pid_t reaped = waitpid(child->pid, &status, WNOHANG);
+    struct rusage usage = {0};
+    pid_t reaped = wait4(child->pid, &status, WNOHANG, &usage);
     if (reaped == 0)
         return false;
+    child->result->cpu_ms = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
+                            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
     if (reaped > 0 && WIFEXITED(status))
         child->result->exit_code = WEXITSTATUS(status);
     else if (reaped > 0)
@@ -345,7 +351,8 @@ static sf_status verdict(const struct child *child, struct sf_error *err)
 static bool is_cancelled(const struct sf_process *process)
 {
     struct pollfd cancel = {.fd = process->cancel_fd, .events = POLLIN};
-    return process->cancel_fd > 0 && poll(&cancel, 1, 0) > 0;
+    return (process->cancel_fd > 0 && poll(&cancel, 1, 0) > 0) ||
+           (process->is_cancelled && process->is_cancelled(process->user));
 }
 
 sf_status sf_process_run(const struct sf_process *process, struct sf_process_result *result,

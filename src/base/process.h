@@ -29,8 +29,10 @@ struct sf_process {
     void (*on_tick)(pid_t pid, void *user);
 
     /* At the timeout, or once `cancel_fd` is readable, the group gets one SIGINT. */
-    int64_t timeout_ms;  /* 0: none */
-    int cancel_fd;       /* 0: none */
+    int64_t timeout_ms; /* 0: none */
+    int cancel_fd;      /* 0: none */
+    /* Optional, and asked several times a second. True counts as `cancel_fd` does. */
+    bool (*is_cancelled)(void *user);
     int64_t patience_ms; /* from that SIGINT to SIGKILL; default 2 s */
     /* How much longer the group may live, asked several times a second. It is killed just before
      * the last answer runs out, even if this process is frozen by then. NULL: no limit. */
@@ -42,6 +44,7 @@ struct sf_process {
 struct sf_process_result {
     int exit_code;          /* -1 unless it exited by itself */
     int signal;             /* the signal that ended it, or 0 */
+    int64_t cpu_ms;         /* its own, and that of the descendants that it waited for */
     char stderr_tail[2048]; /* the end of its stderr */
 };
 

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "workspace/executor/arguments.h"
 #include "workspace/executor/files.h"
+#include "workspace/executor/plan_digest.h"
+#include "workspace/executor/transcript.h"
 #include "workspace/executor/variables.h"
 
 #include <errno.h>
@@ -78,6 +80,36 @@ sf_status sf_executor_plan(struct sf_executor *executor, struct sf_plan *plan)
         return err->code;
     struct sf_strings more = sf_arguments_of(arena, spec->apply_args, SF_ARGUMENT_PLANNING);
     return call_plan(executor, joined(arena, arguments, more), plan);
+}
+
+static sf_status call_show(struct sf_executor *executor, const char *format, struct sf_buf *output)
+{
+    struct sf_tool_call show = {"PlanFailed",
+                                SF_WORDS("show", format, sf_tool_path(executor, "run", "plan")),
+                                .output = output};
+    return sf_call_tool(executor, &show);
+}
+
+sf_status sf_executor_digest_plan(struct sf_executor *executor, const char **digest)
+{
+    struct sf_buf json = {0};
+    sf_status status = call_show(executor, "-json", &json);
+    *digest = sf_plan_digest(&executor->arena, sf_tool_json(&json));
+    sf_buf_free(&json);
+    if (status != SF_OK || *digest)
+        return status;
+    return sf_refuse(executor->setup.failure, "PlanFailed", "%s show -json printed no plan",
+                     executor->setup.settings->binary);
+}
+
+sf_status sf_executor_show_plan(struct sf_executor *executor, const char **text)
+{
+    struct sf_buf shown = {0}, *redacted = sf_tool_buffer(executor);
+    sf_status status = call_show(executor, "-no-color", &shown);
+    sf_tool_redact(executor, sf_buf_text(&shown), redacted);
+    sf_buf_free(&shown);
+    *text = sf_buf_text(redacted);
+    return status;
 }
 
 /* ---- Applying ---- */

@@ -10,8 +10,9 @@ enum {
     MAX_TEXT = 64 * 1024
 };
 
-static bool is_quotation(const char *line)
+bool sf_diagnostics_is_quotation(const char *line)
 {
+    line += strspn(line, " \t");
     size_t digits = strspn(line, "0123456789");
     bool is_source = digits > 0 && line[digits] == ':' && strchr(" \t", line[digits + 1]);
     return is_source || sf_has_prefix(line, "│") || sf_has_prefix(line, "├") ||
@@ -26,7 +27,7 @@ void sf_diagnostics_add(struct sf_diagnostics *diagnostics, const char *line)
         sf_buf_truncate(text, 0);
     }
     line += strspn(line, " \t");
-    if (*line == '\0' || is_quotation(line) || text->size >= MAX_TEXT)
+    if (*line == '\0' || sf_diagnostics_is_quotation(line) || text->size >= MAX_TEXT)
         return;
     if (text->size > 0)
         sf_buf_add_char(text, ' ');

@@ -13,6 +13,8 @@ struct sf_diagnostics {
 /* Takes one line. Once a line starts with "Error: ", what came before is dropped. Quoted source
  * lines and the values of variables are always dropped, since either can hold a secret. */
 void sf_diagnostics_add(struct sf_diagnostics *diagnostics, const char *line);
+/* True for a line of those two kinds. */
+bool sf_diagnostics_is_quotation(const char *line);
 
 /* If the error is that a process on `host` holds the state's lock, returns the lock's ID for the
  * caller to free(). Otherwise NULL. */

@@ -33,6 +33,10 @@ struct sf_executor_setup {
     struct sf_failure *failure;
     void (*measured)(int64_t peak_memory_bytes, void *user);
     void *user;
+    /* These two are optional, and must not block. The first gets the run's log, redacted, a line at
+     * a time. Once the second returns true, a step is interrupted and fails with SF_ECANCELLED. */
+    void (*said)(const char *line, void *user);
+    bool (*is_cancelled)(void *user);
 };
 
 struct sf_executor;
@@ -40,6 +44,8 @@ struct sf_executor;
 struct sf_executor *sf_executor_new(const struct sf_executor_setup *setup);
 /* Removes the module, the credentials and the plan, and leaves what init made. Accepts NULL. */
 void sf_executor_free(struct sf_executor *executor);
+/* What its steps have used so far. */
+int64_t sf_executor_cpu_ms(const struct sf_executor *executor);
 
 struct sf_layout {
     const char *commit;     /* of a module from git; otherwise NULL */
@@ -72,6 +78,10 @@ sf_status sf_executor_push(struct sf_executor *executor, const struct sf_buf *st
 
 /* Plans the spec, or its destruction if it is being deleted. */
 sf_status sf_executor_plan(struct sf_executor *executor, struct sf_plan *plan);
+/* Each of these reads the last plan from its file, and loads the providers to do so. The digest is
+ * of the changes and their values; see plan_digest.h. The text is for people, and is redacted. */
+sf_status sf_executor_digest_plan(struct sf_executor *executor, const char **digest);
+sf_status sf_executor_show_plan(struct sf_executor *executor, const char **text);
 
 struct sf_apply {
     /* The tool's state goes here: all of it with the built-in backend, which starts from what the

@@ -1,6 +1,7 @@
 #include "workspace/executor/progress.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -15,12 +16,17 @@ static bool is_creation(sf_value change)
 static void on_planned_change(struct sf_progress *progress, sf_value change)
 {
     struct sf_creations *creating = &progress->plan.creating;
+    const char *address = sf_json_string(progress->arena, sf_at(change, "/resource/addr"));
+    struct sf_planned_change *listed = sf_arena_alloc(progress->arena, 1, sizeof *listed);
+    *listed = (struct sf_planned_change){address,
+                                         sf_json_string(progress->arena, sf_at(change, "/action"))};
+    if (listed->address && listed->action)
+        DL_APPEND(progress->plan.changes, listed);
     if (!is_creation(change))
         return;
     if (creating->count++ == 0)
         creating->items =
             sf_arena_alloc(progress->arena, SF_MAX_LISTED_CREATIONS, sizeof *creating->items);
-    const char *address = sf_json_string(progress->arena, sf_at(change, "/resource/addr"));
     if (address && creating->listed < SF_MAX_LISTED_CREATIONS)
         creating->items[creating->listed++].address = address;
 }

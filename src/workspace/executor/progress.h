@@ -5,10 +5,17 @@
 #include "workspace/executor/diagnostics.h"
 #include "workspace/state/manifest.h"
 
+struct sf_planned_change {
+    const char *address;
+    const char *action; /* the tool's word: create, update, replace, delete, read, move, ... */
+    struct sf_planned_change *prev, *next;
+};
+
 struct sf_plan {
     bool has_changes;
     int64_t add, change, destroy;
-    struct sf_creations creating; /* a replacement counts */
+    struct sf_creations creating;      /* a replacement counts */
+    struct sf_planned_change *changes; /* of resources, in the tool's order */
 };
 
 /* Set the first two, and leave the rest zeroed. */

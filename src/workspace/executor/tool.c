@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "workspace/executor/files.h"
 #include "workspace/executor/memory.h"
+#include "workspace/executor/transcript.h"
 
 #include <string.h>
 
@@ -38,6 +39,11 @@ void sf_executor_free(struct sf_executor *executor)
     free((void *)executor->env.items);
     sf_arena_clear(&executor->arena);
     free(executor);
+}
+
+int64_t sf_executor_cpu_ms(const struct sf_executor *executor)
+{
+    return executor->cpu_ms;
 }
 
 /* ---- Files ---- */
@@ -114,12 +120,23 @@ struct supervision {
 
 static void on_stdout(const char *line, void *user)
 {
-    sf_progress_add(((struct supervision *)user)->progress, line);
+    const struct supervision *supervision = user;
+    if (supervision->progress)
+        sf_progress_add(supervision->progress, line);
+    sf_transcribe(supervision->executor, line);
 }
 
 static void on_stderr(const char *line, void *user)
 {
-    sf_diagnostics_add(&((struct supervision *)user)->executor->last.diagnostics, line);
+    struct sf_executor *executor = ((struct supervision *)user)->executor;
+    sf_diagnostics_add(&executor->last.diagnostics, line);
+    sf_transcribe(executor, line);
+}
+
+static bool is_cancelled(void *user)
+{
+    const struct sf_executor_setup *setup = &((struct supervision *)user)->executor->setup;
+    return setup->is_cancelled && setup->is_cancelled(setup->user);
 }
 
 static int64_t grace_ms(void *user)
@@ -155,10 +172,9 @@ static void explain(struct sf_executor *executor, const char *program,
                     const struct sf_tool_call *call, sf_status status)
 {
     struct sf_failure *failure = executor->setup.failure;
-    struct sf_buf *draft = sf_tool_buffer(executor), *said = sf_tool_buffer(executor);
-    sf_redact(&executor->setup.inputs->redactor,
-              without_directory(executor, sf_buf_text(&executor->last.diagnostics.text)), draft);
-    sf_redact(&executor->output_redactor, sf_buf_text(draft), said);
+    struct sf_buf *said = sf_tool_buffer(executor);
+    sf_tool_redact(
+        executor, without_directory(executor, sf_buf_text(&executor->last.diagnostics.text)), said);
     const char *text = sf_buf_text(said), *command = call->words[0];
     bool is_misused = sf_has_prefix(text, "Usage: ") || strstr(text, "command-line flags") ||
                       strstr(text, "command line arguments");
@@ -211,11 +227,12 @@ static sf_status execute(struct sf_executor *executor, const char *program,
         .directory = executor->directory,
         .output = call->output,
         .max_output = MAX_FILE_SIZE,
-        .on_stdout = call->progress ? on_stdout : NULL,
+        .on_stdout = call->output ? NULL : on_stdout,
         .on_stderr = on_stderr,
         .on_tick = on_tick,
         .timeout_ms = sf_max(executor->deadline_ms - sf_now_ms(), 1),
         .cancel_fd = sf_cancel_fd(executor->setup.rc),
+        .is_cancelled = is_cancelled,
         .patience_ms = PATIENCE_MS,
         .grace_ms = grace_ms,
         .user = &supervision,
@@ -224,6 +241,7 @@ static sf_status execute(struct sf_executor *executor, const char *program,
     sf_status status = sf_process_run(&process, &result, &failure->err);
     executor->last.exit_code = result.exit_code;
     executor->last.signal = result.signal;
+    executor->cpu_ms += result.cpu_ms;
     if (sf_blame(failure, call->reason, status) != SF_OK)
         explain(executor, program, call, status);
     return status;

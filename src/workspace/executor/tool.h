@@ -38,7 +38,7 @@ struct sf_executor {
     const char *state_file;            /* where the tool looks for that */
 
     struct sf_tool_outcome last;
-    int64_t peak_memory_bytes;
+    int64_t peak_memory_bytes, cpu_ms;
     /* Sensitive outputs, for errors only: a public output is often a part of a sensitive one. */
     struct sf_redactor output_redactor;
 };
@@ -53,7 +53,7 @@ struct sf_tool_call {
     struct sf_progress *progress; /* or NULL */
 };
 
-/* What the program said reaches nobody, except redacted in the failure. */
+/* What the program said reaches nobody, except redacted in the failure and the log. */
 sf_status sf_call_tool(struct sf_executor *executor, const struct sf_tool_call *call);
 sf_status sf_call_git(struct sf_executor *executor, const char *const *words,
                       struct sf_buf *output);
