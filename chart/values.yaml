@@ -1,4 +1,4 @@
-# Leave a setting empty to get the program's own default. docs/operations.md has examples.
+# Leave a setting empty to get the program's own default. docs/install.md has examples.
 
 image:
   # Build and push it from the Dockerfile; the Workspace controller needs its `tofu` target.
@@ -35,7 +35,7 @@ hookServers: {}
 files: {}
 
 # Where the shared shards may read and write Secrets. A Workspace keeps its state in them, so it
-# works only in these namespaces, which must exist.
+# works only in these namespaces, and in those that you grant later. A missing one is created.
 secrets:
   namespaces: [default]
   everywhere: false
@@ -106,8 +106,9 @@ shards:
   shutdownSeconds: 1200  # how long a stopping pod lets its reconciles finish
   serviceAccount: {create: true, name: "", annotations: {}}
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 2Gi}
+    requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 2Gi}
+    limits: {memory: 2Gi, ephemeral-storage: 20Gi}  # a pod that passes the second is evicted
+  sidecars: []  # containers that start before the shard, and stop after it
   extraArgs: []
   env: []
   volumes: []
@@ -123,14 +124,17 @@ webhook:
   # It serves this release's ring alone, or every ring in the cluster if ring.enabled is false.
   replicas: 2
   port: 9443
+  metricsPort: 8080
+  probePort: 8081
+  hostNetwork: false  # where the API server cannot reach pods; each node then has one replica at most
   maxMovesPerSecond:
   certManager:
     enabled: false  # otherwise the webhook makes and renews its own certificates
     issuerRef: {}  # default: a CA of the release's own
   extraRules: []  # RBAC rules for the resources and Leases of rings made outside the chart
   resources:
-    requests: {cpu: 20m, memory: 32Mi}
-    limits: {memory: 256Mi}
+    requests: {cpu: 20m, memory: 32Mi, ephemeral-storage: 64Mi}
+    limits: {memory: 256Mi, ephemeral-storage: 1Gi}
   extraArgs: []
   env: []
   podAnnotations: {}
@@ -139,6 +143,13 @@ webhook:
   tolerations: []
   affinity: {}
   priorityClassName: ""
+
+# docs/security.md says what the policies allow.
+networkPolicy:
+  enabled: false
+  metricsFrom: []  # the peers that may read metrics; default: any
+  egress: []  # rules for the shards; default: DNS, ports 443 and 6443, and the internet
+  extraEgress: []  # beside those: Redis, a database, a private git server
 
 # Both meet the restricted Pod Security profile. On OpenShift, set the three ids to null.
 podSecurityContext:

@@ -26,6 +26,8 @@ extern const struct sf_command sf_drain_command;
 extern const struct sf_command sf_undrain_command;
 extern const struct sf_command sf_validate_command;
 extern const struct sf_command sf_try_command;
+extern const struct sf_command sf_chart_keep_command;
+extern const struct sf_command sf_chart_stop_command;
 extern const struct sf_command sf_version_command;
 extern const struct sf_command sf_completion_command;
 

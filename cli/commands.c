@@ -8,20 +8,16 @@ const struct sf_command sf_workspace_group = {
     .summary = "See, approve and steer the runs of a Workspace",
 };
 
+static const struct sf_command chart_group = {
+    .name = "chart",
+    .summary = "What the Helm chart runs beside the shards and the webhook",
+};
+
 const struct sf_command *const sf_commands[] = {
-    &sf_run_command,
-    &sf_webhook_command,
-    &sf_status_command,
-    &sf_explain_command,
-    &sf_plan_command,
-    &sf_drain_command,
-    &sf_undrain_command,
-    &sf_workspace_group,
-    &sf_validate_command,
-    &sf_try_command,
-    &sf_version_command,
-    &sf_completion_command,
-    NULL,
+    &sf_run_command,        &sf_webhook_command, &sf_status_command,     &sf_explain_command,
+    &sf_plan_command,       &sf_drain_command,   &sf_undrain_command,    &sf_workspace_group,
+    &sf_validate_command,   &sf_try_command,     &chart_group,           &sf_chart_keep_command,
+    &sf_chart_stop_command, &sf_version_command, &sf_completion_command, NULL,
 };
 
 const char *sf_command_word_in(const struct sf_command *command, const char *group)

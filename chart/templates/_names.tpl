@@ -1,11 +1,25 @@
-{{/* The prefix of every object's name, short enough to leave room for a shard's. */}}
+{{/* The release's name as a DNS label. The hash keeps a.b apart from a-b. */}}
+{{- define "shardfleet.release" -}}
+{{- if contains "." .Release.Name -}}
+  {{- printf "%s-%s" (replace "." "-" .Release.Name | trunc 20) (sha256sum .Release.Name | trunc 6) -}}
+{{- else -}}
+  {{- .Release.Name -}}
+{{- end -}}
+{{- end }}
+
+{{/* The prefix of every object's name. It leaves room for a shard's, and starts as a Service's must. */}}
 {{- define "shardfleet.name" -}}
-{{- $name := contains "shardfleet" .Release.Name | ternary .Release.Name (printf "%s-shardfleet" .Release.Name) -}}
+{{- $name := include "shardfleet.release" . -}}
+{{- if regexMatch "^[0-9]" $name -}}
+  {{- $name = print "shardfleet-" $name -}}
+{{- else if not (contains "shardfleet" $name) -}}
+  {{- $name = print $name "-shardfleet" -}}
+{{- end -}}
 {{- $name | trunc 40 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "shardfleet.ring" -}}
-{{- .Values.ring.name | default .Release.Name -}}
+{{- .Values.ring.name | default (include "shardfleet.release" .) -}}
 {{- end }}
 
 {{- define "shardfleet.labelKey" -}}

@@ -84,3 +84,29 @@ Takes (list $ SHARDS).
   resourceNames: {{ toJson $names }}
 {{- end }}
 {{- end }}
+
+{{/*
+Binds a ClusterRole to the account of some shards, in a tenant's namespace or everywhere. One in a
+namespace is marked for the keeper. A namespace that is being deleted would refuse it.
+Takes (list $ NAMESPACE ROLE-NAME ACCOUNT SHARDS).
+*/}}
+{{- define "shardfleet.grant" }}
+{{- $ := first . }}
+{{- $namespace := index . 1 }}
+{{- $binding := include "shardfleet.binding" (list $ $namespace "ClusterRole" (index . 2) (index . 3)) | fromYaml }}
+{{- $isGoing := false }}
+{{- if $namespace }}
+  {{- $isGoing = lookup "v1" "Namespace" "" $namespace | dig "metadata" "deletionTimestamp" "" }}
+  {{- $_ := set $binding.metadata.labels "shardfleet.io/grant" (include "shardfleet.ring" $) }}
+  {{- $dedicated := list }}
+  {{- range last . }}{{ if .tenants }}{{ $dedicated = append $dedicated .name }}{{ end }}{{ end }}
+  {{- if eq (len $dedicated) (len (last .)) }}
+    {{- $users := printf "%s in (%s)" (include "shardfleet.labelKey" $) (join "," $dedicated) }}
+    {{- $_ := set $binding.metadata "annotations" (dict "shardfleet.io/used-by" $users) }}
+  {{- end }}
+{{- end }}
+{{- if not $isGoing }}
+---
+{{ toYaml $binding }}
+{{- end }}
+{{- end }}

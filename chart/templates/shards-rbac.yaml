@@ -76,14 +76,14 @@ metadata:
 
 {{- include "shardfleet.binding" (list $ "" "ClusterRole" (print $prefix ":ring") $account) }}
 {{- range $watched }}
-  {{- include "shardfleet.binding" (list $ . "ClusterRole" (print $prefix ":resources") $account) }}
+  {{- include "shardfleet.grant" (list $ . (print $prefix ":resources") $account $users) }}
   {{- if and $watchesSecrets (not (has "" $granted)) (not (has . $granted)) }}
     {{- fail "a controller watches Secrets in more namespaces than are granted; set secrets.everywhere, or give shards.namespaces and secrets.namespaces the same list" }}
   {{- end }}
 {{- end }}
 {{- if $secretRules }}
 {{- range $granted }}
-  {{- include "shardfleet.binding" (list $ . "ClusterRole" (print $prefix ":secrets") $account) }}
+  {{- include "shardfleet.grant" (list $ . (print $prefix ":secrets") $account $users) }}
 {{- end }}
 {{- end }}
 

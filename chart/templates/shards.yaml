@@ -2,14 +2,17 @@
 {{- $controllers := include "shardfleet.controllers" . | fromJsonArray }}
 {{- range $shard := include "shardfleet.shards" . | fromJsonArray }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: shard\nshardfleet.io/shard: %q" (include "shardfleet.selector" $) .name }}
+{{- $tokenPath := "/var/run/secrets/kubernetes.io/serviceaccount" }}
+{{- $hasOwnToken := contains $tokenPath (toJson .volumeMounts) }}
 {{- $tuning := deepCopy .tuning }}
 {{- if not $tuning.maxConcurrentReconciles }}{{ $_ := unset $tuning "maxConcurrentReconciles" }}{{ end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "shardfleet.labelledMetadata" (list $ .name (fromYaml $selector)) | nindent 2 }}
+  annotations: {shardfleet.io/replicas: {{ add1 .standbys | quote }}}
 spec:
-  replicas: {{ add1 .standbys }}
+  replicas: {{ include "shardfleet.replicas" (list $ .name (add1 .standbys)) }}
   # The new pod stands by until the old one lets go of the Lease, so a rollout moves no object.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -26,8 +29,12 @@ spec:
       # The extra minute is for an interrupted run to save its state.
       terminationGracePeriodSeconds: {{ add .shutdownSeconds 60 }}
       {{- include "shardfleet.pod" (list $ . $selector) | nindent 6 }}
-      {{- with include "shardfleet.hookSidecars" $ }}
-      initContainers: {{- . | indent 6 }}
+      {{- $sidecars := include "shardfleet.hookSidecars" $ | fromYamlArray }}
+      {{- range .sidecars }}
+        {{- $sidecars = append $sidecars (merge (dict "restartPolicy" "Always") . (dict "securityContext" (.securityContext | default $.Values.securityContext))) }}
+      {{- end }}
+      {{- with $sidecars }}
+      initContainers: {{- toYaml . | nindent 6 }}
       {{- end }}
       containers:
       - name: shard
@@ -48,6 +55,8 @@ spec:
         - --namespace={{ . }}
         {{- end }}
         - --graceful-shutdown-timeout={{ int .shutdownSeconds }}s
+        - --metrics-bind-address=:8080
+        - --health-probe-bind-address=:8081
         {{- include "shardfleet.commonArgs" $ | nindent 8 }}
         {{- include "shardfleet.flags" (list "" $tuning) | indent 8 }}
         {{- range $controllers }}
@@ -75,11 +84,17 @@ spec:
         volumeMounts:
         - {name: config, mountPath: /etc/shardfleet, readOnly: true}
         - {name: tmp, mountPath: /tmp}
+        - {name: shardfleet-work, mountPath: /var/lib/shardfleet}
+        {{- if not $hasOwnToken }}
+        - {name: shardfleet-token, mountPath: {{ $tokenPath }}, readOnly: true}
+        {{- end }}
         {{- with .volumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
       volumes:
       - name: config
         configMap: {name: {{ $prefix }}-config, defaultMode: 365}  # 0555, for hooks
       - {name: tmp, emptyDir: {}}
+      - {name: shardfleet-work, emptyDir: {}}
+      - {{ include "shardfleet.tokenVolume" (add .shutdownSeconds 60) | indent 8 | trim }}
       {{- with .volumes }}{{ toYaml . | nindent 6 }}{{ end }}
 {{- if .standbys }}
 ---

@@ -12,7 +12,7 @@
   {{- fail "the chart's shards speak only ring.protocol=Native; set shards.shared=0" }}
 {{- end }}
 
-{{- $taken := list "webhook" "shared" }}
+{{- $taken := list "webhook" "shared" "grant-keeper" }}
 {{- range $shards }}
   {{- if has .name $taken }}
     {{- fail (printf "shards.dedicated: the name %s is taken; choose another" .name) }}

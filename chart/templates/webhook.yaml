@@ -1,13 +1,21 @@
 {{- $name := printf "%s-webhook" (include "shardfleet.name" .) }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: webhook" (include "shardfleet.selector" .) }}
 {{- with .Values.webhook }}
+{{- $metricsPort := .metricsPort | default 8080 | int }}
+{{- $probePort := .probePort | default 8081 | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "shardfleet.metadata" (list $ "webhook") | nindent 2 }}
+  annotations: {shardfleet.io/replicas: {{ int .replicas | quote }}}
 spec:
-  replicas: {{ int .replicas }}
+  replicas: {{ include "shardfleet.replicas" (list $ "webhook" .replicas) }}
   strategy:
+    {{- if .hostNetwork }}
+    # A new pod may need the old one's ports.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -18,6 +26,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if .hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "shardfleet.pod" (list $ . $selector) | nindent 6 }}
       containers:
       - name: webhook
@@ -34,6 +46,8 @@ spec:
         {{- if .certManager.enabled }}
         - --cert-dir=/etc/shardfleet/tls
         {{- end }}
+        - --metrics-bind-address=:{{ $metricsPort }}
+        - --health-probe-bind-address=:{{ $probePort }}
         {{- include "shardfleet.commonArgs" $ | nindent 8 }}
         {{- include "shardfleet.flags" (list "" (pick . "maxMovesPerSecond")) | indent 8 }}
         {{- range .extraArgs }}
@@ -44,8 +58,8 @@ spec:
         {{- end }}
         ports:
         - {name: admission, containerPort: {{ int .port }}}
-        - {name: metrics, containerPort: 8080}
-        - {name: probes, containerPort: 8081}
+        - {name: metrics, containerPort: {{ $metricsPort }}}
+        - {name: probes, containerPort: {{ $probePort }}}
         {{- include "shardfleet.container" (list $ .) | nindent 8 }}
         # Keep answering until the Service has stopped sending requests here.
         lifecycle:

@@ -76,7 +76,9 @@ void release_install(const char *values)
 
 void release_uninstall(void)
 {
-    helm_ok(ARGV("uninstall", test_namespace(), "--namespace", test_namespace()), NULL);
+    /* No node would run the hook's Job. */
+    helm_ok(ARGV("uninstall", test_namespace(), "--namespace", test_namespace(), "--no-hooks"),
+            NULL);
 }
 
 const char *release_object(const char *suffix)

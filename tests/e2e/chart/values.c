@@ -180,3 +180,53 @@ Test(values, contradictions_are_refused_with_a_remedy)
     assert_refused("shards: {serviceAccount: {create: false}}", "set serviceAccount.name");
     assert_refused("monitoring: {alerts: {enabled: true}}", "podMonitor.enabled");
 }
+
+Test(values, the_token_outlasts_the_shutdown_even_just_before_its_renewal)
+{
+    sf_value pod = sf_at(find_object(render("shards: {shutdownSeconds: 7200}"), "Deployment", "-0"),
+                         "/spec/template/spec");
+    int64_t life_s = 0;
+    SF_EACH (volume, sf_at(pod, "/volumes"))
+        life_s += sf_to_int(
+            sf_at(volume.value, "/projected/sources/0/serviceAccountToken/expirationSeconds"), 0);
+    cr_assert_gt(life_s / 5, sf_to_int(sf_at(pod, "/terminationGracePeriodSeconds"), INT64_MAX));
+    cr_assert(text_contains(json_text(pod, "/containers/0/volumeMounts"), "io/serviceaccount"));
+}
+
+Test(values, sidecars_are_restricted_and_outlive_the_shard)
+{
+    sf_value objects = render("shards:\n"
+                              "  sidecars: [{name: proxy, image: proxy}]\n"
+                              "  dedicated: [{name: acme, tenants: [a], sidecars: []}]\n"
+                              "hookServers: {hook: {image: hook}}\n");
+    const char *path = "/spec/template/spec/initContainers";
+    sf_value proxy = sf_at(sf_at(find_object(objects, "Deployment", "shard-0"), path), "/1");
+    cr_assert(json_is(proxy, "/name", "proxy") && json_is(proxy, "/restartPolicy", "Always"));
+    cr_assert(json_is(proxy, "/securityContext/allowPrivilegeEscalation", "false"));
+    cr_assert_eq(sf_count(sf_at(find_object(objects, "Deployment", "acme"), path)), 1);
+}
+
+Test(values, a_webhook_on_the_hosts_network_frees_its_ports_before_it_is_replaced)
+{
+    sf_value objects = render("webhook: {hostNetwork: true, metricsPort: 9080, probePort: 9081}");
+    sf_value webhook = find_object(objects, "Deployment", "webhook");
+    cr_assert(json_is(webhook, "/spec/template/spec/hostNetwork", "true"));
+    cr_assert(json_is(webhook, "/spec/strategy/rollingUpdate/maxSurge", "0"));
+    assert_has_argument(arguments_of(objects, "webhook"), "--metrics-bind-address=:9080");
+    assert_has_argument(arguments_of(objects, "webhook"), "--health-probe-bind-address=:9081");
+    cr_assert_not(text_contains(json_text(webhook, ""), "808"));
+}
+
+Test(values, network_policies_come_only_when_asked_for)
+{
+    cr_assert_not(sf_is_set(find_object(render(""), "NetworkPolicy", "")));
+    sf_value policy = find_object(render("networkPolicy:\n"
+                                         "  enabled: true\n"
+                                         "  metricsFrom: [{podSelector: {matchLabels: {a: b}}}]\n"
+                                         "  extraEgress: [{ports: [{port: 6379}]}]\n"),
+                                  "NetworkPolicy", "shards");
+    cr_assert_eq(sf_count(sf_at(policy, "/spec/ingress")), 1);
+    cr_assert(json_is(policy, "/spec/ingress/0/from/0/podSelector/matchLabels/a", "b"));
+    cr_assert(text_contains(json_text(policy, "/spec/egress/2/to/0/ipBlock/except"), "169.254."));
+    cr_assert(json_is(policy, "/spec/egress/3/ports/0/port", "6379"));
+}

@@ -1,0 +1,122 @@
+/* shardfleet chart stop: ends shards while they still have the rights to save what they are doing.
+ * Helm runs it before it takes those rights away. */
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/chart/grant.h"
+#include "cli/operator.h"
+
+enum {
+    LOOK_MS = 200
+};
+
+static const struct sf_resource deployments = {"apps/v1", "apps", "deployments", "Deployment",
+                                               .namespaced = true};
+static const struct sf_resource pods = {"v1", "", "pods", "Pod", .namespaced = true};
+static const struct sf_resource grants = {SF_GRANT_API_VERSION, "rbac.authorization.k8s.io",
+                                          SF_GRANT_RESOURCE, "RoleBinding", .namespaced = true};
+
+struct settings {
+    const char *ring;
+};
+
+static const struct sf_flag flags[] = {
+    {.name = "release-grants-of",
+     .type = SF_FLAG_STRING,
+     .offset = offsetof(struct settings, ring),
+     .placeholder = "RING",
+     .help = "Afterwards, stop keeping this ring's RoleBindings."},
+    {0},
+};
+
+/* What the arguments select. */
+static sf_status list(struct sf_task *task, const struct sf_resource *resource,
+                      struct sf_arena *arena, sf_objects *found)
+{
+    struct sf_query query = {resource, task->arguments.items[0], task->arguments.items[1], true};
+    return sf_console_list(task->console, &query, arena, found, &task->err);
+}
+
+static sf_status write_to(struct sf_task *task, const sf_object *object,
+                          struct sf_kube_request request)
+{
+    request.namespace_name = sf_namespace(object);
+    request.name = sf_name(object);
+    const sf_object *reply;
+    sf_status status = sf_console_call(task->console, &request, &task->arena, &reply, &task->err);
+    return status == SF_ENOTFOUND ? SF_OK : status;
+}
+
+static sf_status delete_deployments(struct sf_task *task)
+{
+    sf_objects found;
+    sf_status status = list(task, &deployments, &task->arena, &found);
+    for (size_t i = 0; status == SF_OK && i < found.count; i++)
+        status = write_to(task, found.items[i], (struct sf_kube_request){SF_DELETE, &deployments});
+    return status;
+}
+
+static sf_status await_pods(struct sf_task *task)
+{
+    sf_status status = SF_OK;
+    for (size_t left = SIZE_MAX; status == SF_OK && left > 0;) {
+        struct sf_arena arena = {0};
+        sf_objects found = {0};
+        status = list(task, &pods, &arena, &found);
+        if (found.count > 0 && found.count != left)
+            fprintf(stderr, "waiting for %s and %zu more\n", sf_name(found.items[0]),
+                    found.count - 1);
+        left = found.count;
+        sf_arena_clear(&arena);
+        if (status == SF_OK && left > 0)
+            status = sf_console_pause(task->console, LOOK_MS, &task->err);
+    }
+    return status;
+}
+
+static sf_status release_grants(struct sf_task *task, const char *ring)
+{
+    struct sf_query query = {&grants, NULL,
+                             sf_arena_format(&task->arena, SF_GRANT_LABEL "=%s", ring), true};
+    struct sf_kube_request patch = {
+        SF_STRATEGIC_PATCH, &grants,
+        .body = SF_JSON("{\"metadata\": {\"$deleteFromPrimitiveList/finalizers\": "
+                        "[\"" SF_GRANT_FINALIZER "\"]}}")};
+    sf_objects found;
+    sf_status status = sf_console_list(task->console, &query, &task->arena, &found, &task->err);
+    for (size_t i = 0; status == SF_OK && i < found.count; i++) {
+        if (sf_has_finalizer(found.items[i], SF_GRANT_FINALIZER))
+            status = write_to(task, found.items[i], patch);
+    }
+    return status;
+}
+
+static int act(struct sf_task *task)
+{
+    const struct settings *settings = task->settings;
+    /* Either would mean all. */
+    if (sf_is_empty(task->arguments.items[0]) || sf_is_empty(task->arguments.items[1])) {
+        sf_fail(&task->err, SF_EINVAL, "the namespace and the selector must not be empty");
+        return SF_EXIT_USAGE;
+    }
+    if (delete_deployments(task) != SF_OK || await_pods(task) != SF_OK ||
+        (settings->ring && release_grants(task, settings->ring) != SF_OK))
+        return SF_EXIT_FAILURE;
+    sf_page_line(&task->page, SF_GOOD, "Every pod has ended.");
+    return 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings;
+    struct sf_operation operation = {&sf_chart_stop_command, .least_arguments = 2,
+                                     .most_arguments = 2, .settings = &settings, .act = act};
+    return sf_operate(&operation, argc, argv);
+}
+
+const struct sf_command sf_chart_stop_command = {
+    .name = "chart stop",
+    .arguments = "NAMESPACE SELECTOR",
+    .summary = "Delete Deployments, and wait until their pods have ended",
+    .flags = (const struct sf_flag *const[]){flags, sf_cluster_flags, NULL},
+    .run = run,
+};
