@@ -25,15 +25,15 @@ begin_image() {
     add_program "$tools/nodes/bin/busybox"
 }
 
-# finish_image NAME ENTRYPOINT-JSON
+# finish_image NAME ENTRYPOINT-JSON. A sanitized build's usual quarantine would pass a pod's limit.
 finish_image() (
     cd "$dir/image" || exit
     tar --create --file layer.tar --owner 0 --group 0 --directory tree .
     jq --null-input --argjson entrypoint "$2" --arg architecture "$(dpkg --print-architecture)" \
         --arg layer "sha256:$(openssl dgst -sha256 -r layer.tar | cut -d' ' -f1)" '{
             os: "linux", $architecture, rootfs: {type: "layers", diff_ids: [$layer]},
-            config: {Entrypoint: $entrypoint, User: "65532:65532", Env: ["PATH=/usr/bin"]}}' \
-        >config.json
+            config: {Entrypoint: $entrypoint, User: "65532:65532",
+                Env: ["PATH=/usr/bin", "ASAN_OPTIONS=quarantine_size_mb=8"]}}' >config.json
     jq --null-input --arg name "$1" \
         '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >manifest.json
     tar --create manifest.json config.json layer.tar

@@ -67,7 +67,7 @@ void apiserver_start(void)
 const char *cluster_file(const char *name)
 {
     const char *directory = private_directory ? private_directory : shared_directory;
-    if (!file_exists(textf("%s/kube-apiserver.flags", directory)))
+    if (!file_exists(textf("%s/server", directory)))
         test_fail("this test needs a control plane; run it under scripts/control-plane exec");
     return textf("%s/%s", directory, name);
 }

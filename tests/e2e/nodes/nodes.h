@@ -1,0 +1,60 @@
+/* What the tests on real nodes share. They run inside the network of scripts/cluster, whose API
+ * server is the one behind api.h, kubectl and helm.
+ *
+ *     NODES_SUITE(widgets);
+ *
+ *     Test(widgets, are_made)
+ *     {
+ *         chart_install("shards: {shared: 1}");
+ *         create_workspace("first", cloud_resource("first"), NULL);
+ *         EVENTUALLY(is_synced("first"));
+ *     }
+ */
+#ifndef NODES_NODES_H
+#define NODES_NODES_H
+
+#include "support/e2e.h"
+#include "support/workspaces.h"
+
+#define PODS NAMESPACES "/%s/pods"
+#define IMAGE "localhost/shardfleet" /* its tag "dev" has this build, OpenTofu and BusyBox */
+
+/* ---- The cluster ---- */
+
+#define NODES_SUITE(name) E2E_SUITE(name, .init = cluster_share)
+void cluster_share(void);
+/* Waits until no other test runs, and keeps it so: for one that disturbs a node. Call it first. */
+void cluster_take(void);
+
+/* Gives the nodes IMAGE:tag, which has these programs in /usr/bin in place of this build. */
+void image_load(const char *tag, const char *const *programs);
+
+/* Has the namespace's pods logged if the test fails, and checked for a sanitizer's report. */
+void follow_pods(const char *namespace);
+/* The first pod that the label selector finds and that is not stopping, or a missing value. */
+sf_value find_pod(const char *namespace, const char *selector);
+
+/* ---- The chart ---- */
+
+/* The name of this test's release, of its namespace and of its ring. */
+const char *chart_release(void);
+/* Installs or upgrades, and waits until the ring is ready. `values` go on top of: this build, two
+ * shards, one webhook, short Leases, and test_namespace() as the one tenant. */
+void chart_install(const char *values);
+/* A namespace that the ring covers, under the restricted profile. It is granted nothing. */
+const char *new_tenant(void);
+/* The shard label of the object at that path. */
+const char *shard_of(const char *path);
+sf_value shard_pod(const char *shard);
+
+/* ---- A cloud for modules to make things in: a web server of the test's ---- */
+
+/* A resource whose creation begins, and then lasts until cloud_finish(). */
+const char *cloud_slow_resource(const char *name);
+void cloud_finish(const char *name);
+const char *cloud_resource(const char *name);
+/* How often its creation has begun, and how often it has been destroyed. */
+int cloud_creations(const char *name);
+int cloud_destructions(const char *name);
+
+#endif
