@@ -3,8 +3,8 @@
 #ifndef SF_WEBHOOK_AUTHORITY_H
 #define SF_WEBHOOK_AUTHORITY_H
 
+#include "base/x509.h"
 #include "kube/client.h"
-#include "webhook/x509.h"
 
 struct sf_authority;
 

@@ -2,7 +2,7 @@
 #ifndef SF_WEBHOOK_CERT_DIR_H
 #define SF_WEBHOOK_CERT_DIR_H
 
-#include "webhook/x509.h"
+#include "base/x509.h"
 
 /* Reads the files without checking them. With no ca.crt, the end of the chain is what to trust. */
 sf_status sf_cert_dir_read(const char *directory, struct sf_keypair *pair, struct sf_error *err);

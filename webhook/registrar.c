@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/x509.h"
 #include "kube/informer.h"
 #include "kube/object.h"
-#include "webhook/x509.h"
 
 #include <string.h>
 

@@ -8,7 +8,7 @@
 #define SF_WEBHOOK_ROTATION_H
 
 #include "base/buf.h"
-#include "webhook/x509.h"
+#include "base/x509.h"
 
 enum {
     SF_ROTATION_SETTLE_S = 3,    /* for every API server to have seen a registration */

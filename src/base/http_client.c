@@ -96,6 +96,27 @@ void sf_http_cancel(struct sf_http_transfer *transfer)
     recycle(transfer);
 }
 
+static void set_paused(struct sf_http_transfer *transfer, int direction, bool paused)
+{
+    struct sf_http_progress *progress = &transfer->progress;
+    if (progress->finished || ((progress->paused & direction) != 0) == paused)
+        return;
+    progress->paused ^= direction;
+    curl_easy_pause(transfer->easy, progress->paused);
+    if (!paused)
+        sf_timer_at(&client_of(transfer)->timer, 0);
+}
+
+void sf_http_pause(struct sf_http_transfer *transfer, bool paused)
+{
+    set_paused(transfer, CURLPAUSE_RECV, paused);
+}
+
+void sf_http_send_more(struct sf_http_transfer *transfer)
+{
+    set_paused(transfer, CURLPAUSE_SEND, false);
+}
+
 /* ---- Reporting to callers. ---- */
 
 static void report_end(struct sf_http_transfer *transfer)
@@ -111,6 +132,7 @@ static void report_end(struct sf_http_transfer *transfer)
 /* The callback may cancel the transfer, so the bytes are taken from it first. */
 static void report_bytes(struct sf_http_transfer *transfer)
 {
+    sf_http_send_more(transfer); /* see watch_socket() */
     struct sf_buf bytes = transfer->reply;
     struct sf_http_client *client = client_of(transfer);
     transfer->reply = client->spare_bytes;
@@ -207,13 +229,17 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void
     struct watched_socket *watched = socket_user;
     if (watched)
         unwatch(client, watched);
-    if (what == CURL_POLL_REMOVE)
+    struct sf_http_transfer *transfer = sf_http_transfer_of(easy);
+    if (what == CURL_POLL_REMOVE) {
+        /* The server has closed, but libcurl ends no transfer while its sending is paused. */
+        if (transfer && transfer->progress.streaming && transfer->progress.paused == CURLPAUSE_SEND)
+            sf_http_transfer_note_news(transfer);
         return 0;
+    }
     watched = SF_NEW(struct watched_socket);
     int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
     ev_io_init(&watched->io, on_ready, fd, events);
     watched->io.data = client;
-    const struct sf_http_transfer *transfer = sf_http_transfer_of(easy);
     watched->bulk = transfer && transfer->fetch.bulk;
     sf_timer_init(&watched->rest, client->loop, on_rested, watched);
     ev_io_start(sf_loop_ev(client->loop), &watched->io);

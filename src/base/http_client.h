@@ -4,6 +4,7 @@
 #define SF_BASE_HTTP_CLIENT_H
 
 #include "base/error.h"
+#include "base/http_header.h"
 
 struct sf_loop;
 struct sf_http_client;
@@ -58,6 +59,7 @@ struct sf_http_fetch {
     /* A request whose reused connection dies before any reply is sent again on a new one, unless
      * this is set. */
     bool at_most_once;
+    bool any_code; /* `received` gets the body of every response, and not only of a 2xx */
 
     /* Optional. Asked once there is a connection; false gives SF_ECANCELLED. It must not call
      * this client. */
@@ -65,6 +67,10 @@ struct sf_http_fetch {
     /* Optional. Gets the body of a 2xx response as it arrives, in place of `done`. The first call
      * comes with the headers, so its size may be 0. */
     void (*received)(void *user, const char *bytes, size_t size);
+    /* Optional, for a request with an Upgrade header and no body. A 101 then goes to `received`,
+     * and what this gives is sent as it is: it returns a size, 0 for the end, or -1 for nothing
+     * until sf_http_send_more(). It must not call this client. */
+    int64_t (*more)(void *user, char *out, size_t capacity);
     void (*done)(void *user, const struct sf_http_result *result);
     void *user;
 };
@@ -75,5 +81,13 @@ struct sf_http_transfer *sf_http_start(struct sf_http_client *client,
                                        const struct sf_http_fetch *fetch);
 /* Ends a transfer with no callback. Safe from a callback, and accepts NULL. */
 void sf_http_cancel(struct sf_http_transfer *transfer);
+
+/* These are for a transfer whose `received` has been called. */
+int sf_http_reply_code(const struct sf_http_transfer *transfer);
+void sf_http_each_reply_header(struct sf_http_transfer *transfer, sf_http_header_visitor *visit,
+                               void *user);
+/* Stops reading the reply, so that the server has to wait; or reads on. It never calls back. */
+void sf_http_pause(struct sf_http_transfer *transfer, bool paused);
+void sf_http_send_more(struct sf_http_transfer *transfer);
 
 #endif

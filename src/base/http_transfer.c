@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/proxy.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -40,7 +41,9 @@ static size_t on_header(const char *line, size_t one, size_t size, void *user)
     long code = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &code);
     transfer->progress.code = (int)code;
-    transfer->progress.streaming = transfer->fetch.received && code / 100 == 2;
+    bool wanted = transfer->fetch.any_code ? code >= 200 : code / 100 == 2;
+    wanted |= code == 101 && transfer->fetch.more;
+    transfer->progress.streaming = transfer->fetch.received && wanted;
     if (transfer->progress.streaming)
         sf_http_transfer_note_news(transfer);
     return size;
@@ -58,6 +61,18 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
     }
     sf_buf_add(&transfer->reply, bytes, size);
     return size;
+}
+
+static size_t on_more(char *out, size_t one, size_t capacity, void *user)
+{
+    (void)one;
+    struct sf_http_transfer *transfer = user;
+    int64_t size =
+        transfer->fetch.more ? transfer->fetch.more(transfer->fetch.user, out, capacity) : 0;
+    if (size >= 0)
+        return (size_t)size;
+    transfer->progress.paused |= CURLPAUSE_SEND;
+    return CURL_READFUNC_PAUSE;
 }
 
 /* libcurl takes a connection for alive while TLS's notice of its closing lies unread. */
@@ -114,6 +129,8 @@ struct sf_http_transfer *sf_http_transfer_new(struct sf_http_common *common)
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_more);
+    curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     sf_http_sockets_serve(&common->sockets, easy);
@@ -180,7 +197,13 @@ static void set_request(struct sf_http_transfer *transfer, const struct sf_http_
 {
     CURL *easy = transfer->easy;
     curl_easy_setopt(easy, CURLOPT_URL, fetch->url);
-    if (fetch->body) {
+    curl_easy_setopt(easy, CURLOPT_UPLOAD, 0L);
+    if (fetch->more) {
+        /* An upload of unknown size, without the chunks that would frame one. */
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        transfer->headers =
+            curl_slist_append(curl_slist_append(NULL, "Expect:"), "Transfer-Encoding:");
+    } else if (fetch->body) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, NULL);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)fetch->body_size);
         curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, fetch->body);
@@ -188,6 +211,7 @@ static void set_request(struct sf_http_transfer *transfer, const struct sf_http_
     } else {
         curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
     }
+    curl_easy_setopt(easy, CURLOPT_NOBODY, (long)sf_same(fetch->method, "HEAD"));
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, fetch->method);
     for (const char *const *header = fetch->headers; header && *header; header++)
         transfer->headers = curl_slist_append(transfer->headers, *header);
@@ -213,6 +237,21 @@ struct sf_http_transfer *sf_http_transfer_of(CURL *easy)
     char *transfer = NULL;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
     return (void *)transfer;
+}
+
+int sf_http_reply_code(const struct sf_http_transfer *transfer)
+{
+    return transfer->progress.code;
+}
+
+void sf_http_each_reply_header(struct sf_http_transfer *transfer, sf_http_header_visitor *visit,
+                               void *user)
+{
+    struct curl_header *header = NULL;
+    while ((header = curl_easy_nextheader(transfer->easy,
+                                          transfer->progress.code == 101 ? CURLH_1XX : CURLH_HEADER,
+                                          -1, header)))
+        visit(user, header->name, header->value);
 }
 
 /* ---- How it ended. ---- */

@@ -32,6 +32,7 @@ struct sf_http_transfer {
         bool sent;
         bool met_closed_connection; /* before anything was sent, so it can start again */
         bool streaming;             /* the reply goes to `received` */
+        int paused;                 /* CURLPAUSE_RECV and CURLPAUSE_SEND */
         bool has_news;
         bool finished;
         CURLcode outcome;

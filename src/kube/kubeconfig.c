@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SERVICE_ACCOUNT_DIRECTORY "/var/run/secrets/kubernetes.io/serviceaccount"
-
 /* The first mistake is kept, and later files are then skipped. */
 struct loader {
     struct sf_kubeconfig config;
@@ -131,7 +129,9 @@ sf_status sf_cluster_load(const char *path, const char *context, struct sf_clust
     if (sf_is_empty(path) && sf_is_empty(context) && sf_is_empty(getenv("KUBECONFIG")) &&
         !sf_is_empty(getenv("KUBERNETES_SERVICE_HOST"))) {
         struct sf_cluster *own = SF_NEW(struct sf_cluster);
-        sf_cluster_read_pod(own, SERVICE_ACCOUNT_DIRECTORY, &loader.err);
+        const char *moved = getenv(SF_SERVICE_ACCOUNT_VARIABLE);
+        sf_cluster_read_pod(own, sf_is_empty(moved) ? SF_SERVICE_ACCOUNT_DIRECTORY : moved,
+                            &loader.err);
         return finish(&loader, own, cluster, err);
     }
     return load_files(&loader, path, context, cluster, err);

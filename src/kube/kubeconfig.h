@@ -4,6 +4,10 @@
 
 #include "base/error.h"
 
+#define SF_SERVICE_ACCOUNT_DIRECTORY "/var/run/secrets/kubernetes.io/serviceaccount"
+/* Names the directory of a pod's service account, if that is mounted somewhere else. */
+#define SF_SERVICE_ACCOUNT_VARIABLE "SHARDFLEET_SERVICE_ACCOUNT_DIR"
+
 /* Clients on several threads may share one. It outlives them. */
 struct sf_cluster;
 

@@ -426,3 +426,13 @@ const char *sf_selector_only_value(const struct sf_selector *selector)
     const struct requirement *only = selector->count == 1 ? selector->requirements : NULL;
     return only && only->operation == OP_IN && only->value_count == 1 ? only->values[0] : NULL;
 }
+
+const char *sf_selector_first_value(const struct sf_selector *selector, const char *key)
+{
+    for (size_t i = 0; i < selector->count; i++) {
+        const struct requirement *requirement = &selector->requirements[i];
+        if (requirement->operation == OP_IN && sf_same(requirement->key, key))
+            return requirement->values[0];
+    }
+    return NULL;
+}

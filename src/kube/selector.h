@@ -24,6 +24,9 @@ const char *sf_selector_key(const struct sf_selector *selector, size_t index);
 /* The value, if the whole selector is one `key=value`; otherwise NULL. */
 const char *sf_selector_only_value(const struct sf_selector *selector);
 
+/* The first of the values that `key=...` or `key in (...)` allows; otherwise NULL. */
+const char *sf_selector_first_value(const struct sf_selector *selector, const char *key);
+
 bool sf_is_label_key(const char *text);
 bool sf_is_label_value(const char *text);
 

@@ -2,10 +2,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/x509.h"
 #include "support/e2e.h"
 #include "support/socket.h"
 #include "support/webhook.h"
-#include "webhook/x509.h"
 
 #include <string.h>
 

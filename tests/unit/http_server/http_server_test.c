@@ -4,9 +4,9 @@
 #include "base/listen.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/x509.h"
 #include "support/e2e.h"
 #include "support/socket.h"
-#include "webhook/x509.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

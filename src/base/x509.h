@@ -1,6 +1,6 @@
 /* Certificates and keys, as PEM text. Times are seconds since 1970. */
-#ifndef SF_WEBHOOK_X509_H
-#define SF_WEBHOOK_X509_H
+#ifndef SF_BASE_X509_H
+#define SF_BASE_X509_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "webhook/x509.h"
+#include "base/x509.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -146,7 +146,7 @@ static struct sf_keypair sign(X509 *certificate, EVP_PKEY *key, X509 *issuer, EV
 struct sf_keypair sf_x509_new_authority(int64_t now_s, int64_t lifetime_s)
 {
     /* Two authorities share a bundle during a renewal, and clients tell them apart by name. */
-    char *name = sf_format("shardfleet webhook CA %08x", (unsigned)sf_random());
+    char *name = sf_format("shardfleet CA %08x", (unsigned)sf_random());
     struct sf_validity validity = {now_s - sf_min(MAX_BACKDATING_S, lifetime_s / 10),
                                    now_s + lifetime_s};
     EVP_PKEY *key = EVP_EC_gen("P-256");
@@ -168,7 +168,7 @@ static bool is_ip_address(const char *host)
 struct sf_keypair sf_x509_issue(const struct sf_keypair *authority, const char *host)
 {
     EVP_PKEY *key = EVP_EC_gen("P-256");
-    X509 *certificate = draft(key, "shardfleet webhook", sf_x509_validity(authority->chain));
+    X509 *certificate = draft(key, "shardfleet", sf_x509_validity(authority->chain));
     char *name = sf_format("%s:%s", is_ip_address(host) ? "IP" : "DNS", host);
     extend(certificate, NID_subject_alt_name, name);
     free(name);
