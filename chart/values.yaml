@@ -16,6 +16,18 @@ controllers:
     concurrency: 0  # 0 inherits tuning.maxConcurrentReconciles
     workspace: {binary: tofu}
 
+# Serves the kinds of Crossplane's provider-terraform and provider-opentofu, with the settings of
+# controllers.workspace. docs/crossplane.md has the steps of a takeover.
+crossplane:
+  enabled: false
+  # Of tf.upbound.io, tf.m.upbound.io, opentofu.upbound.io and opentofu.m.upbound.io. By default,
+  # those that the cluster has or, with installCRDs, all.
+  groups: []
+  installCRDs: false  # for a cluster that has no such provider
+  secretsEverywhere: true  # as the provider has them; otherwise only in secrets.namespaces
+  stateNamespace: ""  # for the Secrets of cluster-scoped Workspaces; default: the release's
+  providerNamespace: ""  # where to look for a running provider; default: everywhere
+
 # Metacontroller's manifests to run, by any name: each an object, or a file's text from --set-file.
 # The ring's resources and the RBAC rules are derived from these too.
 manifests: {}

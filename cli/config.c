@@ -104,7 +104,9 @@ void sf_config_read_version(struct sf_field version, struct sf_hook_target *targ
 static void check_name(struct sf_field field, const char *name)
 {
     const struct sf_config *config = field.reader->config;
-    bool taken = config->workspaces && sf_same(config->workspaces->tuning.name, name);
+    bool taken = false;
+    for (size_t i = 0; i < config->workspace_count; i++)
+        taken = taken || sf_same(config->workspaces[i].tuning.name, name);
     for (size_t i = 0; i < config->hook_count; i++)
         taken = taken || sf_same(config->hooks[i].options.name, name);
     if (!sf_is_dns_label(name))
@@ -128,12 +130,17 @@ void sf_config_add_workspaces(struct sf_field name, const struct sf_workspace_op
 {
     struct sf_config *config = name.reader->config;
     check_name(name, options->tuning.name);
-    if (config->workspaces)
-        sf_field_fail(name, "%s already runs the Workspaces", config->workspaces->tuning.name);
-    if (name.reader->failed)
-        return;
-    config->workspaces = sf_arena_alloc(&config->arena, 1, sizeof *options);
-    *config->workspaces = *options;
+    for (size_t i = 0; i < config->workspace_count; i++) {
+        const struct sf_workspace_options *other = &config->workspaces[i];
+        if (other->api == options->api)
+            sf_field_fail(name, "%s already runs the Workspaces of %s", other->tuning.name,
+                          other->api->group);
+        if (other->memory_limit_bytes != options->memory_limit_bytes)
+            sf_field_fail(name, "the process has one memoryLimit; give the same as %s does",
+                          other->tuning.name);
+    }
+    if (!name.reader->failed)
+        config->workspaces[config->workspace_count++] = *options;
 }
 
 static void read_each(struct sf_field list, void (*read)(struct sf_field item))
@@ -189,13 +196,13 @@ sf_status sf_config_parse(struct sf_config *config, const char *path, const char
                                       .path = path,
                                       .directory = directory_of(path, &config->arena),
                                       .err = err};
-    size_t earlier = config->hook_count + (config->workspaces != NULL);
+    size_t earlier = config->hook_count + config->workspace_count;
     for (size_t i = 0; i < sf_yaml_count(yaml); i++) {
         sf_value document = sf_yaml_document(yaml, i);
         read_document((struct sf_field){&reader, "", document, document});
     }
     sf_value first = sf_yaml_document(yaml, 0);
-    if (config->hook_count + (config->workspaces != NULL) == earlier)
+    if (config->hook_count + config->workspace_count == earlier)
         sf_field_fail((struct sf_field){&reader, "", first, first},
                       "the file has no list of controllers, CompositeController or "
                       "DecoratorController");

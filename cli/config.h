@@ -16,8 +16,9 @@ enum {
 struct sf_config {
     struct sf_hook_spec *hooks;
     size_t hook_count;
-    struct sf_workspace_options *workspaces; /* NULL if no file asks for that controller */
-    struct sf_strings notes;                 /* on the documents that were skipped */
+    struct sf_workspace_options workspaces[SF_WORKSPACE_API_COUNT]; /* at most one for each API */
+    size_t workspace_count;
+    struct sf_strings notes; /* on the documents that were skipped */
     struct sf_arena arena;
 };
 

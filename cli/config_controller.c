@@ -205,20 +205,44 @@ static int64_t read_memory_size(struct sf_field field)
     return 0;
 }
 
+static const char *read_namespace(struct sf_field field)
+{
+    const char *name = sf_field_text(field);
+    if (*name && !sf_is_dns_label(name))
+        sf_field_fail(field, "\"%s\" cannot name a namespace", name);
+    return *name ? name : NULL;
+}
+
+static const struct sf_workspace_api *read_workspace_api(struct sf_field parent)
+{
+    if (!sf_is_set(parent.value))
+        return sf_workspace_apis;
+    struct sf_hook_resource resource = read_parent(parent);
+    struct sf_buf known = {0};
+    const struct sf_workspace_api *found = NULL;
+    for (size_t i = 0; i < SF_WORKSPACE_API_COUNT; i++) {
+        sf_buf_printf(&known, "%s%s", i ? ", " : "", sf_workspace_apis[i].api_version);
+        if (sf_same(resource.api_version, sf_workspace_apis[i].api_version))
+            found = &sf_workspace_apis[i];
+    }
+    if (!found || !sf_same(resource.resource, SF_WORKSPACE_RESOURCE))
+        sf_field_fail(parent, "must be %s when there is a workspace section, in one of %s",
+                      SF_WORKSPACE_RESOURCE, known.data);
+    sf_buf_free(&known);
+    return found ? found : sf_workspace_apis;
+}
+
 static void read_workspace_controller(struct sf_field entry)
 {
     SF_FIELD_KEYS(entry, COMMON_KEYS, "workspace");
-    struct sf_workspace_options options = {.tuning = read_options(entry)};
-    struct sf_field parent = sf_field_at(entry, "for");
-    if (sf_is_set(parent.value)) {
-        struct sf_hook_resource resource = read_parent(parent);
-        if (!sf_same(resource.api_version, SF_WORKSPACE_API_VERSION) ||
-            !sf_same(resource.resource, SF_WORKSPACE_RESOURCE))
-            sf_field_fail(parent, "must be %s in %s when there is a workspace section",
-                          SF_WORKSPACE_RESOURCE, SF_WORKSPACE_API_VERSION);
-    }
+    struct sf_workspace_options options = {.tuning = read_options(entry),
+                                           .api = read_workspace_api(sf_field_at(entry, "for"))};
     struct sf_field settings = sf_field_at(entry, "workspace");
-    SF_FIELD_KEYS(settings, "binary", "passEnv", "memoryLimit");
+    SF_FIELD_KEYS(settings, "binary", "passEnv", "memoryLimit", "stateNamespace",
+                  "providerNamespace", "trustProviderConfigs");
+    options.state_namespace = read_namespace(sf_field_at(settings, "stateNamespace"));
+    options.provider_namespace = read_namespace(sf_field_at(settings, "providerNamespace"));
+    options.trusts_configs = sf_field_bool(sf_field_at(settings, "trustProviderConfigs"));
     struct sf_field binary = sf_field_at(settings, "binary");
     options.binary = sf_is_set(binary.value) ? read_program(binary) : NULL;
     read_pass_env(sf_field_at(settings, "passEnv"), &options);

@@ -81,10 +81,12 @@ void sf_needs_add_ring(const struct sf_config *config, struct sf_fleet_names nam
         if (!config->hooks[i].options.singleton)
             append_once(resources, entry_with_children(config, &config->hooks[i].options, &arena));
     }
-    const sf_controller_options workspaces = {.api_version = SF_WORKSPACE_API_VERSION,
+    for (size_t i = 0; i < config->workspace_count; i++) {
+        const sf_controller_options parent = {.api_version = config->workspaces[i].api->api_version,
                                               .resource = SF_WORKSPACE_RESOURCE};
-    if (config->workspaces && !config->workspaces->tuning.singleton)
-        append_once(resources, entry_with_children(config, &workspaces, &arena));
+        if (!config->workspaces[i].tuning.singleton)
+            append_once(resources, entry_with_children(config, &parent, &arena));
+    }
 
     sf_doc *ring = new_object("shardfleet.io/v1alpha1", "ShardRing", NULL, names.name, &arena);
     sf_set_string(ring, "/spec/leaseNamespace", names.namespace_name);
@@ -162,10 +164,29 @@ static void allow_hook_controller(struct rbac *rbac, const struct sf_hook_spec *
     }
 }
 
-static void allow_workspaces(struct rbac *rbac)
+static void allow_configs(struct rbac *rbac, const struct sf_workspace_api *api,
+                          const char *resource)
 {
-    allow_parent(rbac, SF_WORKSPACE_API_VERSION, SF_WORKSPACE_RESOURCE, false);
-    allow(rbac, (struct grant){"shardfleet.io", "providerconfigs", READ});
+    if (api->provider)
+        allow_parent(rbac, api->api_version, resource, false);
+    else
+        allow(rbac, (struct grant){api->group, resource, READ});
+}
+
+static void allow_workspaces(struct rbac *rbac, const struct sf_workspace_options *options)
+{
+    const struct sf_workspace_api *api = options->api;
+    allow_parent(rbac, api->api_version, SF_WORKSPACE_RESOURCE, false);
+    allow_configs(rbac, api, SF_CONFIG_RESOURCE);
+    if (api->is_namespaced)
+        allow_configs(rbac, api, SF_CLUSTER_CONFIG_RESOURCE);
+    if (api->provider) {
+        const char *where = options->provider_namespace;
+        allow(rbac, (struct grant){"", "pods", "\"list\"", where});
+        allow(rbac, (struct grant){"coordination.k8s.io", "leases", "\"list\"", where});
+        allow(rbac, (struct grant){"source.toolkit.fluxcd.io", "gitrepositories", READ});
+        allow(rbac, (struct grant){"source.toolkit.fluxcd.io", "ocirepositories", READ});
+    }
     allow(rbac, (struct grant){"", "configmaps", READ});
     allow(rbac, (struct grant){"", "secrets", READ ",\"create\",\"patch\",\"delete\""});
     /* For a module whose own backend is "kubernetes". */
@@ -206,8 +227,8 @@ void sf_needs_add_rbac(const struct sf_config *config, struct sf_fleet_names nam
             *dot = '\0';
         allow(&rbac, (struct grant){dot ? dot + 1 : "", resource, READ});
     }
-    if (config->workspaces)
-        allow_workspaces(&rbac);
+    for (size_t i = 0; i < config->workspace_count; i++)
+        allow_workspaces(&rbac, &config->workspaces[i]);
     allow(&rbac, (struct grant){"", "events", "\"create\",\"patch\""});
     allow(&rbac, (struct grant){"shardfleet.io", "shardrings", READ});
     allow(&rbac, (struct grant){"coordination.k8s.io", "leases",

@@ -37,10 +37,10 @@ static sf_status add_controllers(sf_manager *manager, void *user, struct sf_erro
         SF_INFO(config->notes.items[i]);
     for (size_t i = 0; i < config->hook_count; i++)
         SF_PUSH(run->hooks, run->hook_count, sf_hook_controller_add(manager, &config->hooks[i]));
-    const struct sf_workspace_options *workspaces =
-        run->paths.count ? config->workspaces : &default_workspaces;
-    if (workspaces)
-        run->workspaces = sf_workspaces_add(manager, workspaces);
+    for (size_t i = 0; i < config->workspace_count; i++)
+        run->workspaces = sf_workspaces_add(manager, &config->workspaces[i], run->workspaces);
+    if (!run->paths.count)
+        run->workspaces = sf_workspaces_add(manager, &default_workspaces, NULL);
     return SF_OK;
 }
 

@@ -97,8 +97,8 @@ static void list_controllers(struct sf_task *task, const struct sf_config *confi
     sf_doc *doc = sf_json_doc(&task->arena);
     for (size_t i = 0; i < config->hook_count; i++)
         sf_set_string(doc, "/controllers/-", config->hooks[i].options.name);
-    if (config->workspaces)
-        sf_set_string(doc, "/controllers/-", config->workspaces->tuning.name);
+    for (size_t i = 0; i < config->workspace_count; i++)
+        sf_set_string(doc, "/controllers/-", config->workspaces[i].tuning.name);
     if (task->json) {
         sf_task_add_json(task, doc);
         return;

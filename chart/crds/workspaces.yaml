@@ -153,10 +153,14 @@ spec:
                   applyArgs: *arguments
                   destroyArgs: *arguments
               providerConfigRef:
-                description: A ProviderConfig in this namespace. By default "default", if it exists.
+                description: By default the ProviderConfig "default" of this namespace, if it exists.
                 type: object
                 required: [name]
                 properties:
+                  kind:
+                    description: ProviderConfig by default, which is one of this namespace.
+                    type: string
+                    enum: [ProviderConfig, ClusterProviderConfig]
                   name: *objectName
               writeConnectionSecretToRef:
                 description: A Secret that gets every output, the sensitive ones too.

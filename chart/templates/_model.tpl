@@ -8,7 +8,7 @@
     {{- $controllers = append $controllers (set (omit $controller "enabled") "name" $name) -}}
   {{- end -}}
 {{- end -}}
-{{- toJson $controllers -}}
+{{- toJson (concat $controllers (include "shardfleet.crossplaneControllers" . | fromJsonArray)) -}}
 {{- end }}
 
 {{/* The group of an {apiVersion, resource}. */}}
@@ -40,12 +40,14 @@
 {{- define "shardfleet.shards" -}}
 {{- $prefix := include "shardfleet.name" . -}}
 {{- $defaults := set (omit .Values.shards "shared" "dedicated") "tuning" .Values.tuning -}}
+{{- $crossplane := .Values.crossplane | default dict -}}
+{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled $crossplane.secretsEverywhere) -}}
 {{- $shards := list -}}
 
 {{- range until (int .Values.shards.shared) -}}
   {{- $shard := set (deepCopy $defaults) "name" (printf "shard-%d" .) -}}
   {{- $_ := set $shard "account" ($shard.serviceAccount.name | default (printf "%s-shared" $prefix)) -}}
-  {{- $_ := set $shard "secrets" $.Values.secrets -}}
+  {{- $_ := set $shard "secrets" (dict "namespaces" $.Values.secrets.namespaces "everywhere" $everywhere) -}}
   {{- $shards = append $shards $shard -}}
 {{- end -}}
 

@@ -58,6 +58,11 @@ typedef struct sf_controller_options {
      * start one beyond `concurrency`. That is so anyway if `concurrency` is left to the flags, and
      * never with one worker or with `spare_worker`. */
     bool lends_workers;
+
+    /* For a kind whose CRD is not yours and prunes what you add to its status: the paths that it
+     * keeps, as in "/conditions", ending with NULL. The rest is also stored in an annotation, and
+     * the reconciler finds it in the status again. The list must outlive sf_main(). */
+    const char *const *status_kept;
 } sf_controller_options;
 
 /* `name` names the program in its Lease, its Events and its writes. sf_main() frees the manager. */

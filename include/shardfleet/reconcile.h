@@ -64,6 +64,8 @@ SF_API int sf_concurrency(const sf_reconcile *rc);
 /* One of the namespaces to which --namespace limits this shard, counting from 0; NULL past the
  * last. */
 SF_API const char *sf_shard_namespace(const sf_reconcile *rc, size_t index);
+/* The namespace of the process's pod, or of its kubeconfig's context. */
+SF_API const char *sf_own_namespace(const sf_reconcile *rc);
 /* Logs one line that names the controller and the object. */
 SF_API void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...) SF_PRINTF(3);
 

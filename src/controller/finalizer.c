@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "controller/run.h"
+#include "controller/status.h"
 #include "kube/object.h"
 
 enum {
@@ -80,6 +81,7 @@ static sf_result finalize(sf_reconcile *rc)
     const sf_controller_options *options = &sf_run_controller(rc)->options;
     if (!sf_has_finalizer(sf_run_object(rc), options->finalizer))
         return sf_done();
+    sf_run_restore_status(rc);
     /* Without a finalize function, the finalizer is left from a release that had one. */
     sf_result result =
         options->finalize ? options->finalize(rc, sf_run_object(rc), options->user) : sf_done();
@@ -110,5 +112,6 @@ sf_result sf_run_reconciler(sf_reconcile *rc)
             return sf_requeue_after_ms(0);
         sf_run_replace_object(rc, held);
     }
+    sf_run_restore_status(rc);
     return options->reconcile(rc, sf_run_object(rc), options->user);
 }

@@ -106,6 +106,12 @@ const char *sf_shard_namespace(const sf_reconcile *rc, size_t index)
     return index < namespaces->count ? namespaces->items[index] : NULL;
 }
 
+const char *sf_own_namespace(const sf_reconcile *rc)
+{
+    const struct sf_kube *kube = sf_run_context(rc)->kube;
+    return kube ? sf_kube_namespace(kube) : "default";
+}
+
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
 {
     if (!sf_log_enabled(level))

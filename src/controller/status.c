@@ -1,5 +1,6 @@
 #include "controller/status.h"
 
+#include "base/status_mirror.h"
 #include "controller/recorder.h"
 #include "controller/run.h"
 #include "controller/writer.h"
@@ -69,12 +70,34 @@ void sf_set_annotation(sf_reconcile *rc, const char *key, const char *text)
     sf_set_entry(draft->annotations, "", key, text);
 }
 
+void sf_run_restore_status(sf_reconcile *rc)
+{
+    const sf_object *object = sf_run_object(rc);
+    if (!sf_run_controller(rc)->options.status_kept)
+        return;
+    sf_doc *whole = sf_scratch(rc);
+    sf_set_value(whole, "", sf_get(object, ""));
+    sf_set_value(whole, "/status", sf_status_whole(sf_run_arena(rc), sf_get(object, "")));
+    sf_run_replace_object(rc, sf_run_keep(rc, sf_object_new(sf_doc_value(whole), NULL, NULL)));
+}
+
+/* Only a status that was edited is mirrored, so that an object that is left alone gets no write. */
+static void mirror_status(sf_reconcile *rc, sf_value wanted)
+{
+    const char *const *kept = sf_run_controller(rc)->options.status_kept;
+    if (kept && !sf_equal(wanted, sf_object_status(sf_run_draft(rc)->written)))
+        sf_set_annotation(
+            rc, SF_STATUS_MIRROR_ANNOTATION,
+            sf_status_mirror(sf_run_arena(rc), sf_uid(sf_run_object(rc)), wanted, kept));
+}
+
 void sf_run_collect_edits(sf_reconcile *rc)
 {
     struct sf_draft *draft = sf_run_draft(rc);
     sf_edits_free(&draft->edits);
     if (draft->status) {
         sf_value wanted = sf_doc_value(draft->status);
+        mirror_status(rc, wanted);
         draft->edits = sf_edits_of_status(sf_object_status(draft->written),
                                           sf_is_object(wanted) ? wanted : SF_JSON("{}"));
     }

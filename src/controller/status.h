@@ -8,5 +8,8 @@
 void sf_run_collect_edits(sf_reconcile *rc);
 /* Hands the Events that it has recorded so far to the recorder. For the loop. */
 void sf_run_send_events(sf_reconcile *rc);
+/* Before the reconciler: gives the status back what its CRD has pruned. See `status_kept`.
+ */
+void sf_run_restore_status(sf_reconcile *rc);
 
 #endif

@@ -524,6 +524,11 @@ void sf_kube_free(struct sf_kube *kube)
         free(kube);
 }
 
+const char *sf_kube_namespace(const struct sf_kube *kube)
+{
+    return sf_cluster_namespace(kube->cluster);
+}
+
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube)
 {
     return kube->loop;

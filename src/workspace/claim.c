@@ -13,7 +13,7 @@ struct claimant {
     struct sf_arena arena;
     bool is_adopting;  /* it has not shown yet that a state of this lineage is its own */
     bool is_unclaimed; /* it ran under the first release, which recorded only the lineage */
-    bool has_neighbours;
+    bool has_neighbours, has_rival;
 };
 
 void sf_show_binding(sf_reconcile *rc, const struct sf_binding *binding)
@@ -31,7 +31,8 @@ static sf_status judge(struct claimant *claimant, const sf_object *other)
     const struct sf_workspace_spec *spec = claimant->spec;
     const struct sf_binding *found = claimant->found;
     struct sf_binding theirs;
-    sf_binding_read(&claimant->arena, sf_get(other, "/status/atProvider"), &theirs);
+    sf_binding_read(&claimant->arena,
+                    sf_at(sf_workspace_status(&claimant->arena, other), "/atProvider"), &theirs);
     bool has_same_lineage = found->lineage && sf_same(theirs.lineage, found->lineage);
     /* The first release gave namesakes in two namespaces one state in a shared backend. */
     bool has_same_place =
@@ -42,73 +43,62 @@ static sf_status judge(struct claimant *claimant, const sf_object *other)
     if (has_same_place && (has_same_lineage || !theirs.lineage))
         return sf_refuse(
             claimant->failure, "StateTaken",
-            "%s is used by the Workspace %s/%s, and each would destroy the other's "
+            "%s is used by the Workspace %s, and each would destroy the other's "
             "resources; give this one another place for its state, or delete one of the "
             "two with deletionPolicy Orphan",
-            place, sf_namespace(other), sf_name(other));
+            place, sf_workspace_title(&claimant->arena, other));
     if (has_same_lineage && claimant->is_adopting && !sf_same(spec->split_from, found->lineage))
-        return sf_refuse(
-            claimant->failure, "StateTaken",
-            "%s holds the state of the Workspace %s/%s, or a copy of it, and each would "
-            "destroy the other's resources; delete one of the two with deletionPolicy "
-            "Orphan. If it is a copy, and no resource is in both, say so with the "
-            "annotation " SF_SPLIT_ANNOTATION "=%s",
-            place, sf_namespace(other), sf_name(other), found->lineage);
+        return sf_refuse(claimant->failure, "StateTaken",
+                         "%s holds the state of the Workspace %s, or a copy of it, and each would "
+                         "destroy the other's resources; delete one of the two with deletionPolicy "
+                         "Orphan. If it is a copy, and no resource is in both, say so with the "
+                         "annotation " SF_SPLIT_ANNOTATION "=%s",
+                         place, sf_workspace_title(&claimant->arena, other), found->lineage);
     claimant->has_neighbours |= has_same_place;
     return SF_OK;
 }
 
-/* SF_EFORBIDDEN if the namespace may not be listed. */
-static sf_status check_namespace(struct claimant *claimant, const char *namespace_name,
-                                 const char *selector)
+static sf_status judge_other(const sf_object *other, void *user)
+{
+    struct claimant *claimant = user;
+    sf_status status = sf_same(sf_uid(other), claimant->spec->uid) ? SF_OK : judge(claimant, other);
+    claimant->has_rival = status != SF_OK;
+    return status;
+}
+
+/* `selector` becomes NULL if the server cannot select by it, as on Kubernetes 1.30 and with
+ * Crossplane's CRDs. Then all have been judged. */
+static sf_status check_others(struct claimant *claimant, const char **selector)
 {
     sf_request request = {.size = sizeof request,
                           .api_version = claimant->spec->api_version,
                           .resource = claimant->spec->resource,
-                          .namespace_name = namespace_name,
-                          .field_selector = selector};
-    sf_objects others = {0};
-    sf_status status = sf_list(claimant->rc, &request, &others);
-    if (status == SF_EINVAL) { /* Kubernetes 1.30 cannot select by a custom resource's fields */
-        request.field_selector = NULL;
-        status = sf_list(claimant->rc, &request, &others);
-    }
-    sf_blame(claimant->failure, "SetupFailed",
-             sf_api_outcome(claimant->rc, status, &claimant->failure->err));
-    for (size_t i = 0; status == SF_OK && i < others.count; i++)
-        if (!sf_same(sf_uid(others.items[i]), claimant->spec->uid))
-            status = judge(claimant, others.items[i]);
-    return status;
-}
-
-/* A shard that may not list every namespace looks in those that it watches. */
-static sf_status check_others(struct claimant *claimant, const char *selector)
-{
-    sf_status status = check_namespace(claimant, "", selector);
-    const char *name = sf_shard_namespace(claimant->rc, 0);
-    if (status != SF_EFORBIDDEN || !name)
+                          .namespace_name = "",
+                          .field_selector = *selector};
+    sf_status status = sf_workspaces_each(claimant->rc, &request, judge_other, claimant);
+    *selector = request.field_selector;
+    if (claimant->has_rival)
         return status;
-    for (size_t i = 1; (status = check_namespace(claimant, name, selector)) == SF_OK; i++)
-        if (!(name = sf_shard_namespace(claimant->rc, i)))
-            break;
-    return status;
+    return sf_blame(claimant->failure, "SetupFailed",
+                    sf_api_outcome(claimant->rc, status, &claimant->failure->err));
 }
 
 static sf_status check_rivals(struct claimant *claimant)
 {
     const struct sf_binding *found = claimant->found;
     struct sf_arena *arena = &claimant->arena;
-    sf_status status = SF_OK;
-    if (found->place)
-        status = check_others(
-            claimant,
-            sf_arena_format(arena,
-                            "status.atProvider.backendDigest=%s,status.atProvider.workspace=%s",
-                            found->place, found->workspace));
-    if (status == SF_OK && found->lineage)
-        status = check_others(
-            claimant, sf_arena_format(arena, "status.atProvider.lineage=%s", found->lineage));
-    return status;
+    if (found->place) {
+        const char *by_place = sf_arena_format(
+            arena, "status.atProvider.backendDigest=%s,status.atProvider.workspace=%s",
+            found->place, found->workspace);
+        sf_status status = check_others(claimant, &by_place);
+        if (status != SF_OK || !by_place)
+            return status;
+    }
+    if (!found->lineage)
+        return SF_OK;
+    const char *by_lineage = sf_arena_format(arena, "status.atProvider.lineage=%s", found->lineage);
+    return check_others(claimant, &by_lineage);
 }
 
 /* The first look keeps a claim that is bound to fail from troubling the state's owner. */

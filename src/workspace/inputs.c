@@ -4,16 +4,23 @@
 #include "workspace/inputs.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/crossplane/flux.h"
 #include "workspace/digest.h"
 #include "workspace/state/store.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+enum {
+    MAX_LOCAL_FILE_SIZE = 4 << 20
+};
 
 /* Two keys of one Secret must come from one version of it. */
 struct fetched {
-    const char *resource, *name;
+    const char *resource, *namespace_name, *name;
     const sf_object *object;
 };
 
@@ -29,7 +36,8 @@ struct reader {
 static sf_status read_copy(struct reader *reader)
 {
     struct sf_inputs *inputs = reader->inputs;
-    struct sf_secrets secrets = {reader->rc, reader->spec->state_namespace, reader->spec->name};
+    struct sf_secrets secrets = {reader->rc, reader->spec->state_namespace,
+                                 reader->spec->state_name};
     if (sf_secret_get(&secrets, inputs->copy_name, &inputs->copy, &reader->failure->err) != SF_OK)
         return sf_blame(reader->failure, "StateUnavailable", reader->failure->err.code);
     struct sf_buf text = {0};
@@ -45,56 +53,114 @@ static sf_value fall_back(const struct reader *reader, const char *id)
 }
 
 /* A missing object is SF_OK and NULL. */
-static sf_status get(struct reader *reader, const char *api_version, const char *resource,
-                     const char *name, const sf_object **object)
+static sf_status get(struct reader *reader, const char *api_version, const struct sf_key_ref *ref,
+                     const sf_object **object)
 {
     for (size_t i = 0; i < reader->fetched_count; i++) {
-        *object = reader->fetched[i].object;
-        if (sf_same(reader->fetched[i].resource, resource) &&
-            sf_same(reader->fetched[i].name, name))
+        const struct fetched *earlier = &reader->fetched[i];
+        *object = earlier->object;
+        if (sf_same(earlier->resource, ref->resource) && sf_same(earlier->name, ref->name) &&
+            sf_same(earlier->namespace_name, ref->namespace_name))
             return SF_OK;
     }
-    sf_status status = sf_get_tracked(reader->rc, api_version, resource,
-                                      reader->spec->namespace_name, name, object);
+    sf_status status = sf_get_tracked(reader->rc, api_version, ref->resource, ref->namespace_name,
+                                      ref->name, object);
     if (status != SF_OK && status != SF_ENOTFOUND && status != SF_ENOTINSTALLED)
         return sf_blame(reader->failure, "InputUnavailable",
                         sf_api_outcome(reader->rc, status, &reader->failure->err));
-    SF_PUSH(reader->fetched, reader->fetched_count, (struct fetched){resource, name, *object});
+    SF_PUSH(reader->fetched, reader->fetched_count,
+            (struct fetched){ref->resource, ref->namespace_name, ref->name, *object});
     return SF_OK;
+}
+
+/* For a message, after a name. */
+static const char *place_of(const struct reader *reader, const char *namespace_name)
+{
+    if (!*namespace_name)
+        return "";
+    if (sf_same(namespace_name, reader->spec->namespace_name))
+        return " in this namespace";
+    return sf_arena_format(&reader->inputs->arena, " in the namespace %s", namespace_name);
+}
+
+/* Crossplane's ClusterProviderConfig is for every namespace. */
+static bool is_allowed(const struct sf_workspace_spec *spec,
+                       const struct sf_provider_config *config)
+{
+    for (size_t i = 0; i < config->allowed_namespaces.count; i++)
+        if (fnmatch(config->allowed_namespaces.items[i], spec->namespace_name, 0) == 0)
+            return true;
+    return !spec->has_cluster_config || spec->is_crossplanes;
 }
 
 static sf_status read_provider_config(struct reader *reader)
 {
     const struct sf_workspace_spec *spec = reader->spec;
     struct sf_inputs *inputs = reader->inputs;
-    const char *name = spec->provider_config ? spec->provider_config : "default";
+    const char *kind = spec->has_cluster_config ? "ClusterProviderConfig" : "ProviderConfig";
+    struct sf_key_ref ref = {
+        spec->has_cluster_config ? SF_CLUSTER_CONFIG_RESOURCE : SF_CONFIG_RESOURCE,
+        sf_config_namespace(spec), spec->provider_config ? spec->provider_config : "default"};
     const sf_object *object;
-    if (get(reader, spec->api_version, "providerconfigs", name, &object) != SF_OK)
+    if (get(reader, spec->api_version, &ref, &object) != SF_OK)
         return reader->failure->err.code;
-    const char *id = sf_arena_format(&inputs->arena, "providerconfigs/%s", name);
+    const char *id = sf_arena_format(&inputs->arena, "%s/%s", ref.resource, ref.name);
     sf_value config = object ? sf_get(object, "/spec") : fall_back(reader, id);
-    sf_provider_config_read(&inputs->arena, config, spec->namespace_name, &inputs->config);
-    if (sf_is_set(config))
-        sf_set_entry_value(inputs->all, "", id, config);
-    else if (spec->provider_config)
-        return sf_refuse(reader->failure, "InputMissing",
-                         "there is no ProviderConfig %s in this namespace; create it", name);
+    sf_provider_config_read(&inputs->arena, config, spec, &inputs->config);
+    if (!sf_is_set(config) && spec->provider_config)
+        return sf_refuse(reader->failure, "InputMissing", "there is no %s %s%s; create it", kind,
+                         ref.name, place_of(reader, ref.namespace_name));
     /* Without it a provider may look in another region or account, and find nothing there. */
-    else if (sf_is_set(sf_member(inputs->kept, id)))
+    if (!sf_is_set(config) && sf_is_set(sf_member(inputs->kept, id)))
         return sf_refuse(reader->failure, "InputMissing",
                          "there is no ProviderConfig default in this namespace, and the last run "
                          "used one; create it again, with an empty spec if it is no longer needed");
+    if (!is_allowed(spec, &inputs->config))
+        return sf_refuse(reader->failure, "InputUnavailable",
+                         "%s %s is not for the namespace %s; add that to its allowedNamespaces",
+                         kind, ref.name, spec->namespace_name);
+    if (inputs->config.refusal)
+        return sf_refuse(reader->failure, "InvalidSpec", "%s %s: %s", kind, ref.name,
+                         inputs->config.refusal);
+    if (sf_is_set(config))
+        sf_set_entry_value(inputs->all, "", id, config);
+    return SF_OK;
+}
+
+static sf_status read_address(struct reader *reader)
+{
+    struct sf_inputs *inputs = reader->inputs;
+    inputs->address = reader->spec->module;
+    if (!reader->spec->is_from_flux)
+        return SF_OK;
+    if (sf_flux_address(reader->rc, &inputs->arena, reader->spec->module, &inputs->address,
+                        reader->failure) != SF_OK)
+        return reader->failure->err.code;
+    sf_set_entry(inputs->all, "", "artifact", inputs->address);
     return SF_OK;
 }
 
 sf_status sf_check_reference(const struct sf_workspace_spec *spec, const struct sf_key_ref *ref,
                              struct sf_failure *failure)
 {
-    if (sf_same(ref->namespace_name, spec->namespace_name))
+    if (!*ref->namespace_name)
+        return sf_refuse(failure, "InvalidSpec", "the reference to %s needs a namespace",
+                         ref->name);
+    if (ref->may_be_anywhere || sf_same(ref->namespace_name, spec->namespace_name))
         return SF_OK;
     return sf_refuse(failure, "InvalidSpec",
                      "a reference names the namespace %s; a Workspace can use only its own",
                      ref->namespace_name);
+}
+
+/* The copy of the inputs is in the Workspace's namespace, whose readers must not find there what is
+ * kept from them elsewhere. A digest is enough to notice a change. */
+static void note_without_content(struct reader *reader, const char *id, const struct sf_buf *bytes)
+{
+    struct sf_arena *arena = &reader->inputs->arena;
+    sf_doc *note = sf_json_doc(arena);
+    sf_set_string(note, "/sha256", sf_sha256(arena, sf_buf_text(bytes), bytes->size));
+    sf_set_entry_value(reader->inputs->all, "", id, sf_doc_value(note));
 }
 
 /* As base64, or missing. */
@@ -147,10 +213,12 @@ static sf_status read_key(struct reader *reader, const struct sf_setting *settin
                          "a reference to a %s needs a name and a key", kind);
     const sf_object *object = NULL;
     if (sf_check_reference(reader->spec, ref, reader->failure) != SF_OK ||
-        get(reader, "v1", ref->resource, ref->name, &object) != SF_OK)
+        get(reader, "v1", ref, &object) != SF_OK)
         return reader->failure->err.code;
 
-    const char *id = sf_arena_format(arena, "%s/%s/%s", ref->resource, ref->name, ref->key);
+    bool is_foreign = !sf_same(ref->namespace_name, reader->spec->namespace_name);
+    const char *id = sf_arena_format(arena, "%s/%s/%s%s%s", ref->resource, ref->name, ref->key,
+                                     is_foreign ? "@" : "", is_foreign ? ref->namespace_name : "");
     sf_value encoded = object ? encoded_key(arena, object, is_secret, ref->key) : (sf_value){0};
     if (!sf_is_set(encoded))
         encoded = fall_back(reader, id);
@@ -158,11 +226,39 @@ static sf_status read_key(struct reader *reader, const struct sf_setting *settin
     const char *base64 = sf_arena_keep(arena, sf_to_string(encoded, &size), free);
     if (!base64 || !sf_buf_add_unbase64(bytes, base64, size))
         return sf_refuse(reader->failure, "InputMissing",
-                         "there is no %s %s with the key %s in this namespace; create it", kind,
-                         ref->name, ref->key);
-    sf_set_entry_value(reader->inputs->all, "", id, encoded);
+                         "there is no %s %s with the key %s%s; create it", kind, ref->name,
+                         ref->key, place_of(reader, ref->namespace_name));
+    if (is_foreign && *reader->spec->namespace_name)
+        note_without_content(reader, id, bytes);
+    else
+        sf_set_entry_value(reader->inputs->all, "", id, encoded);
     if (is_secret)
         learn_secret(reader, setting, object, sf_buf_text(bytes));
+    return SF_OK;
+}
+
+/* These are no part of `all`: a rotated token, or another shard's, is no reason for a run. */
+static sf_status read_from_shard(struct reader *reader, const struct sf_setting *setting,
+                                 struct sf_buf *bytes)
+{
+    struct sf_failure *failure = reader->failure;
+    if (*sf_config_namespace(reader->spec) && !reader->spec->trusts_config)
+        return sf_refuse(failure, "InvalidSpec",
+                         "the credential source %s reads from the shard itself; use a "
+                         "ClusterProviderConfig, or set trustProviderConfigs in the controller",
+                         setting->path ? "Filesystem" : "Environment");
+    const char *value = setting->variable ? getenv(setting->variable) : NULL;
+    if (setting->variable && !value)
+        return sf_refuse(failure, "InputMissing",
+                         "the shard has no environment variable %s for the credentials in %s",
+                         setting->variable, setting->name);
+    if (value)
+        sf_buf_add_text(bytes, value);
+    else if (sf_file_read(setting->path, MAX_LOCAL_FILE_SIZE, bytes, &failure->err) != SF_OK)
+        return sf_refuse(failure, "InputMissing",
+                         "the shard has no file for the credentials in %s: %s", setting->name,
+                         failure->err.message);
+    sf_redactor_add(&reader->inputs->redactor, sf_buf_text(bytes));
     return SF_OK;
 }
 
@@ -177,10 +273,16 @@ static sf_status read_settings(struct reader *reader, const struct sf_settings *
     *contents = sf_arena_alloc(&reader->inputs->arena, settings->count, sizeof **contents);
     for (size_t i = 0; i < settings->count; i++) {
         struct sf_buf *bytes = sf_arena_keep(&reader->inputs->arena, &(*contents)[i], free_bytes);
-        if (!settings->items[i].ref.resource)
-            sf_buf_add_text(bytes, settings->items[i].value);
-        else if (read_key(reader, &settings->items[i], bytes) != SF_OK)
-            return reader->failure->err.code;
+        const struct sf_setting *setting = &settings->items[i];
+        sf_status status = SF_OK;
+        if (setting->ref.resource)
+            status = read_key(reader, setting, bytes);
+        else if (setting->variable || setting->path)
+            status = read_from_shard(reader, setting, bytes);
+        else
+            sf_buf_add_text(bytes, setting->value);
+        if (status != SF_OK)
+            return status;
     }
     return SF_OK;
 }
@@ -200,10 +302,14 @@ sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
                          struct sf_inputs *inputs, struct sf_failure *failure)
 {
     *inputs = (struct sf_inputs){.all = sf_doc_new()};
-    inputs->copy_name = sf_arena_format(&inputs->arena, SF_STATE_PREFIX "-inputs.%s", spec->name);
+    inputs->copy_name =
+        sf_arena_format(&inputs->arena, SF_STATE_PREFIX "-inputs.%s", spec->state_name);
+    if (spec->refusal)
+        return sf_refuse(failure, "InvalidSpec", "%s", spec->refusal);
     struct reader reader = {rc, spec, inputs, failure};
     bool has_all =
         read_copy(&reader) == SF_OK && read_provider_config(&reader) == SF_OK &&
+        read_address(&reader) == SF_OK &&
         read_settings(&reader, &spec->env, &inputs->env) == SF_OK &&
         read_settings(&reader, &spec->var_files, &inputs->var_files) == SF_OK &&
         read_settings(&reader, &inputs->config.credentials, &inputs->credentials) == SF_OK;
@@ -235,7 +341,7 @@ sf_status sf_inputs_keep(sf_reconcile *rc, const struct sf_workspace_spec *spec,
     sf_set_base64(data, "/inputs", all.json, all.size);
     struct sf_secret_write write = {inputs->copy_name, "inputs", .current = inputs->copy,
                                     .data = sf_doc_value(data), .held = true};
-    struct sf_secrets secrets = {rc, spec->state_namespace, spec->name};
+    struct sf_secrets secrets = {rc, spec->state_namespace, spec->state_name};
     if (sf_secret_write(&secrets, &write, NULL, &failure->err) == SF_OK)
         return SF_OK;
     sf_wrap(&failure->err, "keep a copy of the inputs, which must fit one Secret");

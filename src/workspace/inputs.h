@@ -17,11 +17,12 @@ enum {
 struct sf_inputs {
     struct sf_arena arena;
     struct sf_provider_config config;
+    const char *address; /* of a module that is not inline */
     /* The content of each entry of the list of that name, in the spec or in `config`. */
     struct sf_buf *var_files, *env, *credentials;
     struct sf_redactor redactor; /* knows those that are secret */
 
-    sf_doc *all;           /* by "RESOURCE/NAME/KEY" */
+    sf_doc *all;           /* by "RESOURCE/NAME/KEY", and "@NAMESPACE" if that is another */
     const char *copy_name; /* of the Secret in which a run keeps them */
     const sf_object *copy; /* that Secret, or NULL */
     sf_value kept;         /* what that holds */
@@ -39,7 +40,7 @@ bool sf_inputs_have_changed(const struct sf_inputs *inputs);
 sf_status sf_inputs_keep(sf_reconcile *rc, const struct sf_workspace_spec *spec,
                          const struct sf_inputs *inputs, struct sf_failure *failure);
 
-/* Refuses a reference to another namespace. */
+/* Refuses a reference to a namespace that the Workspace may not use. */
 sf_status sf_check_reference(const struct sf_workspace_spec *spec, const struct sf_key_ref *ref,
                              struct sf_failure *failure);
 

@@ -11,6 +11,8 @@ enum {
     MAX_STATUS_OUTPUTS = 256 * 1024
 };
 
+#define CROSSPLANE_SECRET_TYPE "connection.crossplane.io/v1alpha1"
+
 struct publisher {
     sf_reconcile *rc;
     const sf_object *workspace;
@@ -59,10 +61,14 @@ static void sort_outputs(struct publisher *publisher, const struct sf_redactor *
     }
 }
 
-/* An earlier Workspace of this name counts, as the garbage collector may not have come yet. */
+/* An earlier Workspace of this name counts, as the garbage collector may not have come yet. To
+ * Crossplane, a connection Secret that nobody controls is free too. */
 static bool is_ours(const sf_object *workspace, const sf_object *secret)
 {
     sf_value owner = sf_controller_owner(secret);
+    if (!sf_is_set(owner))
+        return sf_workspace_api_of(workspace)->provider &&
+               sf_string_is(sf_get(secret, "/type"), CROSSPLANE_SECRET_TYPE);
     return sf_equal(sf_at(owner, "/apiVersion"), sf_get(workspace, "/apiVersion")) &&
            sf_equal(sf_at(owner, "/kind"), sf_get(workspace, "/kind")) &&
            sf_string_is(sf_at(owner, "/name"), sf_name(workspace));
@@ -98,6 +104,8 @@ static sf_value connection_secret(struct publisher *publisher, const char *name,
     sf_set_string(secret, "/apiVersion", "v1");
     sf_set_string(secret, "/kind", "Secret");
     sf_set_string(secret, "/metadata/name", name);
+    if (!existing && sf_workspace_api_of(publisher->workspace)->provider)
+        sf_set_string(secret, "/type", CROSSPLANE_SECRET_TYPE);
     sf_set_entry(secret, "/metadata/annotations", SF_PUBLIC_OUTPUTS_ANNOTATION,
                  public_list(publisher));
     sf_set_value(secret, "/metadata/ownerReferences/-", sf_doc_value(owner));

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/crossplane/takeover.h"
 #include "workspace/digest.h"
 #include "workspace/executor/memory.h"
 #include "workspace/notices.h"
@@ -52,6 +53,8 @@ static sf_status check_still_wanted(struct sf_workspace_run *run)
     if (now.deleting != spec->deleting || (now.deleting && now.orphan) ||
         !sf_same(now.uid, spec->uid))
         return sf_refuse(run->failure, "Interrupted", "the plan was overtaken by a deletion");
+    if (sf_provider_rule_out(run->order.settings->provider, run->order.rc, 0, run->failure))
+        return run->failure->err.code;
     return check_pause_of(run, latest);
 }
 
@@ -209,6 +212,8 @@ static sf_status execute(struct sf_workspace_run *run)
     sf_status status = begin_attempt(run);
     if (status == SF_OK && (status = lay_out(run)) == SF_OK)
         status = make_plan(run, &plan);
+    if (status == SF_OK && plan.has_changes)
+        plan.has_changes = sf_policies_allow_apply(run->order.rc, run->order.spec, &run->history);
     if (status == SF_OK && (plan.has_changes || sf_inputs_have_changed(run->order.inputs)))
         status = unsettle(run);
     if (status == SF_OK && plan.has_changes && (status = check_still_wanted(run)) == SF_OK) {
@@ -219,7 +224,7 @@ static sf_status execute(struct sf_workspace_run *run)
                               &(struct sf_run_report){.id = run->record.id});
     } else {
         if (status != SF_OK && run->phase == SF_PHASE_RECOVERING && status != SF_ECANCELLED)
-            sf_refuse_as_held(&run->store.manifest.run, run->order.spec->name,
+            sf_refuse_as_held(&run->store.manifest.run, run->order.spec->state_name,
                               sf_arena_strdup(&run->arena, run->failure->err.message),
                               run->failure);
         status = end_attempt(run, status);
@@ -254,7 +259,8 @@ static bool has_nothing_to_destroy(const struct sf_workspace_run *run)
     const char *lineage = run->history.binding.lineage;
     bool has_state =
         run->store.sha256 || (lineage && !sf_same(lineage, run->order.spec->forget_state));
-    return run->order.spec->deleting && !has_state && !run->history.applied;
+    return run->order.spec->deleting && !has_state && !run->history.applied &&
+           !run->order.spec->is_inherited;
 }
 
 sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *failure)

@@ -10,6 +10,7 @@
 #define SF_WORKSPACE_RUN_H
 
 #include "workspace/admission.h"
+#include "workspace/crossplane/provider.h"
 #include "workspace/executor/executor.h"
 #include "workspace/state/saver.h"
 
@@ -18,6 +19,10 @@ struct sf_run_settings {
     struct sf_executor_settings executor;
     struct sf_run_admission *admission;
     struct sf_savers *savers;
+    struct sf_provider_lookout *provider;
+    bool is_borrowed; /* `admission` and the executor's directories are another controller's */
+    const char *state_namespace; /* for cluster-scoped Workspaces; NULL: the process's own */
+    bool trusts_configs;
     const char *temp_directory;
     const char *host;
     const char *process; /* differs from every other's */

@@ -29,6 +29,7 @@ static sf_status begin(struct sf_workspace_run *run, struct sf_journal **journal
         .namespace_name = spec->namespace_name,
         .name = spec->name,
         .state_namespace = spec->state_namespace,
+        .state_name = spec->state_name,
         .head_uid = store->head ? sf_uid(store->head) : NULL,
         .base_sha256 = store->sha256,
         .has_own_backend = has_own_backend(run),

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/claim.h"
+#include "workspace/crossplane/takeover.h"
 #include "workspace/executor/lock_file.h"
 #include "workspace/notices.h"
 #include "workspace/run_steps.h"
@@ -31,7 +32,7 @@ sf_status sf_run_commit(struct sf_workspace_run *run)
 static sf_status open_when_quiet(struct sf_workspace_run *run)
 {
     const struct sf_workspace_spec *spec = run->order.spec;
-    struct sf_secrets secrets = {run->order.rc, spec->state_namespace, spec->name};
+    struct sf_secrets secrets = {run->order.rc, spec->state_namespace, spec->state_name};
     sf_value known_hold = sf_get(run->order.workspace, "/status/held/run");
     for (int64_t give_up_ms = sf_now_ms() + HANDOVER_WAIT_MS;; sf_store_close(&run->store)) {
         if (sf_store_open(&run->store, &secrets, &run->failure->err) != SF_OK)
@@ -47,7 +48,7 @@ static sf_status open_when_quiet(struct sf_workspace_run *run)
 static const char *owner_name(struct sf_workspace_run *run)
 {
     return sf_arena_format(&run->arena, "%s/%s", run->order.spec->namespace_name,
-                           run->order.spec->name);
+                           run->order.spec->state_name);
 }
 
 static sf_status check_owner(struct sf_workspace_run *run)
@@ -87,13 +88,17 @@ sf_status sf_run_open_state(struct sf_workspace_run *run)
         sf_notice_states_aside(&run->store.secrets, NULL, failure) != SF_OK)
         return failure->err.code;
     sf_set_string(sf_edit_status(run->order.rc), "/atProvider/stateSecret", run->store.head_name);
+    if (!*run->order.spec->namespace_name)
+        sf_set_string(sf_edit_status(run->order.rc), "/atProvider/stateNamespace",
+                      run->order.spec->state_namespace);
     struct sf_binding in_status;
     sf_binding_read(&run->arena, sf_get(run->order.workspace, "/status/atProvider"), &in_status);
     run->history = sf_history_of(&run->store.manifest, &in_status);
     if (run->phase == SF_PHASE_SET_ASIDE)
         return sf_refuse_as_set_aside(&run->store.manifest, failure);
     if (run->phase == SF_PHASE_HELD)
-        return sf_refuse_as_held(&run->store.manifest.run, run->order.spec->name, NULL, failure);
+        return sf_refuse_as_held(&run->store.manifest.run, run->order.spec->state_name, NULL,
+                                 failure);
     return SF_OK;
 }
 
@@ -213,7 +218,8 @@ sf_status sf_run_bind_state(struct sf_workspace_run *run)
         sf_binding_choose(&run->arena, &run->history, spec, &run->order.inputs->config, &backend);
     /* Looking must not leave a workspace behind in a backend that is then refused. */
     bool may_create = !spec->require_state && (!run->history.binding.lineage || spec->forget_state);
-    if (sf_executor_use_workspace(run->executor, found.workspace, may_create, &run->state) != SF_OK)
+    if (sf_takeover_check_namesake(run->executor, spec, &run->history, &found, failure) != SF_OK ||
+        sf_executor_use_workspace(run->executor, found.workspace, may_create, &run->state) != SF_OK)
         return failure->err.code;
     sf_binding_identify(&run->arena, &found, &run->history, run->state);
     if (run->phase == SF_PHASE_RECOVERING && recover(run, &found) != SF_OK)
@@ -224,6 +230,8 @@ sf_status sf_run_bind_state(struct sf_workspace_run *run)
     run->store.manifest.rolled_back_with = run->history.rolled_back_with;
     if (status != SF_OK || check_left_state(run, &found) != SF_OK || claim(run, &found) != SF_OK)
         return failure->err.code;
+    sf_takeover_record_name(run->order.rc, run->order.workspace, &found);
+    sf_takeover_record_commit(run->order.rc, spec, run->layout.commit);
     if (notice)
         sf_event(run->order.rc, SF_EVENT_WARNING, "StateChanged", "%s", notice);
     run->store.manifest.binding = run->history.binding = found;

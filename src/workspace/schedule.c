@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/digest.h"
+#include "workspace/spec.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,12 +22,23 @@ static bool is_placement(const char *key, sf_value value, const char *shard)
            (strpbrk(shard, "=!(") && strstr(shard, key));
 }
 
-static void add_entries(struct sf_arena *arena, struct sf_buf *text, sf_value entries,
-                        const char *shard)
+/* On Crossplane's kinds the first run writes it, with one of these values. */
+static bool is_default_name(struct sf_arena *arena, const sf_object *workspace, const char *key,
+                            sf_value value)
 {
-    SF_EACH (entry, entries) {
+    return sf_same(key, SF_EXTERNAL_NAME_ANNOTATION) && sf_workspace_api_of(workspace)->provider &&
+           (sf_string_is(value, sf_name(workspace)) ||
+            sf_string_is(value, sf_arena_format(arena, "%s.%s", sf_namespace(workspace),
+                                                sf_name(workspace))));
+}
+
+static void add_entries(struct sf_arena *arena, struct sf_buf *text, const sf_object *workspace,
+                        const char *path, const char *shard)
+{
+    SF_EACH (entry, sf_get(workspace, path)) {
         const char *key = sf_json_string(arena, entry.key);
-        if (!is_placement(key, entry.value, shard))
+        if (!is_placement(key, entry.value, shard) &&
+            !is_default_name(arena, workspace, key, entry.value))
             sf_buf_printf(text, "%s=%" PRIx64 "\n", key, sf_json_hash(entry.value));
     }
 }
@@ -36,8 +48,8 @@ const char *sf_schedule_digest(struct sf_arena *arena, const sf_object *workspac
 {
     struct sf_buf text = {0};
     sf_buf_printf(&text, "%s %" PRId64 "\n", sf_uid(workspace), sf_generation(workspace));
-    add_entries(arena, &text, sf_get(workspace, "/metadata/labels"), shard);
-    add_entries(arena, &text, sf_get(workspace, "/metadata/annotations"), shard);
+    add_entries(arena, &text, workspace, "/metadata/labels", shard);
+    add_entries(arena, &text, workspace, "/metadata/annotations", shard);
     const char *digest = sf_short_sha256(arena, text.data, DIGITS);
     sf_buf_free(&text);
     return digest;

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool is_in_path(struct sf_arena *arena, const char *program)
@@ -44,20 +45,37 @@ static const char *temp_directory(struct sf_arena *arena)
     return real ? real : sf_arena_strdup(arena, given);
 }
 
+/* A journal belongs to one controller, so each API's are in a directory of their own. */
+static const char *journal_directory(struct sf_arena *arena, const char *temp,
+                                     const struct sf_workspace_api *api)
+{
+    if (!api->provider)
+        return temp;
+    const char *path = sf_arena_format(arena, "%s/%s", temp, api->group);
+    mkdir(path, 0700); /* a run reports it if this has failed */
+    return path;
+}
+
 void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *arena,
-                          sf_controller *controller, const struct sf_workspace_options *options)
+                          const struct sf_workspace_options *options,
+                          const struct sf_run_settings *first)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     const char *temp = temp_directory(arena);
+    const struct sf_workspace_api *api = options->api ? options->api : sf_workspace_apis;
+    int64_t memory_bytes =
+        options->memory_limit_bytes ? options->memory_limit_bytes : sf_memory_limit("");
     *settings = (struct sf_run_settings){
         .executor = {.binary = choose_binary(arena, options->binary),
-                     .workdirs = sf_workdirs_new(temp),
-                     .providers = sf_providers_new()},
-        .admission = sf_run_admission_new(options->memory_limit_bytes ? options->memory_limit_bytes
-                                                                      : sf_memory_limit("")),
-        .savers = sf_savers_new(controller, temp),
-        .temp_directory = temp,
+                     .workdirs = first ? first->executor.workdirs : sf_workdirs_new(temp),
+                     .providers = first ? first->executor.providers : sf_providers_new()},
+        .admission = first ? first->admission : sf_run_admission_new(memory_bytes),
+        .is_borrowed = first != NULL,
+        .provider = sf_provider_lookout_new(api, options->provider_namespace),
+        .state_namespace = sf_arena_strdup(arena, options->state_namespace),
+        .trusts_configs = options->trusts_configs,
+        .temp_directory = journal_directory(arena, temp, api),
         .host = sf_arena_strdup(arena, host),
         .process = sf_unique_id(arena),
     };
@@ -68,14 +86,34 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         inherit(arena, &settings->executor.inherited_env, always[i]);
     for (size_t i = 0; i < options->pass_env_count; i++)
         inherit(arena, &settings->executor.inherited_env, options->pass_env[i]);
+}
+
+void sf_run_settings_start_saving(struct sf_run_settings *settings, sf_controller *controller)
+{
+    settings->savers = sf_savers_new(controller, settings->temp_directory);
     sf_savers_adopt(settings->savers, NULL);
+}
+
+void sf_run_settings_read_spec(const struct sf_run_settings *settings, sf_reconcile *rc,
+                               struct sf_arena *arena, const sf_object *workspace,
+                               struct sf_workspace_spec *spec)
+{
+    sf_workspace_spec_read(arena, workspace, spec);
+    spec->trusts_config = settings->trusts_configs;
+    if (!spec->state_namespace)
+        spec->state_namespace =
+            settings->state_namespace ? settings->state_namespace : sf_own_namespace(rc);
 }
 
 void sf_run_settings_close(struct sf_run_settings *settings)
 {
-    sf_savers_free(settings->savers);
+    if (settings->savers)
+        sf_savers_free(settings->savers);
+    sf_provider_lookout_free(settings->provider);
+    free((void *)settings->executor.inherited_env.items);
+    if (settings->is_borrowed)
+        return;
     sf_run_admission_free(settings->admission);
     sf_providers_free(settings->executor.providers);
     sf_workdirs_free(settings->executor.workdirs);
-    free((void *)settings->executor.inherited_env.items);
 }

@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "workspace/workspace.h"
+#include "workspace/crossplane/fields.h"
 
 struct reader {
     struct sf_arena *arena;
@@ -43,16 +43,25 @@ static struct sf_key_ref ref_of(const struct reader *reader, const char *resourc
     const char *given = text_of(reader, sf_at(ref, "/namespace"));
     return (struct sf_key_ref){resource, given ? given : reader->namespace_name,
                                text_of(reader, sf_at(ref, "/name")),
-                               text_of(reader, sf_at(ref, "/key"))};
+                               text_of(reader, sf_at(ref, "/key")), !*reader->namespace_name};
 }
 
-static struct sf_key_ref any_ref_in(const struct reader *reader, sf_value entry)
+/* An entry may have several of these. Its source chooses, and without one a value comes first. */
+static void read_origin(const struct reader *reader, sf_value entry, struct sf_setting *setting)
 {
-    if (sf_is_set(sf_at(entry, "/secretKeyRef")))
-        return ref_of(reader, "secrets", sf_at(entry, "/secretKeyRef"));
-    if (sf_is_set(sf_at(entry, "/secretRef")))
-        return ref_of(reader, "secrets", sf_at(entry, "/secretRef"));
-    return ref_of(reader, "configmaps", sf_at(entry, "/configMapKeyRef"));
+    const char *source = text_of(reader, sf_at(entry, "/source"));
+    sf_value config_map = sf_at(entry, "/configMapKeyRef");
+    if (sf_same(source, "Environment"))
+        setting->variable = text_of(reader, sf_at(entry, "/env/name"));
+    else if (sf_same(source, "Filesystem"))
+        setting->path = text_of(reader, sf_at(entry, "/fs/path"));
+    else if (sf_same(source, "Secret"))
+        setting->ref = ref_of(reader, "secrets", sf_at(entry, "/secretRef"));
+    else if (sf_same(source, "ConfigMapKey") ||
+             (!source && !*setting->value && sf_is_set(config_map)))
+        setting->ref = ref_of(reader, "configmaps", config_map);
+    else if (!*setting->value)
+        setting->ref = ref_of(reader, "secrets", sf_at(entry, "/secretKeyRef"));
 }
 
 static struct sf_settings settings_of(const struct reader *reader, sf_value list,
@@ -62,12 +71,12 @@ static struct sf_settings settings_of(const struct reader *reader, sf_value list
         sf_arena_alloc(reader->arena, sf_count(list), sizeof(struct sf_setting))};
     SF_EACH (entry, list) {
         const char *value = text_of(reader, sf_at(entry.value, "/value"));
-        settings.items[settings.count++] = (struct sf_setting){
+        settings.items[settings.count] = (struct sf_setting){
             .name = text_of(reader, sf_member(entry.value, name_key)),
             .value = value ? value : "",
-            .ref = any_ref_in(reader, entry.value),
             .is_json = sf_string_is(sf_at(entry.value, "/format"), "JSON"),
         };
+        read_origin(reader, entry.value, &settings.items[settings.count++]);
     }
     return settings;
 }
@@ -123,8 +132,19 @@ static void read_run_policy(const struct reader *reader, sf_value given,
 
 bool sf_workspace_is_paused(const sf_object *workspace)
 {
-    return sf_string_is(sf_annotation(workspace, "shardfleet.io/paused"), "true") ||
+    sf_value policies = sf_get(workspace, "/spec/managementPolicies");
+    return (sf_is_array(policies) && sf_count(policies) == 0) ||
+           sf_string_is(sf_annotation(workspace, "shardfleet.io/paused"), "true") ||
            sf_string_is(sf_annotation(workspace, "crossplane.io/paused"), "true");
+}
+
+/* A cluster-scoped Workspace that has run keeps its place, whatever the settings say now. */
+static const char *state_namespace_of(const struct reader *reader, const sf_object *workspace)
+{
+    if (*reader->namespace_name)
+        return reader->namespace_name;
+    return text_of(
+        reader, sf_at(sf_workspace_status(reader->arena, workspace), "/atProvider/stateNamespace"));
 }
 
 void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
@@ -133,15 +153,19 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
     const struct reader *reader = &(struct reader){arena, sf_namespace(workspace)};
     sf_value given = sf_get(workspace, "/spec");
     *spec = (struct sf_workspace_spec){
-        .api_version = SF_WORKSPACE_API_VERSION,
+        .api = sf_workspace_api_of(workspace),
+        .api_version = sf_workspace_api_of(workspace)->api_version,
         .resource = SF_WORKSPACE_RESOURCE,
         .namespace_name = sf_namespace(workspace),
         .name = sf_name(workspace),
         .uid = sf_uid(workspace),
-        .state_namespace = sf_namespace(workspace),
+        .state_namespace = state_namespace_of(reader, workspace),
+        .state_name = sf_state_name(arena, workspace),
         .generation = sf_generation(workspace),
         .deleting = sf_is_deleting(workspace),
         .provider_config = text_of(reader, sf_at(given, "/providerConfigRef/name")),
+        .has_cluster_config =
+            sf_string_is(sf_at(given, "/providerConfigRef/kind"), "ClusterProviderConfig"),
         .connection_secret = ref_of(reader, "secrets", sf_at(given, "/writeConnectionSecretToRef")),
         .orphan = sf_string_is(sf_at(given, "/deletionPolicy"), "Orphan"),
         .require_state = sf_to_bool(sf_at(given, "/requireState"), false),
@@ -159,16 +183,27 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
     };
     read_run_policy(reader, given, spec);
     read_module(reader, sf_at(given, "/forProvider"), spec);
+    if (spec->api->provider)
+        sf_crossplane_read_workspace(arena, workspace, spec);
 }
 
-void sf_provider_config_read(struct sf_arena *arena, sf_value spec, const char *namespace_name,
+const char *sf_config_namespace(const struct sf_workspace_spec *spec)
+{
+    return spec->has_cluster_config ? "" : spec->namespace_name;
+}
+
+void sf_provider_config_read(struct sf_arena *arena, sf_value given,
+                             const struct sf_workspace_spec *spec,
                              struct sf_provider_config *config)
 {
-    const struct reader *reader = &(struct reader){arena, namespace_name};
+    const struct reader *reader = &(struct reader){arena, sf_config_namespace(spec)};
     *config = (struct sf_provider_config){
-        .configuration = text_of(reader, sf_at(spec, "/configuration")),
-        .backend_file = sf_json_string(arena, sf_at(spec, "/backendFile")),
-        .plugin_cache = sf_to_bool(sf_at(spec, "/pluginCache"), true),
-        .credentials = settings_of(reader, sf_at(spec, "/credentials"), "filename"),
+        .configuration = text_of(reader, sf_at(given, "/configuration")),
+        .backend_file = sf_json_string(arena, sf_at(given, "/backendFile")),
+        .plugin_cache = sf_to_bool(sf_at(given, "/pluginCache"), true),
+        .credentials = settings_of(reader, sf_at(given, "/credentials"), "filename"),
+        .allowed_namespaces = strings_of(reader, sf_at(given, "/allowedNamespaces")),
     };
+    if (spec->is_crossplanes)
+        sf_crossplane_read_config(arena, given, reader->namespace_name, config);
 }

@@ -7,8 +7,7 @@
 
 #include "base/arena.h"
 #include "base/flags.h"
-
-#include <shardfleet/object.h>
+#include "workspace/api.h"
 
 #define SF_APPROVE_ANNOTATION "shardfleet.io/approve"
 #define SF_CANCEL_ANNOTATION "shardfleet.io/cancel"
@@ -24,6 +23,7 @@ struct sf_key_ref {
     const char *namespace_name;
     const char *name;
     const char *key;
+    bool may_be_anywhere; /* it is in an object that is cluster-scoped */
 };
 
 /* A variable, an environment variable or a file, given in place or by reference. */
@@ -31,6 +31,7 @@ struct sf_setting {
     const char *name;
     const char *value;
     struct sf_key_ref ref;
+    const char *variable, *path; /* in the shard's own environment or files */
     bool is_json;
 };
 
@@ -48,9 +49,13 @@ enum sf_apply_policy {
 };
 
 struct sf_workspace_spec {
+    const struct sf_workspace_api *api;
     const char *api_version, *resource;
-    const char *namespace_name, *name, *uid;
-    const char *state_namespace; /* where its state's Secrets are */
+    const char *namespace_name, *name, *uid; /* the namespace is "" if it is cluster-scoped */
+    /* Of its state's Secrets. Until a cluster-scoped one has run, the namespace is for the caller
+     * to choose. */
+    const char *state_namespace, *state_name;
+    const char *refusal; /* why it cannot be run as it is written */
     int64_t generation;
     bool deleting;
 
@@ -62,6 +67,7 @@ struct sf_workspace_spec {
     sf_value varmap;
     struct sf_strings init_args, plan_args, apply_args, destroy_args;
     const char *provider_config;
+    bool has_cluster_config;             /* that is a ClusterProviderConfig */
     struct sf_key_ref connection_secret; /* has no key */
 
     bool orphan;
@@ -75,6 +81,18 @@ struct sf_workspace_spec {
     bool paused;
     const char *external_name, *forget_state, *resume, *split_from, *upgrade_providers;
     const char *approve, *cancel; /* the ids of a plan and of a run */
+
+    /* Only Crossplane's kinds have these. */
+    bool is_crossplanes;
+    bool is_inherited;                /* its provider has applied it */
+    const char *state_wanted_because; /* with `require_state`: the cause and the remedy */
+    bool is_from_flux;                /* `module` names a source of Flux's */
+    bool keeps_commit;                /* a branch is not followed */
+    const char *kept_commit;          /* then, what an earlier run found at this address */
+    bool files_beat_vars;
+    bool never_updates; /* what has been created is only compared */
+    bool trusts_config; /* from the settings: any ProviderConfig may read the shard's own files */
+    bool logs_runs;     /* the tool's output also goes to the shard's log */
 };
 
 struct sf_provider_config {
@@ -82,6 +100,8 @@ struct sf_provider_config {
     const char *backend_file;
     bool plugin_cache;
     struct sf_settings credentials;
+    struct sf_strings allowed_namespaces; /* patterns; only in our ClusterProviderConfig */
+    const char *refusal;
 };
 
 void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
@@ -89,8 +109,11 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
 /* False if the name is none of Automatic, ApproveDestructive, Approve and PlanOnly. */
 bool sf_apply_policy_parse(const char *name, enum sf_apply_policy *policy);
 bool sf_workspace_is_paused(const sf_object *workspace);
-/* A missing `spec` gives the defaults. */
-void sf_provider_config_read(struct sf_arena *arena, sf_value spec, const char *namespace_name,
+/* The namespace of the Workspace's ProviderConfig, which is "" if that is cluster-scoped. */
+const char *sf_config_namespace(const struct sf_workspace_spec *spec);
+/* The ProviderConfig of that Workspace. A missing `given` gives the defaults. */
+void sf_provider_config_read(struct sf_arena *arena, sf_value given,
+                             const struct sf_workspace_spec *spec,
                              struct sf_provider_config *config);
 
 #endif

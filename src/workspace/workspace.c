@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/crossplane/in_use.h"
+#include "workspace/crossplane/takeover.h"
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
@@ -20,6 +22,7 @@ enum {
 struct sf_workspaces {
     struct sf_arena arena;
     struct sf_run_settings settings;
+    struct sf_workspaces *earlier;
     int64_t drift_check_ms;
     int64_t timeout_ms;
 };
@@ -67,9 +70,9 @@ static void track_state(struct visit *visit)
         "StateDamaged", "StateTaken",    "SetAside",     NULL};
     const sf_object *head;
     if (is_among(visit->failure.reason, reasons))
-        sf_get_tracked(visit->order.rc, "v1", "secrets", visit->spec.state_namespace,
-                       sf_arena_format(&visit->arena, SF_STATE_PREFIX ".%s", visit->spec.name),
-                       &head);
+        sf_get_tracked(
+            visit->order.rc, "v1", "secrets", visit->spec.state_namespace,
+            sf_arena_format(&visit->arena, SF_STATE_PREFIX ".%s", visit->spec.state_name), &head);
 }
 
 static sf_result fail(struct visit *visit)
@@ -78,6 +81,8 @@ static sf_result fail(struct visit *visit)
     struct sf_failure *failure = &visit->failure;
     if (failure->err.code == SF_ECANCELLED)
         failure->reason = "Interrupted";
+    if (sf_same(failure->reason, SF_PROVIDER_RUNNING))
+        return sf_takeover_wait(rc, failure);
     sign_status(visit);
     if (sf_is_set(sf_at(sf_doc_value(sf_edit_status(rc)), "/atProvider")))
         sf_set_value(sf_edit_status(rc), "/atProvider/lastRun", (sf_value){0});
@@ -188,7 +193,7 @@ static sf_result destroy(struct visit *visit)
 {
     sf_reconcile *rc = visit->order.rc;
     const sf_object *workspace = visit->order.workspace;
-    struct sf_secrets secrets = {rc, visit->spec.state_namespace, visit->spec.name};
+    struct sf_secrets secrets = {rc, visit->spec.state_namespace, visit->spec.state_name};
     if (check_start(visit) != SF_OK)
         return fail(visit);
     if (never_had_access(&secrets, workspace))
@@ -219,8 +224,12 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
     const struct sf_workspaces *workspaces = user;
     struct sf_workdirs *workdirs = workspaces->settings.executor.workdirs;
     struct visit visit = {0};
+    if (sf_provider_rule_out(workspaces->settings.provider, rc, SF_PROVIDER_LOOK_MS,
+                             &visit.failure))
+        return sf_takeover_wait(rc, &visit.failure);
     const struct sf_workspace_spec *spec = &visit.spec;
-    sf_workspace_spec_read(&visit.arena, workspace, &visit.spec);
+    sf_run_settings_read_spec(&workspaces->settings, rc, &visit.arena, workspace, &visit.spec);
+    sf_takeover_note(rc, spec);
     visit.interval_ms = spec->drift_check_ms ? spec->drift_check_ms : workspaces->drift_check_ms;
     visit.order = (struct sf_run_order){
         .settings = &workspaces->settings,
@@ -241,8 +250,10 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
 }
 
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
-                                        const struct sf_workspace_options *options)
+                                        const struct sf_workspace_options *options,
+                                        struct sf_workspaces *earlier)
 {
+    const struct sf_workspace_api *api = options->api ? options->api : sf_workspace_apis;
     const sf_controller_options *tuning = &options->tuning;
     struct sf_workspaces *workspaces = SF_NEW(struct sf_workspaces);
     /* The timeout and the drift checks are ours to keep, since each Workspace may have its own. */
@@ -252,7 +263,7 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
     sf_controller_options controller = {
         .size = sizeof controller,
         .name = tuning->name ? tuning->name : "workspace",
-        .api_version = SF_WORKSPACE_API_VERSION,
+        .api_version = api->api_version,
         .resource = SF_WORKSPACE_RESOURCE,
         .reconcile = reconcile,
         .finalize = reconcile,
@@ -268,8 +279,14 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
         .debounce_max_ms = tuning->debounce_max_ms,
         .first_retry_ms = FIRST_RETRY_MS,
     };
-    sf_run_settings_open(&workspaces->settings, &workspaces->arena,
-                         sf_controller_add(manager, &controller), options);
+    if (api->provider) {
+        sf_takeover_adapt(&controller);
+        sf_in_use_controllers_add(manager, controller.name, api);
+    }
+    workspaces->earlier = earlier;
+    sf_run_settings_open(&workspaces->settings, &workspaces->arena, options,
+                         earlier ? &earlier->settings : NULL);
+    sf_run_settings_start_saving(&workspaces->settings, sf_controller_add(manager, &controller));
     return workspaces;
 }
 
@@ -278,6 +295,7 @@ void sf_workspaces_free(struct sf_workspaces *workspaces)
     if (!workspaces)
         return;
     sf_run_settings_close(&workspaces->settings);
+    sf_workspaces_free(workspaces->earlier);
     sf_arena_clear(&workspaces->arena);
     free(workspaces);
 }

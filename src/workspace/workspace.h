@@ -2,10 +2,9 @@
 #ifndef SF_WORKSPACE_WORKSPACE_H
 #define SF_WORKSPACE_WORKSPACE_H
 
-#include <shardfleet/controller.h>
+#include "workspace/api.h"
 
-#define SF_WORKSPACE_API_VERSION "shardfleet.io/v1alpha1"
-#define SF_WORKSPACE_RESOURCE "workspaces"
+#include <shardfleet/controller.h>
 
 /* Zero means the default throughout. */
 struct sf_workspace_options {
@@ -17,13 +16,22 @@ struct sf_workspace_options {
     const char *const *pass_env; /* names of our own variables that runs get too */
     size_t pass_env_count;
     int64_t memory_limit_bytes; /* for the process and its runs; default: its cgroup's */
+
+    const struct sf_workspace_api *api; /* default: ours */
+    const char *state_namespace;        /* of cluster-scoped Workspaces; default: the process's */
+    const char *provider_namespace;     /* where Crossplane's provider may run; default: anywhere */
+    bool
+        trusts_configs; /* a namespaced ProviderConfig may read the shard's environment and files */
 };
 
 struct sf_workspaces;
 
-/* Adds the controller. The options are copied. Free the result after sf_main() has returned. */
+/* Adds the controller for one API. The options are copied. `earlier` is the result of the last
+ * call, or NULL, and becomes part of this one. Free the last result after sf_main() has returned.
+ */
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
-                                        const struct sf_workspace_options *options);
+                                        const struct sf_workspace_options *options,
+                                        struct sf_workspaces *earlier);
 /* Accepts NULL. */
 void sf_workspaces_free(struct sf_workspaces *workspaces);
 

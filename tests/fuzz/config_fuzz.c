@@ -15,7 +15,7 @@ void fuzz(const char *text, size_t size)
     struct sf_config config = {0};
     struct sf_error err;
     if (sf_config_parse(&config, "f", text, size, &err) == SF_OK)
-        assert(config.hook_count || config.workspaces);
+        assert(config.hook_count || config.workspace_count);
     else
         assert(sf_has_prefix(err.message, "f:") && err.message[2] >= '1' && err.message[2] <= '9');
     for (size_t i = 0; i < config.hook_count; i++)

@@ -67,9 +67,11 @@ static sf_status fetch_repository(struct sf_executor *executor)
 {
     struct sf_failure *failure = executor->setup.failure;
     struct sf_git_address address;
-    if (sf_git_address_parse(&executor->arena, executor->setup.spec->module, &address,
+    if (sf_git_address_parse(&executor->arena, executor->setup.inputs->address, &address,
                              &failure->err))
         return sf_blame(failure, "InvalidSpec", failure->err.code);
+    if (!sf_is_empty(executor->setup.spec->kept_commit))
+        address.ref = executor->setup.spec->kept_commit;
     if (sf_call_git(executor, SF_WORDS("init", "-q"), NULL) != SF_OK ||
         sf_call_git(executor, SF_WORDS("remote", "add", "--", "origin", address.url), NULL) !=
             SF_OK ||
@@ -88,7 +90,7 @@ static sf_status fetch_repository(struct sf_executor *executor)
 static sf_status fetch_package(struct sf_executor *executor)
 {
     struct sf_failure *failure = executor->setup.failure;
-    const char *source = executor->setup.spec->module;
+    const char *source = executor->setup.inputs->address;
     source += strspn(source, " \t\r\n");
     sf_doc *caller = sf_json_doc(&executor->arena);
     sf_set_string(
@@ -118,7 +120,7 @@ static sf_status fetch_package(struct sf_executor *executor)
 
 sf_status sf_fetch_module(struct sf_executor *executor)
 {
-    const char *address = executor->setup.spec->module;
+    const char *address = executor->setup.inputs->address;
     sf_redactor_add_url(&executor->setup.inputs->redactor, address);
     return sf_is_package_address(address) ? fetch_package(executor) : fetch_repository(executor);
 }

@@ -42,11 +42,20 @@ static sf_status add_one(struct sf_executor *executor, const char *name, const c
     return add_file(executor, "vars", true, json.json, json.size);
 }
 
+static sf_status add_vars(struct sf_executor *executor)
+{
+    const struct sf_settings *vars = &executor->setup.spec->vars;
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < vars->count; i++)
+        status = add_one(executor, vars->items[i].name, vars->items[i].value);
+    return status;
+}
+
 sf_status sf_variables_write(struct sf_executor *executor)
 {
     const struct sf_workspace_spec *spec = executor->setup.spec;
     const struct sf_inputs *inputs = executor->setup.inputs;
-    sf_status status = SF_OK;
+    sf_status status = spec->files_beat_vars ? add_vars(executor) : SF_OK;
     for (size_t i = 0; status == SF_OK && i < spec->var_files.count; i++)
         status =
             add_file(executor,
@@ -56,9 +65,7 @@ sf_status sf_variables_write(struct sf_executor *executor)
                      inputs->var_files[i].size);
     if (status == SF_OK && sf_is_set(spec->varmap))
         status = add_file(executor, "varmap", true, spec->varmap.json, spec->varmap.size);
-    for (size_t i = 0; status == SF_OK && i < spec->vars.count; i++)
-        status = add_one(executor, spec->vars.items[i].name, spec->vars.items[i].value);
-    return status;
+    return status == SF_OK && !spec->files_beat_vars ? add_vars(executor) : status;
 }
 
 static sf_status add_named_file(struct sf_executor *executor, const char *name)

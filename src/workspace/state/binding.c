@@ -83,8 +83,10 @@ static const char *choose_name(struct sf_arena *arena, const struct sf_history *
         return spec->external_name;
     if (kept && sf_same(known->place, backend->place))
         return kept;
-    if (!backend->is_shared || sf_same(backend->type, "http")) /* which has no workspaces */
+    if (sf_same(backend->type, "http")) /* which has no workspaces */
         return SF_DEFAULT_WORKSPACE;
+    if (!backend->is_shared)
+        return spec->is_crossplanes ? spec->name : SF_DEFAULT_WORKSPACE;
     if (kept && !sf_same(kept, SF_DEFAULT_WORKSPACE))
         return kept;
     return qualified_name(arena, spec, backend->type);
@@ -152,7 +154,7 @@ const char *sf_binding_describe(struct sf_arena *arena, const struct sf_binding 
                                 const struct sf_workspace_spec *spec)
 {
     if (is_built_in(binding->backend))
-        return sf_arena_format(arena, "Secret " SF_STATE_PREFIX ".%s", spec->name);
+        return sf_arena_format(arena, "Secret " SF_STATE_PREFIX ".%s", spec->state_name);
     return sf_arena_format(arena, "workspace %s of the %s backend", binding->workspace,
                            binding->backend);
 }
@@ -264,10 +266,11 @@ sf_status sf_binding_check(struct sf_arena *arena, struct sf_history *history,
             "it another place for its state, or set requireState to adopt that one",
             place);
     if (spec->require_state && !found->lineage)
-        return sf_refuse(failure, "StateMissing",
-                         "%s holds no state, and requireState is set; put the state there, correct "
-                         "the backend or the external name, or remove requireState",
-                         place);
+        return sf_refuse(failure, "StateMissing", "%s holds no state, and %s", place,
+                         spec->state_wanted_because
+                             ? spec->state_wanted_because
+                             : "requireState is set; put the state there, correct the backend or "
+                               "the external name, or remove requireState");
     *notice = objection.reason
                   ? sf_arena_format(arena, "%s %s; carrying on, as " SF_FORGET_ANNOTATION " allows",
                                     place, objection.finding)

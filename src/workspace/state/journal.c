@@ -91,10 +91,12 @@ static bool read_heading(struct sf_journal *journal)
         .namespace_name = sf_json_string(arena, sf_at(entry, "/namespace")),
         .name = sf_json_string(arena, sf_at(entry, "/name")),
         .state_namespace = sf_json_string(arena, sf_at(entry, "/stateNamespace")),
+        .state_name = sf_json_string(arena, sf_at(entry, "/stateName")),
         .head_uid = sf_json_string(arena, sf_at(entry, "/headUid")),
         .base_sha256 = sf_json_string(arena, sf_at(entry, "/baseSha256")),
         .has_own_backend = sf_to_bool(sf_at(entry, "/ownBackend"), false),
     };
+    heading->state_name = heading->state_name ? heading->state_name : heading->name;
     return heading->run_id && heading->namespace_name && heading->name && heading->state_namespace;
 }
 
@@ -105,6 +107,7 @@ static bool write_heading(struct sf_journal *journal, const struct sf_journal_he
     sf_set_string(entry, "/namespace", heading->namespace_name);
     sf_set_string(entry, "/name", heading->name);
     sf_set_string(entry, "/stateNamespace", heading->state_namespace);
+    sf_set_string(entry, "/stateName", heading->state_name);
     sf_set_string(entry, "/headUid", heading->head_uid);
     sf_set_string(entry, "/baseSha256", heading->base_sha256);
     sf_set_bool(entry, "/ownBackend", heading->has_own_backend);
@@ -116,7 +119,7 @@ sf_status sf_journal_create(const char *directory, const struct sf_journal_headi
                             struct sf_error *err)
 {
     char *path = sf_format("%s/" PREFIX "%s.%s.%s" LOG_SUFFIX, directory, heading->namespace_name,
-                           heading->name, heading->run_id);
+                           heading->state_name, heading->run_id);
     struct sf_journal *journal = new_journal(path);
     free(path);
     journal->fd = open(journal->log_path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);

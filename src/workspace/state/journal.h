@@ -15,7 +15,7 @@ struct sf_journal;
 struct sf_journal_heading {
     const char *run_id;
     const char *namespace_name, *name; /* of the Workspace */
-    const char *state_namespace;
+    const char *state_namespace, *state_name;
     const char *head_uid; /* tells this cluster's Secret from another's of the same name */
     const char *base_sha256;
     bool has_own_backend; /* then the state file is what that backend refused */

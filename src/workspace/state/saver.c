@@ -22,7 +22,7 @@ struct saver {
     struct sf_savers *savers;
     struct sf_arena arena;
     const char *run_id;
-    const char *namespace_name, *name, *state_namespace;
+    const char *namespace_name, *name, *state_namespace, *state_name;
     struct sf_journal *journal; /* NULL for a run that changed nothing */
     uint64_t first_version;
     bool is_adopted;
@@ -75,7 +75,7 @@ static sf_status deliver_report(sf_reconcile *rc, const struct saver *saver,
                                 struct sf_error *err)
 {
     struct sf_store store;
-    struct sf_secrets secrets = {rc, saver->state_namespace, saver->name, .final_save = true};
+    struct sf_secrets secrets = {rc, saver->state_namespace, saver->state_name, .final_save = true};
     sf_status status = sf_store_open(&store, &secrets, err);
     bool is_damaged = status == SF_EINVAL && store.head;
     const char *uid = saver->is_adopted ? sf_journal_heading(saver->journal)->head_uid : NULL;
@@ -210,6 +210,7 @@ static void start(struct sf_savers *savers, const struct sf_journal_heading *hea
     saver->namespace_name = sf_arena_strdup(&saver->arena, heading->namespace_name);
     saver->name = sf_arena_strdup(&saver->arena, heading->name);
     saver->state_namespace = sf_arena_strdup(&saver->arena, heading->state_namespace);
+    saver->state_name = sf_arena_strdup(&saver->arena, heading->state_name);
     saver->journal = journal;
     saver->first_version = journal ? sf_journal_version(journal) : 0;
     saver->is_adopted = journal && has_ended;
@@ -232,8 +233,8 @@ static void start_adopted(struct sf_journal *journal, void *savers)
 
 void sf_savers_adopt(struct sf_savers *savers, const struct sf_workspace_spec *spec)
 {
-    sf_journals_adopt(savers->directory, spec ? spec->namespace_name : "*", spec ? spec->name : "*",
-                      start_adopted, savers);
+    sf_journals_adopt(savers->directory, spec ? spec->namespace_name : "*",
+                      spec ? spec->state_name : "*", start_adopted, savers);
 }
 
 void sf_savers_end_run(struct sf_savers *savers, const struct sf_workspace_spec *spec,
@@ -246,7 +247,7 @@ void sf_savers_end_run(struct sf_savers *savers, const struct sf_workspace_spec 
     pthread_mutex_unlock(&savers->mutex);
     if (!saver) {
         struct sf_journal_heading heading = {report->id, spec->namespace_name, spec->name,
-                                             spec->state_namespace};
+                                             spec->state_namespace, spec->state_name};
         start(savers, &heading, NULL, true);
         return;
     }

@@ -152,7 +152,7 @@ Test(values, no_tool_may_prune_a_crd)
         cr_assert(json_is(annotations, "/kustomize.toolkit.fluxcd.io~1prune", "disabled"));
         cr_assert(json_is(annotations, "/helm.sh~1resource-policy", "keep"));
     }
-    cr_assert_eq(crds, 3);
+    cr_assert_eq(crds, 4);
 }
 
 Test(values, typos_are_refused_by_name)
