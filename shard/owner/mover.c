@@ -1,21 +1,18 @@
-/* A transfer joins a survey: one consistent list of each owned resource in one namespace. A survey
- * takes no members once it has begun, and the next for that namespace waits for it, so the slower
- * the lists, the more moves each one serves. The transfer then queues for one of a few slots, in
- * which it makes its requests one after another. */
+/* A transfer finds its object's children, in a cache or by joining a survey. It then queues for one
+ * of a few slots, in which it makes its requests one after another. */
 #include "shard/owner/mover.h"
 
-#include "base/hash.h"
 #include "base/json.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/informer.h"
 #include "kube/object.h"
 #include "shard/owner/relabel.h"
+#include "shard/owner/survey.h"
 
 #include <stdio.h>
 
 enum {
-    MAX_SURVEYS = 4,
     MAX_WRITERS = 16,
     SURVEY_GAP_MS = 5000, /* for the moves that can do without */
 };
@@ -30,7 +27,6 @@ struct sf_transfer {
     struct sf_mover *mover;
     struct sf_transfer_request request;
     struct sf_move move;
-    char uid[SF_UID_CAPACITY];
     char tenant[SF_SHARD_NAME_CAPACITY];
     struct child *children; /* those with a duty */
     size_t child_count;
@@ -39,31 +35,20 @@ struct sf_transfer {
     struct sf_given_up note; /* for a move that writes one */
     struct sf_arena arena;
 
-    struct survey *survey; /* it is in this, or else in the list `queue` */
-    UT_hash_handle hh;
+    struct sf_survey_member member; /* it is in a survey, or else in the list `queue` */
     struct sf_transfer **queue;
     struct sf_transfer *prev, *next;
     struct sf_kube_call *call;
 };
 
-struct survey {
-    struct sf_mover *mover;
-    const struct sf_resource *main;
-    char *namespace_name;
-    struct sf_transfer *members; /* by uid */
-    size_t lists_begun;
-    const struct sf_resource *listing;
-    struct sf_kube_call *call;
-    struct survey *prev, *next;
-};
-
 struct sf_mover {
     struct sf_mover_options options;
-    struct survey *surveys;
+    struct sf_surveys *surveys;
     struct sf_transfer *waiting;
     struct sf_transfer *writing;
     struct sf_timer pump;
     int64_t next_survey_ms;
+    bool is_closing;
 };
 
 static void proceed(struct sf_transfer *transfer);
@@ -77,11 +62,9 @@ static const struct sf_ring *ring_of(const struct sf_mover *mover)
 /* Takes the transfer from wherever it is, and puts it in `queue` unless that is NULL. */
 static void requeue(struct sf_transfer *transfer, struct sf_transfer **queue)
 {
-    if (transfer->survey)
-        HASH_DEL(transfer->survey->members, transfer);
+    sf_survey_leave(&transfer->member);
     if (transfer->queue)
         DL_DELETE(*transfer->queue, transfer);
-    transfer->survey = NULL;
     transfer->queue = queue;
     if (queue)
         DL_APPEND(*queue, transfer);
@@ -316,15 +299,7 @@ static void proceed(struct sf_transfer *transfer)
     }
 }
 
-/* Surveys */
-
-static void free_survey(struct sf_mover *mover, struct survey *survey)
-{
-    DL_DELETE(mover->surveys, survey);
-    sf_kube_cancel(survey->call);
-    free(survey->namespace_name);
-    free(survey);
-}
+/* Finding the children */
 
 static void escort_if_untended(const struct sf_transfer *owner, const struct sf_resource *resource,
                                const sf_object *child, const struct sf_marks *marks)
@@ -393,107 +368,34 @@ static void read_cache(struct sf_transfer *transfer)
     sf_move_advance(&transfer->move);
 }
 
-static void on_child(void *user, const sf_object *object)
+static void on_child(struct sf_survey_member *member, const struct sf_resource *resource,
+                     const sf_object *child)
 {
-    struct survey *survey = user;
-    char uid[SF_UID_CAPACITY];
-    struct sf_transfer *owner = NULL;
-    if (sf_json_copy_string(sf_member(sf_controller_owner(object), "uid"), uid, sizeof uid))
-        HASH_FIND_STR(survey->members, uid, owner);
-    if (owner)
-        see_child(owner, survey->listing, object);
+    see_child(SF_CONTAINER_OF(member, struct sf_transfer, member), resource, child);
 }
 
-static void list_next(struct sf_mover *mover, struct survey *survey);
-
-static void on_listed(void *user, const struct sf_kube_reply *reply)
+static void on_surveyed(struct sf_survey_member *member, sf_status status, const char *message)
 {
-    struct survey *survey = user;
-    survey->call = NULL;
-    /* Not HASH_ITER, as one transfer's callback may cancel another. */
-    while (reply->status != SF_OK && survey->members) {
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish() takes it out of the table. */
-        finish(survey->members, reply->status, reply->message);
+    struct sf_transfer *transfer = SF_CONTAINER_OF(member, struct sf_transfer, member);
+    if (transfer->mover->is_closing) {
+        sf_transfer_cancel(transfer);
+    } else if (status != SF_OK) {
+        finish(transfer, status, message);
+    } else {
+        sf_move_advance(&transfer->move);
+        requeue(transfer, &transfer->mover->waiting);
     }
-    list_next(survey->mover, survey);
-}
-
-static void list_next(struct sf_mover *mover, struct survey *survey)
-{
-    survey->listing =
-        mover->options.owned(mover->options.user, survey->main, survey->lists_begun++);
-    if (survey->listing && survey->members) {
-        /* No selector: a child that has no label, or a third shard's, comes along too. */
-        struct sf_kube_request request = {
-            .resource = survey->listing,
-            .namespace_name = survey->namespace_name,
-            .metadata_only = true,
-            .done = on_listed,
-            .user = survey,
-        };
-        survey->call = sf_kube_list(mover->options.kube, &request, on_child);
-        return;
-    }
-    while (survey->members) {
-        sf_move_advance(&survey->members->move);
-        requeue(survey->members, &mover->waiting);
-    }
-    free_survey(mover, survey);
-    sf_timer_after(&mover->pump, 0);
-}
-
-static bool covers(const struct survey *survey, const struct sf_resource *main,
-                   const char *namespace_name)
-{
-    return survey->main == main && sf_same(survey->namespace_name, namespace_name);
 }
 
 static void join_survey(struct sf_transfer *transfer)
 {
     struct sf_mover *mover = transfer->mover;
-    const sf_object *object = transfer->request.object;
-    struct survey *survey;
-    DL_FOREACH (mover->surveys, survey) {
-        if (survey->lists_begun ||
-            !covers(survey, transfer->request.resource, sf_namespace(object)))
-            continue;
-        struct sf_transfer *twin;
-        HASH_FIND_STR(survey->members, sf_uid(object), twin);
-        if (!twin)
-            break;
-    }
-    if (!survey) {
-        survey = SF_NEW(struct survey);
-        *survey =
-            (struct survey){mover, transfer->request.resource, sf_strdup(sf_namespace(object))};
-        DL_APPEND(mover->surveys, survey);
-    }
-    snprintf(transfer->uid, sizeof transfer->uid, "%s", sf_uid(object));
-    HASH_ADD_STR(survey->members, uid, transfer);
-    transfer->survey = survey;
+    sf_survey_join(mover->surveys, &transfer->member, transfer->request.resource,
+                   transfer->request.object);
     mover->next_survey_ms = sf_now_ms() + SURVEY_GAP_MS;
-    sf_timer_after(&mover->pump, 0);
 }
 
-/* The oldest survey that may begin now, or NULL. */
-static struct survey *next_survey(const struct sf_mover *mover)
-{
-    const struct survey *running[MAX_SURVEYS];
-    size_t count = 0;
-    struct survey *survey;
-    DL_FOREACH (mover->surveys, survey) {
-        if (survey->lists_begun)
-            running[count++] = survey;
-    }
-    DL_FOREACH (count < MAX_SURVEYS ? mover->surveys : NULL, survey) {
-        bool may_begin = true;
-        for (size_t i = 0; i < count; i++)
-            may_begin = may_begin && !covers(running[i], survey->main, survey->namespace_name);
-        if (may_begin)
-            return survey;
-    }
-    return NULL;
-}
+/* Slots */
 
 /* The oldest waiting transfer among those whose tenant has the fewest slots. */
 static struct sf_transfer *next_writer(const struct sf_mover *mover)
@@ -517,9 +419,6 @@ static struct sf_transfer *next_writer(const struct sf_mover *mover)
 static void pump(void *user)
 {
     struct sf_mover *mover = user;
-    for (struct survey *survey = next_survey(mover); survey; survey = next_survey(mover))
-        list_next(mover, survey);
-
     struct sf_transfer *transfer;
     size_t writers;
     DL_COUNT(mover->writing, transfer, writers);
@@ -591,6 +490,8 @@ struct sf_mover *sf_mover_new(const struct sf_mover_options *options)
 {
     struct sf_mover *mover = SF_NEW(struct sf_mover);
     mover->options = *options;
+    mover->surveys = sf_surveys_new(&(struct sf_surveys_options){
+        options->kube, options->owned, options->user, on_child, on_surveyed});
     sf_timer_init(&mover->pump, sf_kube_loop(options->kube), pump, mover);
     return mover;
 }
@@ -599,13 +500,9 @@ void sf_mover_free(struct sf_mover *mover)
 {
     if (!mover)
         return;
+    mover->is_closing = true;
+    sf_surveys_free(mover->surveys);
     struct sf_transfer *transfer, *next;
-    struct survey *survey, *after;
-    DL_FOREACH_SAFE (mover->surveys, survey, after) {
-        HASH_ITER (hh, survey->members, transfer, next)
-            sf_transfer_cancel(transfer);
-        free_survey(mover, survey);
-    }
     DL_FOREACH_SAFE (mover->waiting, transfer, next)
         sf_transfer_cancel(transfer);
     DL_FOREACH_SAFE (mover->writing, transfer, next)
