@@ -186,6 +186,13 @@ struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *op
     return rebalancer;
 }
 
+enum sf_sight sf_rebalancer_sight(const struct sf_rebalancer *rebalancer)
+{
+    if (sf_strays_error(rebalancer->strays))
+        return SF_SIGHT_BLIND;
+    return sf_strays_count(rebalancer->strays) < 0 ? SF_SIGHT_UNTRIED : SF_SIGHT_CLEAR;
+}
+
 void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
 {
     if (!rebalancer)

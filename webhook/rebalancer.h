@@ -8,6 +8,7 @@
 
 #include "kube/elector.h"
 #include "shard/ring/view.h"
+#include "webhook/succession.h"
 
 struct sf_rebalancer;
 
@@ -25,6 +26,7 @@ struct sf_rebalancer_options {
 };
 
 struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *options);
+enum sf_sight sf_rebalancer_sight(const struct sf_rebalancer *rebalancer);
 /* Stops at once. A shard's Lease that it holds is left to expire. Accepts NULL. */
 void sf_rebalancer_free(struct sf_rebalancer *rebalancer);
 

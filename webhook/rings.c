@@ -77,6 +77,16 @@ const struct sf_ring *sf_rings_served(const struct sf_rings *rings, size_t index
     return NULL;
 }
 
+enum sf_sight sf_rings_sight(const struct sf_rings *rings)
+{
+    enum sf_sight worst = SF_SIGHT_CLEAR;
+    for (const struct entry *entry = rings->entries; entry; entry = entry->next) {
+        if (entry->rebalancer && sf_rebalancer_sight(entry->rebalancer) > worst)
+            worst = sf_rebalancer_sight(entry->rebalancer);
+    }
+    return worst;
+}
+
 static void stop_writing(struct entry *entry)
 {
     sf_rebalancer_free(entry->rebalancer);

@@ -28,6 +28,8 @@ void sf_rings_free(struct sf_rings *rings);
 
 void sf_rings_set_leading(struct sf_rings *rings, bool leading);
 
+/* The worst among their rebalancers. */
+enum sf_sight sf_rings_sight(const struct sf_rings *rings);
 bool sf_rings_has_synced(const struct sf_rings *rings);
 /* True if a ring of this name is this process's to serve, whether or not it exists. */
 bool sf_rings_covers(const struct sf_rings *rings, const char *name);

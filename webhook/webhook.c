@@ -30,6 +30,9 @@ struct webhook {
     struct sf_certificates *certificates;
     struct sf_registrar *registrar;
     struct sf_elector *elector;
+    struct sf_succession succession;
+    struct sf_timer review;
+    struct sf_timer rest;
     struct sf_sign_off *sign_off;
 };
 
@@ -94,6 +97,32 @@ static void set_leading(struct webhook *webhook, bool leading)
     webhook->leading = leading;
     sf_rings_set_leading(webhook->rings, leading);
     sf_registrar_set_leading(webhook->registrar, leading);
+    sf_timer_at(&webhook->review,
+                leading ? sf_now_ms() + webhook->options->lease_timing.retry_period_ms : SF_NEVER);
+}
+
+static void contend_again(void *user)
+{
+    const struct webhook *webhook = user;
+    sf_elector_resume(webhook->elector);
+}
+
+/* Long enough for a standby that cannot watch the Lease to read it. */
+static void rest(void *user)
+{
+    struct webhook *webhook = user;
+    sf_timer_after(&webhook->rest, 2 * webhook->options->lease_timing.retry_period_ms);
+}
+
+static void review_sight(void *user)
+{
+    struct webhook *webhook = user;
+    sf_timer_after(&webhook->review, webhook->options->lease_timing.retry_period_ms);
+    if (!sf_succession_review(&webhook->succession, sf_rings_sight(webhook->rings), sf_now_ms()))
+        return;
+    SF_WARN("this replica cannot list a ring's objects; letting another try to lead");
+    set_leading(webhook, false);
+    sf_elector_release(webhook->elector, rest, webhook);
 }
 
 static void on_won(void *user)
@@ -109,7 +138,7 @@ static void on_lost(void *user, const char *why)
     struct webhook *webhook = user;
     SF_WARN("no longer leading the webhook's replicas", "reason", why);
     set_leading(webhook, false);
-    sf_elector_resume(webhook->elector);
+    contend_again(webhook);
 }
 
 static void stop(void *user)
@@ -137,6 +166,7 @@ static void on_termination(void *user)
         return;
     SF_INFO("shutting down");
     webhook->stopping = true;
+    sf_timer_stop(&webhook->rest);
     sf_callback released = webhook->leading ? sign_off : stop;
     set_leading(webhook, false);
     sf_elector_release(webhook->elector, released, webhook);
@@ -240,6 +270,9 @@ sf_status sf_webhook_run(struct sf_runtime *runtime, const struct sf_webhook_opt
 {
     struct webhook webhook = {.options = options, .runtime = runtime, .started_ms = sf_now_ms()};
     webhook.kube = sf_kube_new(runtime->loop, runtime->cluster, "shardfleet-webhook", NULL);
+    webhook.succession = sf_succession_new(options->lease_timing.duration_ms);
+    sf_timer_init(&webhook.review, runtime->loop, review_sight, &webhook);
+    sf_timer_init(&webhook.rest, runtime->loop, contend_again, &webhook);
     follow_rings(&webhook);
     if (serve_admission(&webhook, &webhook.failure) == SF_OK) {
         contend(&webhook);
@@ -251,6 +284,8 @@ sf_status sf_webhook_run(struct sf_runtime *runtime, const struct sf_webhook_opt
         runtime->user = NULL;
     }
 
+    sf_timer_stop(&webhook.review);
+    sf_timer_stop(&webhook.rest);
     sf_sign_off_free(webhook.sign_off);
     sf_elector_free(webhook.elector);
     sf_registrar_free(webhook.registrar);

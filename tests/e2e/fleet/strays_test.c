@@ -58,6 +58,22 @@ Test(strays, are_placed_by_one_replica_at_its_pace_and_by_the_next_when_it_stops
     EVENTUALLY(moves(second, "unassigned") == 1);
 }
 
+Test(strays, are_placed_by_the_standby_while_the_leading_replica_cannot_list)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    create_widgets(test_namespace(), 1, NULL);
+    widget_ring_hold_lease(fleet->ring, "a");
+    struct fault_proxy *proxy = fault_proxy_start();
+    fault_proxy_inject(proxy, (struct fault){FAULT_ANSWER, "/widgets?", .status = 403});
+    struct webhook_replica blind = webhook_replica_start(
+        fleet->ring, ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    EVENTUALLY(proc_logged(blind.proc, "leading the webhook's replicas"));
+
+    struct webhook_replica standby = webhook_replica_start(fleet->ring, ARGV(BRIEF_LEASE));
+    EVENTUALLY(moves(standby, "unassigned") == 1);
+    EVENTUALLY(ring_condition_is(fleet->ring, "Assigned", "True", "AllAssigned"));
+}
+
 Test(strays, are_found_though_every_list_that_selects_them_times_out)
 {
     struct fleet *fleet = fleet_new(NULL);
