@@ -146,6 +146,31 @@ static void show_tenants(struct sf_page *page, const struct sf_ring *ring,
         sf_page_cell(page, SF_WARNING, "dedicated to none");
 }
 
+/* Such objects have a worker, but a leader that may write nothing would otherwise look well. */
+static size_t count_failing(const struct sf_leader_report *report, const struct sf_wait **example)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->wait_count; i++) {
+        const struct sf_wait *wait = &report->waits[i];
+        if (wait->kind == SF_WAIT_BACKOFF && wait->failures > 0 && wait->error && count++ == 0)
+            *example = wait;
+    }
+    return count;
+}
+
+static void show_troubles(struct sf_page *page, const char *shard,
+                          const struct sf_leader_report *report)
+{
+    if (report->unable)
+        sf_page_line(page, SF_BAD, "%s cannot work: %s", shard, report->unable);
+    const struct sf_wait *example = NULL;
+    size_t failing = count_failing(report, &example);
+    if (example)
+        sf_page_line(page, SF_WARNING, "%s is failing on %s%s, such as %s: %s", shard,
+                     report->more ? "at least " : "", sf_page_count(page, failing, "object"),
+                     example->object, example->error);
+}
+
 static void show_shards(struct sf_page *page, const struct report *report)
 {
     const struct sf_roster *roster = &report->snapshot.roster;
@@ -168,11 +193,8 @@ static void show_shards(struct sf_page *page, const struct report *report)
         sf_page_end_row(page);
     }
     sf_page_end_table(page);
-    for (size_t i = 0; i < roster->count; i++) {
-        const char *unable = report->snapshot.news[i].report.unable;
-        if (unable)
-            sf_page_line(page, SF_BAD, "%s cannot work: %s", roster->shards[i].name, unable);
-    }
+    for (size_t i = 0; i < roster->count; i++)
+        show_troubles(page, roster->shards[i].name, &report->snapshot.news[i].report);
 }
 
 static void show(struct sf_page *page, const struct report *report)
@@ -222,13 +244,16 @@ static void show(struct sf_page *page, const struct report *report)
 /* For programs */
 
 static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *shard,
-                           const struct load *load, const char *unable, struct sf_arena *arena)
+                           const struct load *load, const struct sf_leader_report *report,
+                           struct sf_arena *arena)
 {
+    const struct sf_wait *example;
     sf_doc *doc = sf_json_doc(arena);
     sf_set_string(doc, "/name", shard->name);
     sf_set_string(doc, "/state", sf_shard_state_name(shard->state));
     sf_set_string(doc, "/leader", shard->leader);
-    sf_set_string(doc, "/problem", unable);
+    sf_set_string(doc, "/problem", report->unable);
+    sf_set_int(doc, "/failing", (int64_t)count_failing(report, &example));
     sf_set_int(doc, "/weight", sf_shard_weight(ring, shard->name));
     sf_set_bool(doc, "/dedicated", sf_shard_is_dedicated(ring, shard));
     sf_set_bool(doc, "/draining", sf_ring_is_draining(ring, shard->name));
@@ -254,7 +279,7 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
     for (size_t i = 0; i < roster->count; i++)
         sf_set_value(doc, "/shards/-",
                      shard_json(roster->ring, &roster->shards[i], &report->loads[i],
-                                report->snapshot.news[i].report.unable, arena));
+                                &report->snapshot.news[i].report, arena));
     sf_listing_store(&report->handoffs, doc, "/handoffs");
     sf_listing_store(&report->given_up, doc, "/givenUp");
     sf_listing_store(&report->unserved, doc, "/unserved");

@@ -81,7 +81,9 @@ static const char *for_a_leader(const struct sf_entry *entry, struct sf_arena *a
 static const char *describe_wait(const struct sf_wait *wait, struct sf_arena *arena)
 {
     struct sf_buf text = {0};
-    if (wait->kind == SF_WAIT_BACKOFF) {
+    if (wait->kind == SF_WAIT_BACKOFF && wait->failures == 0) {
+        sf_buf_add_text(&text, "a postponed reconcile");
+    } else if (wait->kind == SF_WAIT_BACKOFF) {
         sf_buf_printf(&text, "a backoff after %" PRId64 " failure%s", wait->failures,
                       wait->failures == 1 ? "" : "s");
     } else {

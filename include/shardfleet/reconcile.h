@@ -18,6 +18,10 @@ typedef struct sf_result {
 SF_API sf_result sf_done(void);
 /* Succeeded, and wants to run again after this long. */
 SF_API sf_result sf_requeue_after_ms(int64_t delay_ms);
+/* Was told to wait: runs again after this long. No error is counted, and `shardfleet explain` gives
+ * the reason. */
+SF_API sf_result sf_postpone(sf_reconcile *rc, int64_t delay_ms, const char *format, ...)
+    SF_PRINTF(3);
 /* Not there yet: runs again with backoff, and no error is counted. */
 SF_API sf_result sf_requeue(void);
 /* Failed for the reason in sf_last_error(): logged, counted, and run again with backoff. */

@@ -15,7 +15,7 @@ const char *sf_key_in(const char *name, const struct sf_resource *resource);
 enum sf_wait_kind {
     SF_WAIT_HANDOFF, /* its gate has long been closed with no reconcile running: it has no worker */
     SF_WAIT_RUNNING, /* a long reconcile */
-    SF_WAIT_BACKOFF, /* its reconcile failed, or the write of its status did */
+    SF_WAIT_BACKOFF, /* its reconcile or the write of its status failed, or it was postponed */
 };
 
 struct sf_wait {

@@ -219,6 +219,8 @@ static int64_t weigh_result(const struct task *task)
         free(item->setback);
         item->setback = NULL;
     }
+    if (kind == SF_RESULT_REQUEUE_AFTER && sf_run_error(task->rc)->code == SF_ETHROTTLED)
+        set_back(item, 0, delay_ms, sf_last_error(task->rc));
     if (kind == SF_RESULT_RETRY || kind == SF_RESULT_TERMINAL)
         log_failure(task, delay_ms);
     return delay_ms;

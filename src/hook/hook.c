@@ -194,7 +194,7 @@ static sf_result fail(struct run *run, sf_status status)
     int64_t timeout_ms = run->spec->options.timeout_ms;
     int64_t retry_after_ms = sf_max(run->output.retry_after_ms, run->customized.retry_after_ms);
     if (status == SF_ETHROTTLED && retry_after_ms)
-        return sf_requeue_after_ms(retry_after_ms);
+        return sf_postpone(run->rc, retry_after_ms, "%s", run->err.message);
     if (status == SF_ECONFLICT)
         return sf_requeue();
     /* The manager's clock for the timeout started a moment before ours. */

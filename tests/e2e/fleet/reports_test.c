@@ -122,7 +122,9 @@ Test(reports, a_backoff_and_its_error_though_the_object_has_a_worker)
     const char *widget = create_pinned(fleet, "w", "a", jsonf("{'fail':true}"));
     EVENTUALLY(text_contains(explain("w"), "a backoff after "));
     EVENTUALLY(text_contains(explain("w"), "told to fail"));
-    REQUIRE(status_of(fleet).status == 0);
+    struct run_result status = status_of(fleet);
+    REQUIRE(status.status == 0);
+    require_text(status.out, "a is failing on 1 object, such as widgets.");
     api_ok(api_merge_patch(widget, jsonf("{'spec':null}")));
     EVENTUALLY(!text_contains(explain("w"), "backoff"));
 }

@@ -44,6 +44,8 @@ Test(transport, retry_after_is_honoured_and_is_no_error)
     EVENTUALLY(request_count() >= 3);
     REQUIRE(test_now_ms() - start_ms >= 2000);
     REQUIRE(!proc_logged(shard, "reconcile failed"));
+    const char *leases = textf(LEASES, test_namespace());
+    EVENTUALLY(text_contains(api_get("%s", leases).body, "HTTP 429")); /* for explain to show */
 }
 
 Test(transport, https_needs_a_trusted_certificate_and_no_password_is_logged)
