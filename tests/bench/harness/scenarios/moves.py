@@ -97,21 +97,34 @@ def _first_change_s(leases: Watch, shard: str, *, joined: bool) -> float:
     return min(leases.first_seen(shows_it).values())
 
 
+def median(costs: Sequence[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+
+
 def life_of_a_fleet(
-    ring: Ring, start: Callable[[str], Process], count: int
+    ring: Ring, start: Callable[[str], Process], count: int, rounds: int
 ) -> tuple[Cost, Cost, Cost, float]:
-    """Three shards get the objects. A fourth joins and leaves, and then one is killed."""
+    """Three shards get the objects. A fourth joins and leaves `rounds` times. One is killed."""
     *three, fourth = shard_names(4)
     processes = {shard: start(shard) for shard in three}
     start_webhook(ring.cluster)
     ring.wait_until_admitting(three)
     family = Family(ring, three, count)
-    cpu_s = ring.cluster.server_cpu_s("kube-apiserver")
+    apiserver_cpu_s = partial(ring.cluster.server_cpu_s, "kube-apiserver")
+    cpu_s = apiserver_cpu_s()
     family.create()
-    join = family.change([*three, fourth], lambda: processes.update({fourth: start(fourth)}))
-    leave = family.change(three, processes[fourth].terminate)
+
+    def join_and_leave() -> tuple[Cost, Cost]:
+        join = family.change([*three, fourth], lambda: processes.update({fourth: start(fourth)}))
+        return join, family.change(three, processes[fourth].terminate)
+
+    visits = [join_and_leave()]
+    repeats_cpu_s = apiserver_cpu_s()
+    visits += [join_and_leave() for _ in range(rounds - 1)]
+    repeats_cpu_s = apiserver_cpu_s() - repeats_cpu_s
     kill = family.change(three[:2], processes[three[2]].kill)
-    return join, leave, kill, ring.cluster.server_cpu_s("kube-apiserver") - cpu_s
+    joins, leaves = zip(*visits, strict=True)
+    return median(joins), median(leaves), kill, apiserver_cpu_s() - cpu_s - repeats_cpu_s
 
 
 def start_peer(ring: Ring, shard: str) -> Process:
@@ -126,10 +139,10 @@ def moves(bench: Bench) -> Iterator[Figure]:
     _ = bench.programs.ring_peer
     with bench.cluster() as cluster:
         ring = Ring(cluster, "pods", protocol="ControllerRing", resources=WITH_CHILDREN)
-        foreign = life_of_a_fleet(ring, partial(start_peer, ring), count)
+        foreign = life_of_a_fleet(ring, partial(start_peer, ring), count, bench.size(5, quick=1))
     with bench.cluster() as cluster:
         ring, hook = Ring(cluster, "native", resources=WITH_CHILDREN), Hook(cluster, "10h")
-        native = life_of_a_fleet(ring, lambda shard: hook.start_shard(*ring.flags(shard)), count)
+        native = life_of_a_fleet(ring, lambda shard: hook.start_shard(*ring.flags(shard)), count, 1)
 
     for protocol, (join, leave, kill, cpu_s) in (("ControllerRing", foreign), ("Native", native)):
         is_native = protocol == "Native"
