@@ -21,7 +21,7 @@ spec:
         summary: {{ `Ring {{ $labels.ring }} has objects that no shard reconciles.` }}
         description: Run shardfleet status to see which, and why.
     - alert: ShardfleetObjectsUncounted
-      expr: count by (ring) (shardfleet_ring_condition{{ $blind }}) > 0
+      expr: 1 - max by (ring) (shardfleet_ring_condition{{ $blind }}) > 0
       for: 10m
       labels: {severity: critical}
       annotations:

@@ -83,9 +83,19 @@ static int fleet_requests(const char *verb, const char *needle)
     return count;
 }
 
+static int reads_through(struct fault_proxy *proxy)
+{
+    return fault_proxy_requests(proxy, textf("GET " WIDGETS "/", test_namespace())) +
+           fault_proxy_requests(proxy, textf("GET " CONFIGMAPS "/", test_namespace()));
+}
+
 Test(pace, a_handoff_costs_the_rebalancer_one_write_and_a_failover_three_with_no_reads)
 {
     struct settled_fleet run = settle(jsonf("{'failoverAfter':'1s'}"), ARGV("a"), NULL);
+    /* The audit log also has the reads of other tests' webhooks, which sweep every namespace. */
+    struct fault_proxy *proxy = fault_proxy_start();
+    proc_stop(run.webhook.proc);
+    webhook_replica_start(run.fleet->ring, ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
     struct replica b = fleet_start(run.fleet, "b", NULL);
     EVENTUALLY(fleet_has_settled(run.fleet, test_namespace(), ARGV("a", "b")));
     int share = fleet_share(run.fleet, test_namespace(), "b");
@@ -94,7 +104,6 @@ Test(pace, a_handoff_costs_the_rebalancer_one_write_and_a_failover_three_with_no
     proc_stop(b.proc);
     EVENTUALLY(fleet_has_settled(run.fleet, test_namespace(), ARGV("a")));
     EVENTUALLY(fleet_requests("patch", "\"code\":200") == share + 3 * share);
-    /* A conflict, which a late write of the status can cause, is followed by two reads. A child
-     * that a list catches ahead of its parent costs one. Neither happens to every move. */
-    REQUIRE(fleet_requests("get", "") < share + 2 * fleet_requests("patch", "\"code\":409"));
+    /* A conflict, which a late write of the status can cause, is followed by two reads. */
+    REQUIRE(reads_through(proxy) < share + 2 * fleet_requests("patch", "\"code\":409"));
 }
