@@ -212,9 +212,9 @@ sf_status sf_config_parse(struct sf_config *config, const char *path, const char
 sf_status sf_config_load(struct sf_config *config, const char *path, struct sf_error *err)
 {
     struct sf_buf text = {0};
-    sf_status status = sf_file_read(path, SF_YAML_MAX_SIZE, &text, err);
+    sf_status status = sf_file_read_argument(path, SF_YAML_MAX_SIZE, &text, err);
     if (status == SF_OK)
-        status = sf_config_parse(config, path, text.data, text.size, err);
+        status = sf_config_parse(config, sf_file_argument_name(path), text.data, text.size, err);
     sf_buf_free(&text);
     return status;
 }

@@ -78,9 +78,9 @@ static sf_status load_objects(const struct trial *trial)
     for (size_t i = 0; err->code == SF_OK && i < settings->files.count; i++) {
         const char *path = settings->files.items[i];
         struct sf_buf text = {0};
-        if (sf_file_read(sf_same(path, "-") ? "/dev/stdin" : path, SF_YAML_MAX_SIZE, &text, err) ==
-                SF_OK &&
-            sf_test_put_named(trial->test, path, sf_buf_text(&text), text.size) != SF_OK)
+        if (sf_file_read_argument(path, SF_YAML_MAX_SIZE, &text, err) == SF_OK &&
+            sf_test_put_named(trial->test, sf_file_argument_name(path), sf_buf_text(&text),
+                              text.size) != SF_OK)
             sf_fail(err, SF_EINVAL, "%s", sf_test_error(trial->test));
         sf_buf_free(&text);
     }

@@ -11,11 +11,9 @@ static sf_status fail_with_errno(struct sf_error *err, const char *verb, const c
                    strerror(errno));
 }
 
-sf_status sf_file_read(const char *path, size_t max_size, struct sf_buf *out, struct sf_error *err)
+static sf_status read_all(int fd, const char *path, size_t max_size, struct sf_buf *out,
+                          struct sf_error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_with_errno(err, "read", path);
     sf_status status = SF_OK;
     size_t start = out->size;
     char chunk[16384];
@@ -28,8 +26,30 @@ sf_status sf_file_read(const char *path, size_t max_size, struct sf_buf *out, st
             status =
                 sf_fail(err, SF_ETOOLARGE, "%s is over the limit of %zu bytes", path, max_size);
     }
+    return status;
+}
+
+sf_status sf_file_read(const char *path, size_t max_size, struct sf_buf *out, struct sf_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_with_errno(err, "read", path);
+    sf_status status = read_all(fd, path, max_size, out, err);
     close(fd);
     return status;
+}
+
+const char *sf_file_argument_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "<stdin>" : path;
+}
+
+sf_status sf_file_read_argument(const char *path, size_t max_size, struct sf_buf *out,
+                                struct sf_error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return read_all(STDIN_FILENO, sf_file_argument_name(path), max_size, out, err);
+    return sf_file_read(path, max_size, out, err);
 }
 
 sf_status sf_file_write(const char *path, const void *bytes, size_t size, struct sf_error *err)

@@ -33,6 +33,19 @@ Test(commands, validate_needs_no_cluster_and_names_every_unsupported_key)
         cr_expect(text_contains(bad.err, *key), "%s is not in %s", *key, bad.err);
 }
 
+Test(commands, validate_reads_standard_input)
+{
+    const char *const *argv = ARGV(binary_path("shardfleet"), "validate", "-");
+    const char *config = "controllers: [{name: piped, for: {apiVersion: v1, resource: pods},\n"
+                         "  hooks: {sync: {url: 'http://127.0.0.1/'}}%s}]";
+    cr_expect_str_eq(proc_output(&(struct proc_options){.argv = argv, .input = textf(config, "")}),
+                     "controller piped is valid\n");
+    struct run_result bad =
+        proc_run(&(struct proc_options){.argv = argv, .input = textf(config, ", serial: 7")});
+    cr_expect(bad.status == 2 && text_contains(bad.err, "<stdin>:2: controllers[0].serial"), "%s",
+              bad.err);
+}
+
 Test(commands, what_validate_prints_is_all_that_a_shard_needs)
 {
     const char *name = test_namespace();
