@@ -21,7 +21,8 @@ static bool is_noise(const char *path)
         if (sf_same(path, paths[i]))
             return true;
     }
-    return sf_has_prefix(path, "metadata.annotations.shardfleet.io/applied-");
+    return sf_has_prefix(path, "metadata.annotations.shardfleet.io/applied-") ||
+           sf_has_prefix(path, "metadata.labels.shardfleet.io/applied-");
 }
 
 struct walk {

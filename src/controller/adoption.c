@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "controller/child.h"
 #include "controller/lookup.h"
+#include "controller/stamps.h"
 
 /* Succeeds too if the object has gone. */
 static sf_status patch_unchanged(sf_reconcile *rc, const struct sf_watch *watch,
@@ -42,8 +43,7 @@ static sf_status adopt(sf_reconcile *rc, const struct sf_watch *watch, const sf_
 {
     sf_doc *patch = sf_scratch(rc);
     sf_child_set_owners(rc, patch, sf_get(orphan, "/metadata/ownerReferences"));
-    sf_set_entry(patch, "/metadata/annotations", SF_APPLIED_BY,
-                 sf_run_controller(rc)->field_manager);
+    sf_stamps_patch_applier(patch, orphan, sf_run_controller(rc)->field_manager);
     /* It may still have the label of its last parent's shard. */
     sf_doc *theirs = sf_scratch(rc);
     sf_child_set_shard_labels(rc, theirs, orphan);
@@ -99,7 +99,7 @@ sf_status sf_disown(sf_reconcile *rc, const char *api_version, const char *resou
     if (!sf_is_controlled(rc, child) || sf_is_deleting(sf_run_object(rc)))
         return SF_OK;
     sf_doc *patch = sf_scratch(rc);
-    sf_set_entry(patch, "/metadata/annotations", SF_APPLIED_BY, NULL);
+    sf_stamps_patch_applier(patch, child, NULL);
     sf_set_null(patch, "/metadata/ownerReferences");
     SF_EACH (owner, sf_get(child, "/metadata/ownerReferences")) {
         if (!sf_string_is(sf_member(owner.value, "uid"), sf_uid(sf_run_object(rc))))

@@ -4,13 +4,9 @@
 #include "base/text.h"
 #include "controller/lookup.h"
 #include "controller/merge.h"
+#include "controller/stamps.h"
 
 #include <inttypes.h>
-
-enum {
-    MAX_ANNOTATIONS_SIZE = 256 << 10, /* the server's limit */
-    MAX_FIELD_SET_SIZE = 64 << 10,
-};
 
 static const struct sf_watch *find_owned(const sf_controller *controller, sf_value api_version,
                                          sf_value kind)
@@ -124,12 +120,6 @@ void sf_child_set_shard_labels(const sf_reconcile *rc, sf_doc *body, const sf_ob
                            model ? sf_label(model, key) : (sf_value){0});
 }
 
-static void drop_if_empty(sf_doc *body, const char *path)
-{
-    if (!sf_count(sf_at(sf_doc_value(body), path)))
-        sf_set_value(body, path, (sf_value){0});
-}
-
 /* A reconciler may hand back a child as it was read. The hash is taken of what this leaves, and is
  * stored in objects, so a move, a renaming or a new release must not change that. */
 static void strip(const sf_reconcile *rc, const struct sf_child *child, sf_doc *body)
@@ -142,16 +132,12 @@ static void strip(const sf_reconcile *rc, const struct sf_child *child, sf_doc *
                                                     "deletionGracePeriodSeconds",
                                                     "managedFields",
                                                     "namespace"};
-    static const char *const stamps[] = {SF_APPLIED_HASH, SF_APPLIED_FIELDS, SF_APPLIED_BY};
     for (size_t i = 0; i < SF_COUNT_OF(set_by_the_server); i++)
         sf_set_entry_value(body, "/metadata", set_by_the_server[i], (sf_value){0});
     if (child->watch->resource->has_status)
         sf_set_value(body, "/status", (sf_value){0});
-    for (size_t i = 0; i < SF_COUNT_OF(stamps); i++)
-        sf_set_entry_value(body, "/metadata/annotations", stamps[i], (sf_value){0});
     sf_child_set_shard_labels(rc, body, NULL);
-    drop_if_empty(body, "/metadata/annotations");
-    drop_if_empty(body, "/metadata/labels");
+    sf_stamps_remove(body);
 }
 
 /* stringData is only ever written: the server moves it into data. */
@@ -215,13 +201,5 @@ sf_status sf_child_prepare(sf_reconcile *rc, sf_doc *document, struct sf_child *
 
 void sf_child_stamp(const sf_reconcile *rc, const struct sf_child *child, sf_doc *body)
 {
-    sf_set_entry(body, "/metadata/annotations", SF_APPLIED_HASH, child->hash);
-    sf_set_entry(body, "/metadata/annotations", SF_APPLIED_BY,
-                 sf_run_controller(rc)->field_manager);
-    sf_set_entry_value(body, "/metadata/annotations", SF_APPLIED_FIELDS, (sf_value){0});
-    size_t taken =
-        sf_at(sf_doc_value(body), "/metadata/annotations").size + sizeof SF_APPLIED_FIELDS;
-    if (child->fields.size <= MAX_FIELD_SET_SIZE &&
-        taken + child->fields.size <= MAX_ANNOTATIONS_SIZE)
-        sf_set_entry(body, "/metadata/annotations", SF_APPLIED_FIELDS, child->fields.json);
+    sf_stamps_set(body, child->hash, child->fields, sf_run_controller(rc)->field_manager);
 }

@@ -4,12 +4,6 @@
 
 #include "controller/run.h"
 
-/* The stamps on a child: a hash of the document that it was last applied from, that document's
- * field set, and the controller that applied it. */
-#define SF_APPLIED_HASH "shardfleet.io/applied-hash"
-#define SF_APPLIED_FIELDS "shardfleet.io/applied-fields"
-#define SF_APPLIED_BY "shardfleet.io/applied-by"
-
 /* It lives as long as the run. */
 struct sf_child {
     const struct sf_watch *watch;

@@ -14,6 +14,7 @@
 #include "controller/lookup.h"
 #include "controller/merge.h"
 #include "controller/predecessor.h"
+#include "controller/stamps.h"
 #include "kube/object.h"
 
 enum {
@@ -26,9 +27,8 @@ enum {
 static bool is_own_child(const sf_reconcile *rc, const sf_object *child)
 {
     const char *home = sf_namespace(sf_run_object(rc));
-    sf_value applier = sf_annotation(child, SF_APPLIED_BY);
     return (!*home || sf_same(sf_namespace(child), home)) &&
-           (!sf_is_set(applier) || sf_string_is(applier, sf_run_controller(rc)->field_manager));
+           !sf_is_applied_by_another(child, sf_run_controller(rc)->field_manager);
 }
 
 sf_objects sf_children(sf_reconcile *rc, const char *api_version, const char *resource)
@@ -75,16 +75,16 @@ struct update {
 
 static bool has_hash(const struct sf_child *child, const sf_object *live)
 {
-    return sf_string_is(sf_annotation(live, SF_APPLIED_HASH), child->hash);
+    return sf_string_is(sf_stamp(sf_object_metadata(live), SF_APPLIED_HASH), child->hash);
 }
 
 /* True if the reconciler's document began as a copy of this child, as it was last applied. */
 static bool is_copy(const struct sf_child *child, const sf_object *live)
 {
     sf_value metadata = sf_member(child->given, "metadata");
-    sf_value hash = sf_member(sf_member(metadata, "annotations"), SF_APPLIED_HASH);
+    sf_value hash = sf_stamp(metadata, SF_APPLIED_HASH);
     return (hash.json || sf_string_is(sf_member(metadata, "uid"), sf_uid(live))) &&
-           sf_equal(hash, sf_annotation(live, SF_APPLIED_HASH));
+           sf_equal(hash, sf_stamp(sf_object_metadata(live), SF_APPLIED_HASH));
 }
 
 /* To apply a copy of an older version would undo whatever has happened to the child since. */
@@ -160,18 +160,24 @@ static sf_status compare(struct update *update)
     return status;
 }
 
+static uint64_t hash_without_stamps(sf_value map)
+{
+    uint64_t hash = 0;
+    SF_EACH (entry, map) {
+        if (!sf_is_stamp_key(entry.key))
+            hash += sf_json_hash(entry.key) * 31 ^ sf_json_hash(entry.value);
+    }
+    return hash;
+}
+
 /* Covers all that an apply can change. A list and a reply order the members differently. */
 static uint64_t fingerprint(const struct sf_child *child, const sf_object *object)
 {
-    static const char *const in_metadata[] = {"labels", "ownerReferences", "finalizers"};
-    uint64_t hash = 0;
-    for (size_t i = 0; i < SF_COUNT_OF(in_metadata); i++)
-        hash = hash * 31 + sf_json_hash(sf_member(sf_object_metadata(object), in_metadata[i]));
-    SF_EACH (note, sf_member(sf_object_metadata(object), "annotations")) {
-        if (!sf_string_is(note.key, SF_APPLIED_HASH) && !sf_string_is(note.key, SF_APPLIED_BY) &&
-            !sf_string_is(note.key, SF_APPLIED_FIELDS))
-            hash += sf_json_hash(note.key) * 31 ^ sf_json_hash(note.value);
-    }
+    sf_value metadata = sf_object_metadata(object);
+    uint64_t hash = hash_without_stamps(sf_member(metadata, "labels"));
+    hash = hash * 31 + hash_without_stamps(sf_member(metadata, "annotations"));
+    hash = hash * 31 + sf_json_hash(sf_member(metadata, "ownerReferences"));
+    hash = hash * 31 + sf_json_hash(sf_member(metadata, "finalizers"));
     SF_EACH (member, sf_get(object, "")) {
         bool is_status = child->watch->resource->has_status && sf_string_is(member.key, "status");
         if (!is_status && !sf_string_is(member.key, "metadata"))
@@ -328,10 +334,10 @@ static sf_status try_merged(struct update *update, bool *changes)
 
 static bool needs_stamp(const struct update *update)
 {
-    sf_value applier = sf_annotation(update->live, SF_APPLIED_BY);
+    const char *field_manager = sf_run_controller(update->rc)->field_manager;
     if (update->is_same_wish)
-        return applier.json && !sf_string_is(applier, sf_run_controller(update->rc)->field_manager);
-    return !sf_string_is(applier, sf_run_controller(update->rc)->field_manager) ||
+        return sf_is_applied_by_another(update->live, field_manager);
+    return !sf_is_applied_by(update->live, field_manager) ||
            !sf_equal(update->applied, update->child->fields);
 }
 
@@ -393,10 +399,9 @@ static sf_status create_child(sf_reconcile *rc, const struct sf_child *child)
 static const sf_controller *rival_for(const sf_reconcile *rc, const sf_object *existing)
 {
     const sf_manager *manager = sf_run_controller(rc)->manager;
-    sf_value applier = sf_annotation(existing, SF_APPLIED_BY);
     for (size_t i = 0; i < manager->controller_count; i++) {
         const sf_controller *other = manager->controllers[i];
-        if (other != sf_run_controller(rc) && sf_string_is(applier, other->field_manager))
+        if (other != sf_run_controller(rc) && sf_is_applied_by(existing, other->field_manager))
             return other;
     }
     return NULL;

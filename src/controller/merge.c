@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/json_members.h"
 #include "base/text.h"
+#include "controller/defaults.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,16 +50,6 @@ static const char *const shared_maps[] = {"metadata",  "labels", "annotations", 
 /* Objects that are one value. A term that somebody adds to a selector changes what it means. */
 static const char *const whole_maps[] = {"selector",       "podSelector",   "namespaceSelector",
                                          "objectSelector", "labelSelector", NULL};
-
-/* What the server adds to the items of lists. A default that is not here costs a dry run. */
-static const char USUAL_DEFAULTS[] =
-    "{\"protocol\":\"TCP\",\"volumeMode\":\"Filesystem\",\"scope\":\"*\",\"apiVersion\":\"v1\","
-    "\"kind\":\"PersistentVolumeClaim\",\"status\":{\"phase\":\"Pending\"},"
-    "\"apiGroup\":\"rbac.authorization.k8s.io\"}";
-
-/* The server fills in each of a pair from the other, so a stale one would undo a change. */
-static const char *const twins[][2] = {{"serviceAccountName", "serviceAccount"},
-                                       {"clusterIP", "clusterIPs"}};
 
 static bool is_among(sf_value key, const char *const *names)
 {
@@ -204,6 +195,7 @@ struct merge {
     const struct sf_disputes *disputes; /* NULL if there are none, and then `path` is not kept */
     struct sf_buf path;
     int depth;
+    enum sf_storage storage; /* of the part that is being merged */
 };
 
 /* The three versions of one field. Any of them may be missing. */
@@ -232,33 +224,17 @@ static bool enter(struct merge *merge, const struct field *field)
 
 static void merge_field(struct merge *merge, const struct field *field);
 
-static bool twin_changes(const struct field *object, sf_value key)
-{
-    for (size_t i = 0; i < 2 * SF_COUNT_OF(twins); i++) {
-        if (!sf_string_is(key, twins[i / 2][i % 2]))
-            continue;
-        const char *twin = twins[i / 2][1 - i % 2];
-        sf_value wanted = sf_member(object->wanted, twin);
-        return sf_is_set(wanted) ? !sf_equal(wanted, sf_member(object->live, twin))
-                                 : sf_is_set(sf_member(object->applied, twin));
-    }
-    /* A NetworkPolicy's default for this follows from whether it has egress rules. */
-    if (sf_string_is(key, "policyTypes"))
-        return !sf_count(sf_member(object->wanted, "egress")) !=
-               !sf_count(sf_member(object->live, "egress"));
-    return false;
-}
-
 static void merge_object(struct merge *merge, const struct field *object)
 {
     struct sf_members live = sf_members_of(object->live);
     struct sf_members wanted = sf_members_of(object->wanted);
     struct sf_members applied = sf_members_of(object->applied);
+    const struct sf_versions versions = {object->live, object->wanted, object->applied};
     sf_buf_add_char(merge->out, '{');
     SF_EACH (member, live.count ? object->live : (sf_value){0}) {
         struct field field = {member.key, 0, member.value, sf_members_find(&wanted, member.key),
                               sf_members_find(&applied, member.key)};
-        if (field.wanted.json || !twin_changes(object, member.key))
+        if (field.wanted.json || !sf_is_stale_default(merge->storage, &versions, member.key))
             merge_field(merge, &field);
     }
     SF_EACH (member, wanted.count ? object->wanted : (sf_value){0}) {
@@ -388,20 +364,18 @@ static bool has_additions(sf_value live, sf_value wanted)
     SF_EACH (entry, live) {
         char *key = sf_to_string(entry.key, NULL);
         sf_value own = key ? sf_member(wanted, key) : sf_next(&items) ? items.value : (sf_value){0};
-        sf_value usual = key ? sf_member((sf_value){USUAL_DEFAULTS, sizeof USUAL_DEFAULTS - 1}, key)
-                             : (sf_value){0};
+        bool is_usual = key && sf_is_usual_default(key, entry.value);
         free(key);
-        if (sf_is_set(own) ? has_additions(entry.value, own)
-                           : sf_is_set(entry.value) && !sf_equal(entry.value, usual))
+        if (sf_is_set(own) ? has_additions(entry.value, own) : sf_is_set(entry.value) && !is_usual)
             return true;
     }
     return false;
 }
 
 /* What becomes of a field that is one value. A missing result removes it. */
-static sf_value choose(const struct field *field)
+static sf_value choose(const struct merge *merge, const struct field *field)
 {
-    if (sf_is_array(field->wanted)) {
+    if (sf_is_array(field->wanted) && merge->storage != SF_STORED_AS_SENT) {
         /* A list that has not changed keeps the defaults in its items. */
         struct digest digest = digest_of(field->wanted);
         bool is_unchanged = sf_equal(field->applied, (sf_value){digest.json, strlen(digest.json)});
@@ -423,7 +397,10 @@ static bool merge_parts(struct merge *merge, const struct field *field, bool *ne
     sf_value model = is_dropped ? field->applied : field->wanted;
     bool was_one_value =
         sf_is_set(field->applied) && sf_type_of(field->applied) != sf_type_of(model);
-    if (merge->depth >= MAX_DEPTH || was_one_value || is_among(field->key, whole_maps))
+    bool is_exact = merge->storage == SF_STORED_AS_SENT;
+    bool wants_none = is_exact && sf_is_array(field->wanted) && !sf_count(field->wanted);
+    if (merge->depth >= MAX_DEPTH || was_one_value || wants_none ||
+        is_among(field->key, whole_maps))
         return false;
     const struct list_rule *rule = rule_for(field->key, model);
     bool is_shared = sf_is_object(model) && is_among(field->key, shared_maps);
@@ -434,7 +411,7 @@ static bool merge_parts(struct merge *merge, const struct field *field, bool *ne
     else
         return false;
     bool was_empty = sf_type_of(field->live) == sf_type_of(model) && !sf_count(field->live);
-    bool says_nothing = (rule || is_shared) && !field->live.json;
+    bool says_nothing = (rule || is_shared) && !field->live.json && !is_exact;
     *needed = was_empty || (!is_dropped && !says_nothing);
     return true;
 }
@@ -448,25 +425,56 @@ static void merge_field(struct merge *merge, const struct field *field)
     sf_buf_begin_entry(out, field->key);
     size_t value_start = out->size;
     bool keep;
-    merge->depth++;
+    enum sf_storage storage = merge->storage;
+    if (merge->depth++ == 0 && sf_string_is(field->key, "metadata"))
+        merge->storage = SF_STORED_TYPED;
     if (!is_disputed && merge_parts(merge, field, &keep)) {
         keep |= out->size - value_start > strlen("{}");
     } else {
-        sf_value value = is_disputed ? field->wanted : choose(field);
+        sf_value value = is_disputed ? field->wanted : choose(merge, field);
         keep = value.json != NULL;
         sf_buf_add_value(out, value);
     }
     merge->depth--;
+    merge->storage = storage;
     if (!keep)
         sf_buf_truncate(out, start);
     if (merge->disputes)
         sf_buf_truncate(&merge->path, path_size);
 }
 
+/* A ConfigMap's key may be in only one of its two maps. So a wanted key counts as applied to the
+ * other, from which the merge then removes it, whoever put it there. */
+static sf_value claim_both_maps(struct sf_arena *arena, sf_value live, sf_value wanted,
+                                sf_value applied)
+{
+    static const char *const maps[] = {"/data", "/binaryData"};
+    sf_doc *claimed = NULL;
+    for (size_t i = 0; i < 2; i++) {
+        sf_value keys = sf_at(wanted, maps[i]);
+        struct sf_members other = sf_members_of(keys.json ? sf_at(live, maps[1 - i]) : keys);
+        SF_EACH (entry, other.count ? keys : (sf_value){0}) {
+            if (!sf_members_find(&other, entry.key).json)
+                continue;
+            if (!claimed)
+                sf_set_value(claimed = sf_json_doc(arena), "", applied);
+            sf_set_entry_value(claimed, maps[1 - i], sf_json_string(arena, entry.key),
+                               SF_JSON("0"));
+        }
+        sf_members_free(&other);
+    }
+    return claimed ? sf_doc_value(claimed) : applied;
+}
+
 void sf_buf_add_merged(struct sf_buf *out, sf_value live, sf_value wanted, sf_value applied,
                        const struct sf_disputes *disputes)
 {
-    struct merge merge = {out, disputes && disputes->count ? disputes : NULL};
+    struct sf_arena arena = {0};
+    struct merge merge = {out, disputes && disputes->count ? disputes : NULL,
+                          .storage = sf_storage_of(wanted)};
+    if (merge.storage == SF_STORED_TYPED)
+        applied = claim_both_maps(&arena, live, wanted, applied);
     merge_object(&merge, &(struct field){.live = live, .wanted = wanted, .applied = applied});
     sf_buf_free(&merge.path);
+    sf_arena_clear(&arena);
 }

@@ -6,6 +6,7 @@
 #include "base/json_members.h"
 #include "base/text.h"
 #include "controller/merge.h"
+#include "controller/stamps.h"
 
 #include <string.h>
 
@@ -123,7 +124,7 @@ void sf_buf_add_last_wanted(struct sf_buf *out, sf_value child, const char *pare
 {
     struct sf_arena arena = {0};
     struct claims claims = {0};
-    bool was_ours = sf_is_set(sf_at(child, "/metadata/annotations/shardfleet.io~1applied-hash"));
+    bool was_ours = sf_is_set(sf_stamp(sf_member(child, "metadata"), SF_APPLIED_HASH));
     const char *reference = sf_arena_format(&arena, "k:{\"uid\":\"%s\"}", parent_uid);
     SF_EACH (entry, sf_at(child, "/metadata/managedFields")) {
         bool is_ours = sf_string_is(sf_member(entry.value, "manager"), field_manager);

@@ -1,6 +1,8 @@
 #include "hook/reply.h"
 
+#include "base/annotations.h"
 #include "base/duration.h"
+#include "base/json_scan.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -156,8 +158,12 @@ static sf_doc *build_child(struct reading *reading, sf_value json)
     sf_set_value(doc, "", json);
     if (spec->generate_selector)
         sf_set_entry(doc, "/metadata/labels", "controller-uid", reading->question->parent_uid);
-    if (spec->decorator)
-        sf_set_entry(doc, "/metadata/annotations", SF_DECORATOR_ANNOTATION, spec->decorator);
+    if (spec->decorator) {
+        bool has_room = sf_annotations_room(sf_at(json, "/metadata/annotations")) >=
+                        sizeof SF_DECORATOR_ANNOTATION + strlen(spec->decorator);
+        sf_set_entry(doc, has_room ? "/metadata/annotations" : "/metadata/labels",
+                     SF_DECORATOR_ANNOTATION, spec->decorator);
+    }
     return doc;
 }
 
@@ -282,6 +288,20 @@ const struct sf_hook_target *sf_hook_asked(const struct sf_hook_question *questi
     return question->finalizing ? &question->spec->finalize : &question->spec->sync;
 }
 
+/* JSON sets no bound on a number, but the API server holds it in a double. */
+static sf_value find_oversized_number(sf_value json)
+{
+    const char *end = json.json + json.size;
+    for (const char *at = json.json; (at = sf_json_next_token(at, end)) < end;) {
+        bool is_bracket = sf_json_opens(*at) || sf_json_closes(*at);
+        sf_value token = {at, is_bracket ? 1 : (size_t)(sf_json_skip_value(at, end) - at)};
+        if (!is_bracket && sf_is_number(token) && !isfinite(sf_json_number(token).real))
+            return token;
+        at += token.size;
+    }
+    return (sf_value){0};
+}
+
 sf_status sf_hook_parse_object(const char *text, size_t size, sf_value *json, struct sf_error *err)
 {
     sf_status status = sf_json_parse(text, size, json, err);
@@ -292,6 +312,11 @@ sf_status sf_hook_parse_object(const char *text, size_t size, sf_value *json, st
     sf_value repeated = sf_json_repeated_key(*json);
     if (repeated.json)
         return sf_fail(err, SF_EINVAL, "an object has the key %.*s twice", QUOTED(repeated));
+    sf_value number = find_oversized_number(*json);
+    if (number.json)
+        return sf_fail(err, SF_EINVAL,
+                       "the number %.*s is too large for Kubernetes; make it a string",
+                       QUOTED(number));
     return SF_OK;
 }
 

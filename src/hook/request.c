@@ -9,6 +9,7 @@
 bool sf_hook_claims(const struct sf_hook_spec *spec, const sf_object *child)
 {
     sf_value decorator = sf_annotation(child, SF_DECORATOR_ANNOTATION);
+    decorator = decorator.json ? decorator : sf_label(child, SF_DECORATOR_ANNOTATION);
     return spec->decorator ? sf_string_is(decorator, spec->decorator) : !sf_is_set(decorator);
 }
 

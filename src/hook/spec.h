@@ -5,7 +5,7 @@
 #include <shardfleet/controller.h>
 
 /* Marks an attachment with its decorator's name. It is Metacontroller's own key, so that objects
- * can pass from it to us. */
+ * can pass from it to us. Where the annotations are full, it is a label. */
 #define SF_DECORATOR_ANNOTATION "metacontroller.k8s.io/decorator-controller"
 
 /* Text that the configuration gives, or else one key of a Secret or a ConfigMap, or else nothing.

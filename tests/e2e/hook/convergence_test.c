@@ -183,13 +183,131 @@ Test(convergence, a_child_that_was_applied_server_side_loses_what_is_dropped)
     REQUIRE(api_field_is(child_path("secrets"), "/metadata/labels", ""));
 }
 
-Test(convergence, a_child_whose_annotations_are_nearly_full_is_created_and_follows)
+enum {
+    FULL = (256 << 10) - 3 /* with the key "big", all that the server allows in annotations */
+};
+
+static const char *annotated(int size, const char *data)
 {
-    const char *child = "{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a',"
-                        " 'annotations': {'big': '%0261990d'}}, 'data': {%s'key': '1'}}";
+    return jsonf("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a',"
+                 " 'annotations': {'big': '%0*d'}}, 'data': %s}",
+                 size, 0, jsonf(data, ""));
+}
+
+Test(convergence, a_child_whose_annotations_are_full_is_created_and_follows)
+{
+    const char *path = child_path("configmaps");
     start_shard(owning("configmaps", "InPlace"), NULL);
-    create_parent(wanting(jsonf(child, 0, "\"old\": \"x\",")));
-    EVENTUALLY(api_field_is(child_path("configmaps"), "/data/old", "x"));
-    give_orders(wanting(jsonf(child, 0, "")));
-    EVENTUALLY(api_field_is(child_path("configmaps"), "/data", jsonf("{'key':'1'}")));
+    const char *parent = create_parent(wanting(annotated(FULL, "{'old': 'x', 'key': '1'}")));
+    EVENTUALLY(api_field_is(path, "/data/old", "x"));
+    const char *version = api_field(path, "/metadata/resourceVersion");
+    call_again(parent, 2);
+    REQUIRE(api_field_is(path, "/metadata/resourceVersion", version));
+
+    give_orders(wanting(annotated(FULL - 100, "{'key': '1'}")));
+    EVENTUALLY(api_field_is(path, "/data", jsonf("{'key':'1'}")));
+    give_orders(wanting(config_map("a", "2")));
+    EVENTUALLY(api_field_is(path, "/data/key", "2"));
+    REQUIRE(api_field_is(path, "/metadata/annotations/big", ""));
+    REQUIRE(api_field_is(path, "/metadata/labels", ""));
+    give_orders(wanting(annotated(FULL, "{'key': '3'}")));
+    EVENTUALLY(api_field_is(path, "/data/key", "3"));
+    REQUIRE(!has_warning(""));
+}
+
+static const char *manifest(const char *kind, const char *spec)
+{
+    return temp_file("manifest.yaml",
+                     textf("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: %s, metadata: {name:"
+                           " full}, spec: {%s, hooks: {sync: {webhook: {url: '%s'}}}}}",
+                           kind, spec, puppet_url(NULL, NULL)));
+}
+
+Test(convergence, an_attachment_whose_annotations_are_full_is_created_and_deleted)
+{
+    start_shard(manifest("DecoratorController",
+                         "resources: [{apiVersion: test.shardfleet.io/v1, resource: widgets}],"
+                         " attachments: [{apiVersion: v1, resource: configmaps}]"),
+                NULL);
+    create_parent(jsonf("{'reply': {'attachments': [%s]}}", annotated(FULL, "{}")));
+    EVENTUALLY(exists(child_path("configmaps")));
+    give_orders(jsonf("{'reply': {'attachments': []}}"));
+    EVENTUALLY(!exists(child_path("configmaps")));
+    REQUIRE(!has_warning(""));
+}
+
+Test(convergence, an_orphan_whose_annotations_are_full_is_adopted_and_follows)
+{
+    const char *child = "{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a', "
+                        "'labels': {'app': 'a'}%s}, 'data': {'key': '%s'}}";
+    api_ok(api_post(textf(CONFIGMAPS, test_namespace()),
+                    jsonf(child, jsonf(", 'annotations': {'big': '%0*d'}", FULL, 0), "theirs")));
+    create_widget(test_namespace(), "parent", NULL,
+                  jsonf("{'selector': {'matchLabels': {'app': 'a'}}, 'sync': %s}",
+                        wanting(jsonf(child, "", "ours"))));
+    start_shard(manifest("CompositeController",
+                         "parentResource: {apiVersion: test.shardfleet.io/v1, resource: widgets},"
+                         " childResources: [{apiVersion: v1, resource: configmaps,"
+                         " updateStrategy: {method: InPlace}}]"),
+                NULL);
+    EVENTUALLY(api_field_is(child_path("configmaps"), "/data/key", "ours"));
+    REQUIRE(strlen(api_field(child_path("configmaps"), "/metadata/annotations/big")) == FULL);
+}
+
+Test(convergence, a_key_is_in_the_one_of_data_and_binary_data_that_the_hook_says)
+{
+    const char *child = "{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a'},"
+                        " '%s': {'k.bin': 'ours'}}";
+    const char *const maps[] = {"data", "binaryData", "data"};
+    const char *path = child_path("configmaps");
+    start_shard(owning("configmaps", "InPlace"), NULL);
+    create_parent(wanting(jsonf(child, "data")));
+    EVENTUALLY(exists(path));
+    api_ok(api_merge_patch(path, jsonf("{'data': {'d': 'x'}, 'binaryData': {'b': 'eA=='}}")));
+    for (size_t i = 0; i < 2; i++) {
+        const char *key = textf("/%s/k.bin", maps[i]);
+        give_orders(wanting(jsonf(child, maps[i])));
+        EVENTUALLY(api_field_is(path, key, "ours"));
+        api_ok(api_merge_patch(
+            path, jsonf("{'%s': {'k.bin': null}, '%s': {'k.bin': 'them'}}", maps[i], maps[i + 1])));
+        EVENTUALLY(api_field_is(path, key, "ours"));
+    }
+    REQUIRE(api_field_is(path, "/data/d", "x") && api_field_is(path, "/binaryData/b", "eA=="));
+    REQUIRE(!has_warning(""));
+}
+
+Test(convergence, a_pod_takes_a_new_image_though_its_pull_policy_cannot_follow)
+{
+    const char *pod = "{'apiVersion': 'v1', 'kind': 'Pod', 'metadata': {'name': 'a'}, 'spec': "
+                      "{'containers': [{'name': 'c', 'image': '%s'}]}}";
+    start_shard(owning("pods", "InPlace"), NULL);
+    create_parent(wanting(jsonf(pod, "i:1")));
+    EVENTUALLY(exists(child_path("pods")));
+    give_orders(wanting(jsonf(pod, "i:latest")));
+    EVENTUALLY(api_field_is(child_path("pods"), "/spec/containers/0/image", "i:latest"));
+    REQUIRE(!has_warning(""));
+}
+
+Test(convergence, what_is_empty_in_a_custom_resource_is_restored)
+{
+    static const char *const edits[] = {"{'items': null}",  "{'items': [1]}",
+                                        "{'ports': null}",  "{'ports': [{'port': 1}]}",
+                                        "{'labels': null}", "{'rules': [{}]}"};
+    const char *spec = jsonf("{'items':[],'labels':{},'ports':[],'rules':[{'a':[],'b':''}]}");
+    const char *path = textf(WIDGETS "/a", test_namespace());
+    start_shard(temp_file("config.yaml",
+                          textf("controllers:\n- {name: puppet, hooks: {sync: {url: '%s'}}, for: "
+                                "{apiVersion: &v test.shardfleet.io/v1, resource: widgets, "
+                                "labelSelector: '!child'}, owns: [{apiVersion: *v, resource: "
+                                "widgets, updateStrategy: InPlace}]}",
+                                puppet_url(NULL, NULL))),
+                NULL);
+    create_parent(wanting(jsonf("{'apiVersion': 'test.shardfleet.io/v1', 'kind': 'Widget', "
+                                "'metadata': {'name': 'a', 'labels': {'child': ''}}, 'spec': %s}",
+                                spec)));
+    EVENTUALLY(exists(path));
+    for (size_t i = 0; i < sizeof edits / sizeof *edits; i++) {
+        api_ok(api_merge_patch(path, jsonf("{'spec': %s}", jsonf(edits[i], ""))));
+        EVENTUALLY(api_field_is(path, "/spec", spec));
+    }
 }

@@ -38,6 +38,7 @@ Test(failure, of_a_program_is_reported_and_deletes_nothing)
         {jsonf("{'raw': ''}"), "the text is empty"},
         {jsonf("{'raw': 'Traceback'}"), "invalid JSON at byte 0"},
         {jsonf("{'reply': {'error': 'oops'}}"), "unknown key"},
+        {"{\"raw\": \"{\\\"status\\\": {\\\"n\\\": 1e999}}\"}", "the number 1e999 is too large"},
         {jsonf("{'flood': true}"), "the limit is 32 MiB"},
         {0},
     };

@@ -228,6 +228,22 @@ Test(property, of_deployments)
          {{"", "'args': ['a', 'b'],", "'args': ['b'], 'stdin': false,"}}}});
 }
 
+Test(property, of_defaults_that_follow_from_other_fields)
+{
+    follows_every_wish(&(struct kind){
+        "apps/v1",
+        "daemonsets",
+        "DaemonSet",
+        "'spec': {@'selector': {'matchLabels': {'app': 'a'}}, 'template': {'metadata': {'labels': "
+        "{'app': 'a'}}, 'spec': {'initContainers': [{'name': 'i', 'image': '@'}], 'containers': "
+        "[{@'name': 'c', 'image': '@'}]}}}",
+        {{{"", "'updateStrategy': {'type': 'OnDelete'},",
+           "'updateStrategy': {'type': 'RollingUpdate'},"}},
+         {{"i", "i:1", "host:5000/i", "i:latest"}},
+         {{"", "'imagePullPolicy': 'Never',"}, true},
+         {{"i:1", "i:2", "i:latest", "host:5000/i:1"}}}});
+}
+
 Test(property, of_network_policies)
 {
     follows_every_wish(

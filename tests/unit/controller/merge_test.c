@@ -72,6 +72,34 @@ Test(merge, takes_a_missing_list_or_null_for_an_empty_one)
     assert_merges(wish, "{'s': {}}", wish, "{'s': {}}");
 }
 
+Test(merge, keeps_what_is_empty_in_a_custom_resource_but_not_in_its_metadata)
+{
+    const char *wish = "{'apiVersion': 'gateway.networking.k8s.io/v1', 'metadata': {'finalizers': "
+                       "[]}, 's': {'env': [], 'args': [], 'labels': {}}}";
+    assert_merges(wish, "{'metadata': {'finalizers': ['f']}, 's': {'env': [{'name': 'A'}]}}", wish,
+                  "{'apiVersion': 'gateway.networking.k8s.io/v1', 'metadata': {'finalizers': "
+                  "['f']}, 's': {'env': [], 'args': [], 'labels': {}}}");
+}
+
+Test(merge, has_a_pull_policy_derived_again_unless_somebody_chose_it)
+{
+    static const char *const defaults[][2] = {
+        {"i", "Always"},         {"i:latest", "Always"},
+        {"h:5000/i", "Always"},  {"i:latest@sha256:0", "Always"},
+        {"i:1", "IfNotPresent"}, {"i@sha256:0", "IfNotPresent"}};
+    static const char *const policies[] = {"Always", "IfNotPresent", "Never"};
+    const char *wish = "{'s': {'image': 'new'}}";
+    const char *container = "{'s': {'image': '%s', 'imagePullPolicy': '%s'}}";
+    for (size_t i = 0; i < 3 * sizeof defaults / sizeof *defaults; i++) {
+        const char *policy = policies[i % 3];
+        bool is_default = strcmp(policy, defaults[i / 3][1]) == 0;
+        assert_merges(wish, textf(container, defaults[i / 3][0], policy), wish,
+                      is_default ? wish : textf(container, "new", policy));
+    }
+    assert_merges("{}", "{'image': {'reference': 'i', 'pullPolicy': 'Always'}}",
+                  "{'image': {'reference': 'i:1'}}", "{'image': {'reference': 'i:1'}}");
+}
+
 Test(merge, a_field_set_holds_no_values_but_keys)
 {
     struct sf_buf fields = {0};

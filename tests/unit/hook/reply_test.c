@@ -109,6 +109,14 @@ Test(reply, refuses_the_wrong_shape)
     refuse(jsonf("{'resyncAfterSeconds': '5'}"), "resyncAfterSeconds must be a number");
 }
 
+Test(reply, refuses_a_number_that_kubernetes_cannot_hold)
+{
+    refuse(jsonf("{'status': {'a': [1, {'b': 1e999}]}}"), "the number 1e999 is too large");
+    refuse(jsonf("{'resyncAfterSeconds': -2E+308}"), "the number -2E+308 is too large");
+    refuse(with_child("ConfigMap", textf("'name': 'a', 'generation': 1%0400d", 0)), "too large");
+    accept(jsonf("{'status': {'1e999': '1e999', 'a': 1e308, 'b': 1e-999, 'c': [true, null]}}"));
+}
+
 Test(reply, an_unknown_key_is_not_taken_for_an_empty_list)
 {
     accept("{}");
