@@ -33,6 +33,16 @@ extern const struct sf_command sf_completion_command;
 
 /* In workspace/. */
 extern const struct sf_command sf_workspace_group;
+extern const struct sf_command sf_workspace_plan_command;
+extern const struct sf_command sf_workspace_approve_command;
+extern const struct sf_command sf_workspace_runs_command;
+extern const struct sf_command sf_workspace_logs_command;
+extern const struct sf_command sf_workspace_cancel_command;
+extern const struct sf_command sf_workspace_resume_command;
+extern const struct sf_command sf_workspace_run_command;
+extern const struct sf_command sf_workspace_state_group;
+extern const struct sf_command sf_workspace_pull_command;
+extern const struct sf_command sf_workspace_push_command;
 
 /* Ends with NULL. */
 extern const struct sf_command *const sf_commands[];

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MAX_TABLES = 3
+    MAX_TABLES = 4
 };
 
 enum format {

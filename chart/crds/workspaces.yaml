@@ -31,6 +31,7 @@ spec:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Synced, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].reason'}
+    - {name: Phase, type: string, jsonPath: .status.phase}
     - {name: Shard, type: string, jsonPath: .status.shard}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - name: Message
@@ -186,6 +187,30 @@ spec:
                   may make those resources twice.
                 type: string
                 enum: [Hold, Continue]
+              applyPolicy:
+                description: >-
+                  Which plans are applied. Automatic, the default, applies all. ApproveDestructive
+                  waits for approval of one that destroys or replaces a resource, and Approve of any.
+                  PlanOnly reports changes and applies none. It covers the destroy at deletion too.
+                type: string
+                enum: [Automatic, ApproveDestructive, Approve, PlanOnly]
+              retryLimit:
+                description: >-
+                  Stop after this many failed runs in a row, until something changes. 0 and 1 both
+                  mean that there is no retry. By default there is no limit.
+                type: integer
+                format: int32
+                minimum: 0
+              dependsOn:
+                description: >-
+                  Workspaces of this namespace that are applied before this one, and destroyed after.
+                type: array
+                maxItems: 100
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: *objectName
               driftCheckInterval:
                 description: The time between plans, such as 30m. By default the controller's.
                 type: string
@@ -205,6 +230,87 @@ spec:
                 description: The shard that last worked on it.
                 type: string
               observedGeneration: {type: integer, format: int64}
+              phase:
+                description: >-
+                  What the run under way is doing: WaitingForMemory, Initializing, Planning, Applying
+                  or Destroying. It is missing between runs, and in a drift check that finds nothing.
+                type: string
+              plan:
+                description: The plan that waits for approval or, under PlanOnly, the drift.
+                type: object
+                properties:
+                  id:
+                    description: Put it in the annotation shardfleet.io/approve to apply the plan.
+                    type: string
+                  run:
+                    description: The run that has its readable text.
+                    type: string
+                  add: &resourceCount
+                    description: How many resources. A replacement counts in add and in destroy.
+                    type: integer
+                    format: int64
+                  change: *resourceCount
+                  destroy: *resourceCount
+                  resources:
+                    description: The first 100 resources that it touches.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        address:
+                          description: The resource's address in the module.
+                          type: string
+                        action:
+                          description: The tool's word, such as create, update, replace or delete.
+                          type: string
+              runs:
+                description: Ten recent runs, newest first. A drift check with no news is not listed.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      description: Put it in the annotation shardfleet.io/cancel to interrupt the run.
+                      type: string
+                    operation:
+                      description: apply or destroy; or plan, for a run that ended with its plan.
+                      type: string
+                    result:
+                      description: >-
+                        Running, Succeeded, NoChanges, Planned, Failed, Cancelled, Interrupted or
+                        CutOff.
+                      type: string
+                    reason:
+                      description: Why it did not succeed, as in the Synced condition.
+                      type: string
+                    startedAt:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    endedAt:
+                      description: When it ended, if its shard lived to say.
+                      type: string
+                      format: date-time
+                    commit:
+                      description: The commit of a module from git.
+                      type: string
+                    plan:
+                      description: The id of its plan, if the applyPolicy called for one.
+                      type: string
+                    generation:
+                      description: The generation of the spec that it ran with.
+                      type: integer
+                      format: int64
+                    add: *resourceCount
+                    change: *resourceCount
+                    destroy: *resourceCount
+                    digest:
+                      description: A digest of the Workspace and its inputs, to tell a retry by.
+                      type: string
+                    failures:
+                      description: Failed runs in a row with that digest, up to this one.
+                      type: integer
+                      format: int64
               held:
                 description: The run that ended with no final state, while the Workspace is held.
                 type: object
@@ -259,7 +365,7 @@ spec:
                     type: string
                   lastRun:
                     description: >-
-                      The successful run from which drift checks are counted. It is missing while a
+                      The run from which drift checks are counted. It is missing while a
                       run is due or failing.
                     type: object
                     properties:

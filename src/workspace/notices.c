@@ -15,6 +15,15 @@ static const char *or_unknown(const char *text)
     return text ? text : "(unknown)";
 }
 
+sf_value sf_condition_of(const sf_object *workspace, const char *type)
+{
+    SF_EACH (entry, sf_get(workspace, "/status/conditions")) {
+        if (sf_string_is(sf_at(entry.value, "/type"), type))
+            return entry.value;
+    }
+    return (sf_value){0};
+}
+
 static void drop_condition(sf_reconcile *rc, const char *type)
 {
     sf_doc *status = sf_edit_status(rc);

@@ -6,6 +6,9 @@
 #include "workspace/failure.h"
 #include "workspace/state/store.h"
 
+/* That entry of its status.conditions, or a missing value. */
+sf_value sf_condition_of(const sf_object *workspace, const char *type);
+
 /* Sets or drops `status.held` and the condition RunCutOff. */
 void sf_notice_runs(sf_reconcile *rc, const struct sf_manifest *manifest);
 /* Records the Event for a run that has just been given up. */

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/crossplane/takeover.h"
+#include "workspace/dependencies.h"
 #include "workspace/digest.h"
 #include "workspace/executor/memory.h"
 #include "workspace/notices.h"
@@ -36,7 +37,7 @@ static sf_status check_pause(struct sf_workspace_run *run)
 }
 
 /* Before resources change, the server itself is asked, since the cache may be behind. */
-static sf_status check_still_wanted(struct sf_workspace_run *run)
+static sf_status check_still_wanted(struct sf_workspace_run *run, const struct sf_plan *plan)
 {
     const struct sf_workspace_spec *spec = run->order.spec;
     sf_request request = {.size = sizeof request,
@@ -53,6 +54,11 @@ static sf_status check_still_wanted(struct sf_workspace_run *run)
     if (now.deleting != spec->deleting || (now.deleting && now.orphan) ||
         !sf_same(now.uid, spec->uid))
         return sf_refuse(run->failure, "Interrupted", "the plan was overtaken by a deletion");
+    sf_run_notice_cancel(run, latest);
+    if (run->trace.is_cancelled || !sf_plan_may_be_applied(&now, plan, run->trace.entry.plan))
+        return sf_refuse(run->failure, "Interrupted", "the plan is no longer approved");
+    if (!spec->deleting && sf_dependencies_check(run->order.rc, spec, run->failure) != SF_OK)
+        return run->failure->err.code;
     if (sf_provider_rule_out(run->order.settings->provider, run->order.rc, 0, run->failure))
         return run->failure->err.code;
     return check_pause_of(run, latest);
@@ -66,8 +72,10 @@ static sf_status wait_for_memory(struct sf_workspace_run *run)
     while (!sf_ticket_admit(run->order.settings->admission, &run->ticket, sf_memory_of_self())) {
         if (!has_waited)
             sf_log(run->order.rc, SF_LOG_INFO, "waiting for other runs to free memory");
+        if (!has_waited && sf_run_enter(run, "WaitingForMemory") != SF_OK)
+            return run->failure->err.code;
         has_waited = true;
-        if (!sf_sleep_ms(run->order.rc, ADMISSION_STEP_MS))
+        if (!sf_sleep_ms(run->order.rc, ADMISSION_STEP_MS) || sf_run_is_cancelled(run))
             return sf_fail(&run->failure->err, SF_ECANCELLED, "cancelled while waiting for memory");
     }
     return check_pause(run);
@@ -76,6 +84,7 @@ static sf_status wait_for_memory(struct sf_workspace_run *run)
 static void on_measured(int64_t peak_bytes, void *user)
 {
     struct sf_workspace_run *run = user;
+    run->measured_bytes = peak_bytes;
     run->peak_memory_bytes = (peak_bytes / MEMORY_STEP_BYTES + 1) * MEMORY_STEP_BYTES;
     sf_ticket_measure(run->order.settings->admission, &run->ticket, run->peak_memory_bytes,
                       sf_now_ms() >= run->shown_its_size_ms);
@@ -90,21 +99,12 @@ static void learn_memory(struct sf_workspace_run *run, const struct sf_plan *pla
         run->store.manifest.peak_memory_bytes = run->peak_memory_bytes;
 }
 
-static const char *digest_of_work(struct sf_workspace_run *run)
-{
-    sf_value inputs = sf_doc_value(run->order.inputs->all);
-    return sf_short_sha256(
-        &run->arena,
-        sf_arena_format(&run->arena, "%s %.*s", run->order.digest, (int)inputs.size, inputs.json),
-        sizeof run->order.workdir->survived - 1);
-}
-
 /* The attempt is recorded so that a shard's death can be laid at this Workspace's door. What this
  * process has outlived once is let off, so that a steady Workspace causes no writes. */
 static sf_status begin_attempt(struct sf_workspace_run *run)
 {
     struct sf_manifest *manifest = &run->store.manifest;
-    if (manifest->deaths == 0 && sf_same(run->order.workdir->survived, digest_of_work(run)))
+    if (manifest->deaths == 0 && sf_same(run->order.workdir->survived, sf_run_digest_of_work(run)))
         return SF_OK;
     run->must_close = true;
     sf_phases_begin_attempt(manifest, &run->record);
@@ -115,8 +115,9 @@ static sf_status begin_attempt(struct sf_workspace_run *run)
 static sf_status end_attempt(struct sf_workspace_run *run, sf_status status)
 {
     const struct sf_run_order *order = &run->order;
+    bool has_succeeded = status == SF_OK && !run->waiting.reason;
     struct sf_run_report report = {run->record.id, SF_ENDING_FINAL,
-                                   .succeeded_at = status == SF_OK ? order->spec->generation : 0};
+                                   .succeeded_at = has_succeeded ? order->spec->generation : 0};
     struct sf_failure earlier = *run->failure;
     sf_phases_receive(&run->store.manifest, &report, run->store.sha256, NULL);
     sf_status committed = sf_run_commit(run);
@@ -139,9 +140,11 @@ static sf_status lay_out(struct sf_workspace_run *run)
     const struct sf_run_order *order = &run->order;
     run->executor = sf_executor_new(&(struct sf_executor_setup){
         &order->settings->executor, order->spec, order->inputs, order->workdir, order->rc,
-        order->timeout_ms, run->failure, on_measured, run});
-    if (sf_executor_lay_out(run->executor, &run->layout) != SF_OK)
+        order->timeout_ms, run->failure, on_measured, run, sf_run_say, sf_run_is_cancelled});
+    if (sf_run_enter(run, "Initializing") != SF_OK ||
+        sf_executor_lay_out(run->executor, &run->layout) != SF_OK)
         return run->failure->err.code;
+    run->trace.entry.commit = sf_arena_strdup(&run->arena, run->layout.commit);
     /* A namespace that is being deleted refuses every create, which a destroy does not need. */
     bool is_proven =
         order->spec->deleting || (run->history.applied && run->history.binding.lineage);
@@ -169,7 +172,8 @@ static sf_status make_plan(struct sf_workspace_run *run, struct sf_plan *plan)
         status = sf_run_bind_state(run);
         if (status == SF_OK && run->order.spec->deleting)
             status = check_destroyable(run);
-        if (status == SF_OK && (status = check_pause(run)) == SF_OK)
+        if (status == SF_OK && (status = check_pause(run)) == SF_OK &&
+            (status = sf_run_enter(run, "Planning")) == SF_OK)
             status = sf_executor_plan(run->executor, plan);
     } while (status != SF_OK && sf_executor_wants_init(run->executor));
     if (status == SF_OK)
@@ -179,12 +183,17 @@ static sf_status make_plan(struct sf_workspace_run *run, struct sf_plan *plan)
 
 /* From here on the last run is no longer the whole story, and the status must say that there is a
  * state to look for, in case this process does not live to say more. */
-static sf_status unsettle(struct sf_workspace_run *run)
+static sf_status unsettle(struct sf_workspace_run *run, bool applies)
 {
     sf_reconcile *rc = run->order.rc;
+    const char *phase = run->order.spec->deleting ? "Destroying" : "Applying";
     sf_set_value(sf_edit_status(rc), "/atProvider/lastRun", (sf_value){0});
-    if (sf_api_outcome(rc, sf_flush(rc), &run->failure->err) != SF_OK)
-        return sf_blame(run->failure, "SetupFailed", run->failure->err.code);
+    if (applies)
+        sf_set_value(sf_edit_status(rc), "/plan", (sf_value){0});
+    if (applies && run->order.has_rested)
+        sf_set_condition(rc, "Synced", false, phase, "");
+    if ((applies ? sf_run_enter(run, phase) : sf_run_flush(run)) != SF_OK)
+        return run->failure->err.code;
     if (run->order.spec->deleting)
         return SF_OK;
     return sf_inputs_keep(rc, run->order.spec, run->order.inputs, run->failure);
@@ -193,6 +202,8 @@ static sf_status unsettle(struct sf_workspace_run *run)
 static sf_status conclude(struct sf_workspace_run *run)
 {
     const struct sf_run_order *order = &run->order;
+    if (run->waiting.reason && (order->spec->deleting || !run->history.binding.lineage))
+        return SF_OK;
     if (!order->spec->deleting)
         return sf_outputs_publish(order->rc, order->workspace, order->spec,
                                   &order->inputs->redactor, sf_at(run->state, "/outputs"),
@@ -214,9 +225,12 @@ static sf_status execute(struct sf_workspace_run *run)
         status = make_plan(run, &plan);
     if (status == SF_OK && plan.has_changes)
         plan.has_changes = sf_policies_allow_apply(run->order.rc, run->order.spec, &run->history);
-    if (status == SF_OK && (plan.has_changes || sf_inputs_have_changed(run->order.inputs)))
-        status = unsettle(run);
-    if (status == SF_OK && plan.has_changes && (status = check_still_wanted(run)) == SF_OK) {
+    if (status == SF_OK)
+        status = sf_run_weigh_plan(run, &plan);
+    bool applies = plan.has_changes && !run->waiting.reason;
+    if (status == SF_OK && (applies || sf_inputs_have_changed(run->order.inputs)))
+        status = unsettle(run, applies);
+    if (status == SF_OK && applies && (status = check_still_wanted(run, &plan)) == SF_OK) {
         status = sf_run_change(run, &plan);
         run->order.workdir->peak_memory_bytes = run->peak_memory_bytes;
         if (run->must_close) /* it never began, though the manifest may say so */
@@ -230,7 +244,7 @@ static sf_status execute(struct sf_workspace_run *run)
         status = end_attempt(run, status);
     }
     snprintf(run->order.workdir->survived, sizeof run->order.workdir->survived, "%s",
-             digest_of_work(run));
+             sf_run_digest_of_work(run));
     return status == SF_OK ? conclude(run) : run->failure->err.code;
 }
 
@@ -245,11 +259,18 @@ static sf_status admit_and_execute(struct sf_workspace_run *run)
                                     0) != run->order.spec->generation,
         .is_suspect = manifest->deaths > 0};
     sf_ticket_join(admission, &run->ticket);
+    run->trace.log = sf_run_log_new();
+    run->trace.is_shown = !run->order.is_check;
     sf_status status = wait_for_memory(run);
     if (status == SF_OK)
         status = execute(run);
+    if (run->executor)
+        sf_workspace_metrics_used(run->order.settings->metrics, sf_tenant(run->order.rc),
+                                  sf_executor_cpu_ms(run->executor), run->measured_bytes);
     sf_executor_free(run->executor);
     sf_ticket_leave(admission, &run->ticket);
+    status = sf_run_end_trace(run, status);
+    sf_run_log_close(run->trace.log, run->order.rc);
     return status;
 }
 
@@ -280,8 +301,15 @@ sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *
     if (status == SF_OK && !has_nothing_to_destroy(&run)) {
         if (!order->inputs)
             status = sf_inputs_read(order->rc, order->spec, run.order.inputs = &inputs, failure);
-        if (status == SF_OK)
+        if (status == SF_OK && (status = sf_run_check_stopped(&run)) == SF_OK &&
+            (status = sf_dependencies_check(order->rc, order->spec, failure)) == SF_OK)
             status = admit_and_execute(&run);
+    }
+    if (status == SF_OK)
+        sf_set_value(sf_edit_status(order->rc), "/plan", run.waiting_plan);
+    if (status == SF_OK && run.waiting.reason) {
+        *failure = run.waiting;
+        status = failure->err.code;
     }
     sf_inputs_free(&inputs);
     sf_store_close(&run.store);

@@ -12,13 +12,16 @@
 #include "workspace/admission.h"
 #include "workspace/crossplane/provider.h"
 #include "workspace/executor/executor.h"
+#include "workspace/metrics.h"
 #include "workspace/state/saver.h"
 
 /* What the runs of one controller share. */
 struct sf_run_settings {
     struct sf_executor_settings executor;
     struct sf_run_admission *admission;
+    sf_controller *controller;
     struct sf_savers *savers;
+    struct sf_workspace_metrics *metrics;
     struct sf_provider_lookout *provider;
     bool is_borrowed; /* `admission` and the executor's directories are another controller's */
     const char *state_namespace; /* for cluster-scoped Workspaces; NULL: the process's own */
@@ -37,9 +40,13 @@ struct sf_run_order {
     struct sf_inputs *inputs; /* NULL has the run read them, if it turns out to need them */
     struct sf_workdir *workdir;
     int64_t timeout_ms;
+    bool is_check;   /* nothing but the time asks for it */
+    bool has_rested; /* Synced says that it waits or is stopped, which an apply makes untrue */
 };
 
-/* Applies the spec or, if the Workspace is being deleted, destroys its resources. */
+/* Applies the spec or, if the Workspace is being deleted, destroys its resources. A plan that may
+ * not be applied is left in status.plan, and the run fails with SF_AWAITING_APPROVAL or SF_DRIFTED.
+ */
 sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *failure);
 
 sf_status sf_refuse_as_paused(struct sf_failure *failure);

@@ -116,6 +116,17 @@ static void announce(struct sf_workspace_run *run, const struct sf_plan *plan)
              plan->change, plan->destroy);
 }
 
+static void announce_start(struct sf_workspace_run *run, const struct sf_plan *plan)
+{
+    const char *approved = run->trace.entry.plan;
+    sf_log(run->order.rc, SF_LOG_INFO, "%s started as run %s", run->record.operation,
+           run->record.id);
+    sf_event(run->order.rc, SF_EVENT_NORMAL, run->order.spec->deleting ? "Destroying" : "Applying",
+             "run %s has %s%s%s", run->record.id, sf_run_describe_plan(run, plan),
+             approved ? ", as approved for plan " : "", approved ? approved : "");
+    sf_flush(run->order.rc); /* only the Event is new, and that is not waited for */
+}
+
 sf_status sf_run_change(struct sf_workspace_run *run, const struct sf_plan *plan)
 {
     const struct sf_run_order *order = &run->order;
@@ -125,10 +136,11 @@ sf_status sf_run_change(struct sf_workspace_run *run, const struct sf_plan *plan
     if (begin(run, &journal) != SF_OK)
         return run->failure->err.code;
     sf_savers_start(savers, journal);
-    sf_log(order->rc, SF_LOG_INFO, "%s started as run %s", run->record.operation, run->record.id);
+    announce_start(run, plan);
     const char *stale_lock_host = sf_arena_strdup(&run->arena, run->store.manifest.cut_off.host);
     struct sf_apply apply = {sf_journal_state_path(journal), stale_lock_host, on_created, journal};
     sf_status status = sf_executor_apply(run->executor, &apply);
+    run->trace.has_applied = true;
     if (apply.has_broken_lock)
         sf_event(order->rc, SF_EVENT_WARNING, "LockBroken",
                  "removed the state lock that the run cut off on %s had left", stale_lock_host);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "workspace/claim.h"
 #include "workspace/crossplane/takeover.h"
+#include "workspace/digest.h"
 #include "workspace/executor/lock_file.h"
 #include "workspace/notices.h"
 #include "workspace/run_steps.h"
@@ -24,6 +25,22 @@ static sf_status blame_store(struct sf_workspace_run *run, sf_status status)
 sf_status sf_run_commit(struct sf_workspace_run *run)
 {
     return blame_store(run, sf_store_commit(&run->store, &run->failure->err));
+}
+
+const char *sf_run_digest_of_work(struct sf_workspace_run *run)
+{
+    sf_value inputs = sf_doc_value(run->order.inputs->all);
+    return sf_short_sha256(
+        &run->arena,
+        sf_arena_format(&run->arena, "%s %.*s", run->order.digest, (int)inputs.size, inputs.json),
+        sizeof run->order.workdir->survived - 1);
+}
+
+const char *sf_run_salt(struct sf_workspace_run *run)
+{
+    if (!run->salt && run->store.head)
+        run->salt = sf_arena_strdup(&run->arena, sf_uid(run->store.head));
+    return run->salt;
 }
 
 /* ---- Opening ---- */
@@ -91,6 +108,7 @@ sf_status sf_run_open_state(struct sf_workspace_run *run)
     if (!*run->order.spec->namespace_name)
         sf_set_string(sf_edit_status(run->order.rc), "/atProvider/stateNamespace",
                       run->order.spec->state_namespace);
+    sf_run_review_earlier(run);
     struct sf_binding in_status;
     sf_binding_read(&run->arena, sf_get(run->order.workspace, "/status/atProvider"), &in_status);
     run->history = sf_history_of(&run->store.manifest, &in_status);

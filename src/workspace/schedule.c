@@ -32,12 +32,18 @@ static bool is_default_name(struct sf_arena *arena, const sf_object *workspace, 
                                                 sf_name(workspace))));
 }
 
+/* These are about one plan or one run, and ask for no other. */
+static bool is_answer(const char *key)
+{
+    return sf_same(key, SF_APPROVE_ANNOTATION) || sf_same(key, SF_CANCEL_ANNOTATION);
+}
+
 static void add_entries(struct sf_arena *arena, struct sf_buf *text, const sf_object *workspace,
                         const char *path, const char *shard)
 {
     SF_EACH (entry, sf_get(workspace, path)) {
         const char *key = sf_json_string(arena, entry.key);
-        if (!is_placement(key, entry.value, shard) &&
+        if (!is_placement(key, entry.value, shard) && !is_answer(key) &&
             !is_default_name(arena, workspace, key, entry.value))
             sf_buf_printf(text, "%s=%" PRIx64 "\n", key, sf_json_hash(entry.value));
     }

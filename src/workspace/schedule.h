@@ -14,8 +14,8 @@
  * long a gap, so each check is recorded, and one that is overdue runs at once. */
 #define SF_RECORDED_INTERVAL_MS (60 * 60 * 1000)
 
-/* Of the spec, the labels and the annotations, less those that the fleet itself writes. `shard` is
- * as from sf_shard(). */
+/* Of the spec, the labels and the annotations, less those that the fleet itself writes and those
+ * that approve or cancel. `shard` is as from sf_shard(). */
 const char *sf_schedule_digest(struct sf_arena *arena, const sf_object *workspace,
                                const char *shard);
 

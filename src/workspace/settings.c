@@ -90,6 +90,7 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
 
 void sf_run_settings_start_saving(struct sf_run_settings *settings, sf_controller *controller)
 {
+    settings->controller = controller;
     settings->savers = sf_savers_new(controller, settings->temp_directory);
     sf_savers_adopt(settings->savers, NULL);
 }

@@ -6,11 +6,16 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/approval.h"
 #include "workspace/crossplane/in_use.h"
 #include "workspace/crossplane/takeover.h"
+#include "workspace/dependencies.h"
+#include "workspace/notices.h"
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
+
+#include <shardfleet/cache.h>
 
 enum {
     DEFAULT_DRIFT_CHECK_MS = 10 * 60 * 1000,
@@ -33,18 +38,10 @@ struct visit {
     struct sf_workspace_spec spec;
     struct sf_run_order order;
     int64_t interval_ms;
+    const char *last_reason; /* of Synced, as this reconcile found it */
     struct sf_failure failure;
     bool is_gone;
 };
-
-static sf_value condition(const sf_object *workspace, const char *type)
-{
-    SF_EACH (entry, sf_get(workspace, "/status/conditions")) {
-        if (sf_string_is(sf_at(entry.value, "/type"), type))
-            return entry.value;
-    }
-    return (sf_value){0};
-}
 
 static void sign_status(const struct visit *visit)
 {
@@ -60,6 +57,37 @@ static bool is_among(const char *reason, const char *const *reasons)
     while (*reasons && !sf_same(reason, *reasons))
         reasons++;
     return *reasons != NULL;
+}
+
+static bool is_plan_waiting(const char *reason)
+{
+    return sf_same(reason, SF_AWAITING_APPROVAL) || sf_same(reason, SF_DRIFTED);
+}
+
+/* Nothing has gone wrong that trying again could mend. Each ends with a change to something that
+ * is watched. */
+static bool is_rest(const char *reason)
+{
+    static const char *const reasons[] = {"ReconcilePaused",
+                                          SF_RUN_CANCELLED,
+                                          SF_RETRY_LIMIT_REACHED,
+                                          SF_WAITING_FOR_DEPENDENCY,
+                                          SF_WAITING_FOR_DEPENDENT,
+                                          SF_DEPENDENCY_CYCLE,
+                                          NULL};
+    return is_among(reason, reasons) || is_plan_waiting(reason);
+}
+
+static void show_rest(const struct visit *visit)
+{
+    const char *reason = visit->failure.reason, *message = visit->failure.err.message;
+    sf_value before = sf_condition_of(visit->order.workspace, "Synced");
+    bool is_trouble = sf_same(reason, SF_DRIFTED) || sf_same(reason, SF_RETRY_LIMIT_REACHED) ||
+                      sf_same(reason, SF_DEPENDENCY_CYCLE);
+    sf_set_condition(visit->order.rc, "Synced", false, reason, message);
+    if (!sf_string_is(sf_member(before, "message"), message))
+        sf_event(visit->order.rc, is_trouble ? SF_EVENT_WARNING : SF_EVENT_NORMAL, reason, "%s",
+                 message);
 }
 
 /* These end when the state's Secret changes, by a late save or a person's repair. */
@@ -86,9 +114,12 @@ static sf_result fail(struct visit *visit)
     sign_status(visit);
     if (sf_is_set(sf_at(sf_doc_value(sf_edit_status(rc)), "/atProvider")))
         sf_set_value(sf_edit_status(rc), "/atProvider/lastRun", (sf_value){0});
+    sf_set_value(sf_edit_status(rc), "/plan", (sf_value){0});
+    if (is_rest(failure->reason)) {
+        show_rest(visit);
+        return sf_requeue_after_ms(visit->interval_ms);
+    }
     sf_set_condition(rc, "Synced", false, failure->reason, failure->err.message);
-    if (sf_same(failure->reason, "ReconcilePaused"))
-        return visit->spec.deleting ? sf_requeue_after_ms(visit->interval_ms) : sf_done();
     sf_event(rc, SF_EVENT_WARNING, failure->reason, "%s", failure->err.message);
     track_state(visit);
     return sf_retry_because(rc, "%s", failure->err.message);
@@ -99,6 +130,8 @@ static sf_result fail(struct visit *visit)
 static sf_status check_start(struct visit *visit)
 {
     struct sf_savers *savers = visit->order.settings->savers;
+    sf_recent_runs_end_abandoned(&visit->arena, sf_edit_status(visit->order.rc),
+                                 visit->spec.cancel);
     if (visit->spec.paused)
         return sf_refuse_as_paused(&visit->failure);
     if (!sf_is_set(sf_get(visit->order.workspace, "/status/atProvider/lastRun")))
@@ -121,27 +154,40 @@ static int64_t settled_for_ms(struct visit *visit)
     return sf_max((sf_wall_us() - ended_us) / 1000, 0);
 }
 
+/* Whether anything but the time asks for a run. A plan that waits is as settled as one that was
+ * applied, until it is approved. */
+static bool has_news(struct visit *visit)
+{
+    const sf_object *workspace = visit->order.workspace;
+    if (settled_for_ms(visit) < 0 ||
+        (visit->order.inputs && sf_inputs_have_changed(visit->order.inputs)))
+        return true;
+    if (!is_plan_waiting(visit->last_reason))
+        return visit->spec.deleting ||
+               !sf_string_is(sf_member(sf_condition_of(workspace, "Synced"), "status"), "True");
+    sf_value id = sf_get(workspace, "/status/plan/id");
+    return !sf_is_set(id) || (sf_same(visit->last_reason, SF_AWAITING_APPROVAL) &&
+                              visit->spec.approve && sf_string_is(id, visit->spec.approve));
+}
+
 static bool is_due(struct visit *visit)
 {
     struct sf_workdir *workdir = visit->order.workdir;
     const sf_object *workspace = visit->order.workspace;
-    int64_t elapsed_ms = settled_for_ms(visit);
-    if (elapsed_ms < 0 || sf_inputs_have_changed(visit->order.inputs) ||
-        !sf_string_is(sf_member(condition(workspace, "Synced"), "status"), "True"))
+    visit->order.is_check = !has_news(visit);
+    if (!visit->order.is_check)
         return true;
     /* What we remember is out of date if another shard has had the Workspace since. */
     if (!workdir->due_ms ||
         !sf_string_is(sf_get(workspace, "/status/shard"), sf_shard(visit->order.rc)))
         workdir->due_ms = sf_now_ms() + sf_schedule_wait_ms(visit->spec.uid, visit->interval_ms,
-                                                            elapsed_ms, false);
+                                                            settled_for_ms(visit), false);
     return workdir->due_ms <= sf_now_ms();
 }
 
 static void settle(struct visit *visit)
 {
     sf_reconcile *rc = visit->order.rc;
-    sf_set_condition(rc, "Ready", true, "Available", "");
-    sf_set_condition(rc, "Synced", true, "ReconcileSuccess", "");
     int64_t elapsed_ms = settled_for_ms(visit);
     if (elapsed_ms < 0 || visit->interval_ms >= SF_RECORDED_INTERVAL_MS) {
         sf_doc *status = sf_edit_status(rc);
@@ -153,12 +199,28 @@ static void settle(struct visit *visit)
         sf_now_ms() + sf_schedule_wait_ms(visit->spec.uid, visit->interval_ms, elapsed_ms, true);
 }
 
+static sf_result until_next_check(struct visit *visit)
+{
+    sign_status(visit);
+    return sf_requeue_after_ms(visit->order.workdir->due_ms - sf_now_ms() + 1);
+}
+
+/* After a run that did not bring the resources to the spec. */
+static sf_result wait_or_fail(struct visit *visit)
+{
+    if (!is_plan_waiting(visit->failure.reason))
+        return fail(visit);
+    show_rest(visit);
+    settle(visit);
+    return until_next_check(visit);
+}
+
 static sf_result converge(struct visit *visit)
 {
     sf_reconcile *rc = visit->order.rc;
     if (check_start(visit) != SF_OK)
         return fail(visit);
-    if (!sf_is_set(condition(visit->order.workspace, "Ready")))
+    if (!sf_is_set(sf_condition_of(visit->order.workspace, "Ready")))
         sf_set_condition(rc, "Ready", false, "Creating", "");
     struct sf_inputs inputs;
     visit->order.inputs = &inputs;
@@ -166,15 +228,15 @@ static sf_result converge(struct visit *visit)
     if (status == SF_OK && is_due(visit)) {
         sf_set_string(sf_edit_status(rc), "/shard", sf_shard(rc));
         status = sf_run_workspace(&visit->order, &visit->failure);
-        if (status == SF_OK)
+        if (status == SF_OK) {
+            sf_set_condition(rc, "Ready", true, "Available", "");
+            sf_set_condition(rc, "Synced", true, "ReconcileSuccess", "");
             settle(visit);
+        }
     }
     sf_inputs_free(&inputs);
     visit->order.inputs = NULL;
-    if (status != SF_OK)
-        return fail(visit);
-    sign_status(visit);
-    return sf_requeue_after_ms(visit->order.workdir->due_ms - sf_now_ms() + 1);
+    return status == SF_OK ? until_next_check(visit) : wait_or_fail(visit);
 }
 
 /* ---- Deleting ---- */
@@ -185,7 +247,8 @@ static bool never_had_access(const struct sf_secrets *secrets, const sf_object *
 {
     sf_objects found;
     return !sf_is_set(sf_get(workspace, "/status/atProvider")) &&
-           sf_string_is(sf_member(condition(workspace, "Synced"), "reason"), "StateUnavailable") &&
+           sf_string_is(sf_member(sf_condition_of(workspace, "Synced"), "reason"),
+                        "StateUnavailable") &&
            sf_secrets_list(secrets, "=head", &found, NULL) == SF_EFORBIDDEN;
 }
 
@@ -203,8 +266,10 @@ static sf_result destroy(struct visit *visit)
 
     bool orphan = visit->spec.orphan;
     if (!orphan && !sf_to_bool(sf_get(workspace, "/status/atProvider/destroyed"), false)) {
+        if (!is_due(visit))
+            return until_next_check(visit);
         if (sf_run_workspace(&visit->order, &visit->failure) != SF_OK)
-            return fail(visit);
+            return wait_or_fail(visit);
         /* Recorded first, or a crash after the next step would leave the state "missing". */
         sf_set_bool(sf_edit_status(rc), "/atProvider/destroyed", true);
         if (sf_flush(rc) != SF_OK)
@@ -231,6 +296,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
     sf_run_settings_read_spec(&workspaces->settings, rc, &visit.arena, workspace, &visit.spec);
     sf_takeover_note(rc, spec);
     visit.interval_ms = spec->drift_check_ms ? spec->drift_check_ms : workspaces->drift_check_ms;
+    visit.last_reason = sf_text(rc, sf_member(sf_condition_of(workspace, "Synced"), "reason"));
     visit.order = (struct sf_run_order){
         .settings = &workspaces->settings,
         .rc = rc,
@@ -239,6 +305,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
         .digest = sf_schedule_digest(&visit.arena, workspace, sf_shard(rc)),
         .workdir = sf_workdir_acquire(workdirs, spec->uid),
         .timeout_ms = spec->timeout_ms ? spec->timeout_ms : workspaces->timeout_ms,
+        .has_rested = is_rest(visit.last_reason) || sf_same(visit.last_reason, "Held"),
     };
     sf_result verdict = spec->deleting ? destroy(&visit) : converge(&visit);
     int64_t now_ms = sf_now_ms();
@@ -247,6 +314,11 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
                        now_ms);
     sf_arena_clear(&visit.arena);
     return verdict;
+}
+
+static void count(sf_objects all, void *user)
+{
+    sf_workspace_metrics_count(((struct sf_workspaces *)user)->settings.metrics, all);
 }
 
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
@@ -287,6 +359,8 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
     sf_run_settings_open(&workspaces->settings, &workspaces->arena, options,
                          earlier ? &earlier->settings : NULL);
     sf_run_settings_start_saving(&workspaces->settings, sf_controller_add(manager, &controller));
+    workspaces->settings.metrics = sf_workspace_metrics_new(controller.name);
+    sf_controller_census(workspaces->settings.controller, count);
     return workspaces;
 }
 
@@ -294,6 +368,7 @@ void sf_workspaces_free(struct sf_workspaces *workspaces)
 {
     if (!workspaces)
         return;
+    sf_workspace_metrics_free(workspaces->settings.metrics);
     sf_run_settings_close(&workspaces->settings);
     sf_workspaces_free(workspaces->earlier);
     sf_arena_clear(&workspaces->arena);

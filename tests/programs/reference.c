@@ -3,7 +3,7 @@
  *     build/tests/reference docs/reference.md */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/operator.h"
+#include "cli/workspace/operand.h"
 
 #include <string.h>
 
@@ -49,8 +49,10 @@ static const struct {
 } shared[] = {
     {"Every command", sf_cluster_flags},
     {"`run` and `webhook`", sf_runtime_flags},
-    {"`status`, `explain`, `plan`, `drain`, `undrain`, `validate`, `try` and `version`",
+    {"`status`, `explain`, `plan`, `drain`, `undrain`, "
+     "`validate`, `try`, `version` and `workspace`",
      sf_output_flags},
+    {"`workspace` commands that name one", sf_operand_flags},
     {0},
 };
 

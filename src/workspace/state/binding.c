@@ -195,6 +195,12 @@ static struct objection object(struct sf_arena *arena, const struct sf_history *
     return (struct objection){0};
 }
 
+const char *sf_binding_consent(struct sf_arena *arena, const struct sf_history *history,
+                               const struct sf_binding *found)
+{
+    return object(arena, history, found, false).consent;
+}
+
 static const char *notice_of_change(struct sf_arena *arena, const struct sf_binding *known,
                                     const struct sf_binding *found,
                                     const struct sf_workspace_spec *spec)

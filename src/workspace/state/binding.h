@@ -50,6 +50,10 @@ sf_status sf_binding_check(struct sf_arena *arena, struct sf_history *history,
                            const struct sf_binding *found, const struct sf_workspace_spec *spec,
                            const char **notice, struct sf_failure *failure);
 
+/* The value of the forget-state annotation that such a state needs in the same place, or NULL. */
+const char *sf_binding_consent(struct sf_arena *arena, const struct sf_history *history,
+                               const struct sf_binding *found);
+
 /* How many resource instances a state file manages. */
 size_t sf_state_resource_count(sf_value state);
 

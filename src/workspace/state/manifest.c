@@ -47,6 +47,7 @@ static const struct member MANIFEST_MEMBERS[] = {
     {"/rolledBackWith", SF_STRING, MANIFEST(rolled_back_with)},
     {"/savedBy", SF_STRING, MANIFEST(saved_by)},
     {"/savedSha256", SF_STRING, MANIFEST(saved_sha256)},
+    {"/lastApplied", SF_STRING, MANIFEST(last_applied)},
     {"/providerLock", SF_STRING, MANIFEST(provider_lock)},
     {"/upgradedFor", SF_STRING, MANIFEST(upgraded_for)},
     {"/peakMemory", SF_NUMBER, MANIFEST(peak_memory_bytes)},

@@ -64,6 +64,7 @@ struct sf_manifest {
     struct sf_binding binding;
     const char *saved_by, *saved_sha256; /* the run that stored the state, and what it stored */
     const char *rolled_back_with;        /* the consent to an older state that has been used up */
+    const char *last_applied;            /* the last run whose apply succeeded */
     const char *provider_lock;
     const char *upgraded_for; /* the last value of the upgrade annotation that was acted on */
     int64_t peak_memory_bytes;

@@ -160,5 +160,7 @@ enum sf_delivery sf_phases_receive(struct sf_manifest *manifest, const struct sf
         manifest->attempt = (struct sf_run_record){0};
     if (report->succeeded_at && delivery != SF_DELIVER_ASIDE)
         sf_phases_succeeded(manifest, report->succeeded_at);
+    if (report->succeeded_at && is_current)
+        manifest->last_applied = report->id;
     return delivery;
 }

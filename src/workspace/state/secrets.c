@@ -85,7 +85,8 @@ sf_status sf_secrets_list(const struct sf_secrets *secrets, const char *role, sf
 sf_status sf_secret_hold(const struct sf_secrets *secrets, const sf_object *secret,
                          struct sf_error *err)
 {
-    if (sf_is_deleting(secret) || sf_has_finalizer(secret, SF_STATE_FINALIZER))
+    if (secrets->only_reads || sf_is_deleting(secret) ||
+        sf_has_finalizer(secret, SF_STATE_FINALIZER))
         return SF_OK;
     sf_status status = sf_add_finalizer(secrets->rc, "v1", "secrets", secret, SF_STATE_FINALIZER);
     return sf_api_outcome(secrets->rc, status, err);

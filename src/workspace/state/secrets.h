@@ -18,6 +18,7 @@ struct sf_secrets {
     const char *namespace_name;
     const char *workspace;
     bool final_save; /* requests need no Lease, and are outside the budget */
+    bool only_reads; /* reading a state does not put the finalizer on it */
 };
 
 /* Reads from the API server, never from a cache. A missing Secret is SF_OK and NULL. */

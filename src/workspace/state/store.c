@@ -353,12 +353,12 @@ sf_status sf_store_drop_aside(struct sf_store *store, const char *id, struct sf_
 sf_status sf_store_let_go(const struct sf_secrets *secrets, bool remove, struct sf_error *err)
 {
     sf_objects found = {0};
-    if (sf_secrets_list(secrets, " in (part,inputs)", &found, err) != SF_OK)
+    if (sf_secrets_list(secrets, " in (part,inputs,run)", &found, err) != SF_OK)
         return err->code;
     for (size_t i = 0; i < found.count; i++) {
-        /* A copy of credentials is of no use without its Workspace. */
-        bool is_copy = sf_string_is(sf_label(found.items[i], SF_STATE_ROLE_LABEL), "inputs");
-        if (sf_secret_let_go(secrets, found.items[i], remove || is_copy, err) != SF_OK)
+        /* Logs and a copy of credentials are of no use without their Workspace. */
+        bool is_state = sf_string_is(sf_label(found.items[i], SF_STATE_ROLE_LABEL), "part");
+        if (sf_secret_let_go(secrets, found.items[i], remove || !is_state, err) != SF_OK)
             return err->code;
     }
     /* By name: one that a person made has no labels until our first write. */

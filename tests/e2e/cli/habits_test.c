@@ -50,4 +50,7 @@ Test(habits, help_takes_a_command)
 {
     cr_expect_str_eq(EXITS(0, "help", "drain"), EXITS(0, "drain", "--help"));
     REFUSES(2, "unknown command \"drian\"", "help", "drian");
+    cr_expect_str_eq(EXITS(0, "help", "workspace", "logs"), EXITS(0, "workspace", "logs", "-h"));
+    expect_text(EXITS(0, "workspace", "state", "--help"), "pull Print the state");
+    REFUSES(2, "'shardfleet workspace --help' lists them", "workspace", "aprove");
 }

@@ -75,6 +75,9 @@ Test(reference, bash_completes_commands_flags_and_choices)
     expect_text(BASH("run", "--debounce"), "[--debounce --debounce-max]");
     expect_text(BASH("status", "-o", ""), "[text json yaml]");
     expect_text(BASH("run", "--kube-api-budget-scope", "=", "f"), "[fleet]");
+    expect_text(BASH("workspace", "ap"), "[approve]");
+    expect_text(BASH("-n", "team", "workspace", "state", "pu"), "[pull push]");
+    expect_text(BASH("workspace", "logs", "plan", "--fo"), "[--follow]");
     expect_text(BASH("completion", "z"), "[zsh]");
     REFUSES(2, "is not one of bash, zsh, fish", "completion", "csh");
 }
@@ -86,11 +89,13 @@ Test(reference, fish_completes_commands_flags_and_choices)
     const char *program = "source $argv[1]; for line in $argv[2..]; complete -C $line; end";
     const char *offered = proc_output(&(struct proc_options){
         ARGV("fish", "--no-config", "-c", program, script, "shardfleet un",
-             "shardfleet explain --na", "shardfleet run --kube-api-budget-scope f"),
+             "shardfleet explain --na", "shardfleet run --kube-api-budget-scope f",
+             "shardfleet workspace state pul", "shardfleet workspace logs w --fo"),
         env});
     expect_text(offered, "undrain\tLet a drained shard");
     expect_text(offered, "--namespace\tThe object's namespace\n");
     expect_text(offered, "\nfleet");
+    expect_text(offered, "\npull\tPrint the state\n--follow\t");
 }
 
 Test(reference, zsh_completes_commands_flags_and_choices)
@@ -101,8 +106,11 @@ Test(reference, zsh_completes_commands_flags_and_choices)
                           "zpty -w shell 'shardfleet() { echo \"[$*]\" }; echo re\"\"ady';"
                           "zpty -r shell out '*ready*';"
                           "zpty -w shell $'shardfleet ru\\t--kube-api-budget-s\\tf\\t';"
-                          "zpty -r shell out '*\\[run*\\]*'; print -r -- $out; zpty -d shell";
-    expect_text(proc_output(&(struct proc_options){
-                    ARGV("zsh", "-f", "-c", program, script_for("zsh")), ARGV("TERM=xterm")}),
-                "[run --kube-api-budget-scope=fleet]");
+                          "zpty -r shell out '*\\[run*\\]*'; print -r -- $out;"
+                          "zpty -w shell $'shardfleet wo\\tst\\tpus\\t--forc\\t';"
+                          "zpty -r shell out '*\\[workspace*\\]*'; print -r -- $out; zpty -d shell";
+    const char *echoed = proc_output(&(struct proc_options){
+        ARGV("zsh", "-f", "-c", program, script_for("zsh")), ARGV("TERM=xterm")});
+    expect_text(echoed, "[run --kube-api-budget-scope=fleet]");
+    expect_text(echoed, "[workspace state push --force]");
 }

@@ -46,6 +46,8 @@ static void assert_saved_with_no_conflict(void)
 Test(faults, a_save_whose_replies_were_lost_is_recognised)
 {
     start_apply(bulky_resource(1200, 'x'), NULL);
+    /* Or the log's Secret would be the one whose creation is struck. */
+    EVENTUALLY(api_count(SECRETS "?labelSelector=shardfleet.io/state=run", test_namespace()) == 1);
     fault_proxy_inject(proxy,
                        (struct fault){FAULT_LOSE_REPLY, request_on_secret("POST", ""), .times = 1});
     fault_proxy_inject(proxy, (struct fault){FAULT_LOSE_REPLY,
@@ -79,7 +81,7 @@ Test(faults, a_state_that_is_refused_is_held_until_it_can_be_saved)
     assert_saved_with_no_conflict();
 }
 
-Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_saves_it)
+static struct proc *end_with_an_unsaved_state(void)
 {
     struct proc *shard = start_apply("", ARGV("--graceful-shutdown-timeout=100ms"));
     refuse_writes_to_the_head(403);
@@ -87,6 +89,12 @@ Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_
     await_failure("w", "StateNotSaved");
     proc_signal(shard, SIGTERM);
     cr_assert_eq(proc_wait(shard), 1);
+    return shard;
+}
+
+Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_saves_it)
+{
+    struct proc *shard = end_with_an_unsaved_state();
     glob_t found;
     cr_assert_eq(glob(trace("unsaved.*.tfstate"), 0, NULL, &found), 0);
     const char *path = textf("%s", found.gl_pathv[0]);
@@ -105,12 +113,7 @@ Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_
 
 Test(faults, a_late_save_never_replaces_a_state_that_came_after_its_run)
 {
-    struct proc *shard = start_apply("", ARGV("--graceful-shutdown-timeout=100ms"));
-    refuse_writes_to_the_head(403);
-    open_gate();
-    await_failure("w", "StateNotSaved");
-    proc_signal(shard, SIGTERM);
-    cr_assert_eq(proc_wait(shard), 1);
+    end_with_an_unsaved_state();
     START_SHARD(.temp = temp_dir());
     resume("w");
     EVENTUALLY(is_synced("w"));

@@ -122,7 +122,7 @@ Test(state, a_change_to_the_secrets_metadata_is_no_race)
     open_gate();
     EVENTUALLY(is_synced("w"));
     cr_assert(text_contains(saved_state("w"), "\"gated\""));
-    cr_assert_eq(api_count(SECRETS, test_namespace()), 1);
+    cr_assert_eq(api_count(SECRETS "?labelSelector=shardfleet.io/state!=run", test_namespace()), 1);
 }
 
 Test(state, an_older_one_is_refused_until_a_person_gives_up_the_newer)
