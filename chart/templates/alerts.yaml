@@ -6,6 +6,10 @@
 {{- $ready := replace "}" `, condition="Ready"}` $job }}
 {{- $degraded := replace "}" `, condition="Degraded"}` $job }}
 {{- $blind := replace "}" `, condition="Assigned", reason="CannotList"}` $job }}
+{{- $held := replace "}" `, state="held"}` $job }}
+{{- $failing := replace "}" `, state="failing"}` $job }}
+{{- $drifted := replace "}" `, state="drifted"}` $job }}
+{{- $waiting := replace "}" `, state=~"awaiting_approval|waiting|cancelled"}` $job }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "shardfleet.labelledMetadata" (list $ "alerts" .labels) | nindent 2 }}
@@ -71,6 +75,34 @@ spec:
       annotations:
         summary: {{ `Tenant {{ $labels.tenant }} waits too long for controller {{ $labels.controller }}.` }}
         description: Add workers or shards, or give the tenant a dedicated shard.
+    - alert: ShardfleetWorkspacesHeld
+      expr: sum by (controller) (shardfleet_workspaces{{ $held }}) > 0
+      for: 5m
+      labels: {severity: critical}
+      annotations:
+        summary: {{ `Controller {{ $labels.controller }} has Workspaces that are held, set aside or unable to save their state.` }}
+        description: Resources may exist that no stored state knows. Run kubectl get workspaces -A -o wide.
+    - alert: ShardfleetWorkspacesFailing
+      expr: sum by (controller) (shardfleet_workspaces{{ $failing }}) > 0
+      for: 30m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `Controller {{ $labels.controller }} has Workspaces that keep failing.` }}
+        description: Run kubectl get workspaces -A, then shardfleet workspace logs.
+    - alert: ShardfleetWorkspacesDrifted
+      expr: sum by (controller) (shardfleet_workspaces{{ $drifted }}) > 0
+      for: 30m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `Controller {{ $labels.controller }} has Workspaces that differ from their resources.` }}
+        description: PlanOnly mends nothing. Run kubectl get workspaces -A, then shardfleet workspace plan.
+    - alert: ShardfleetWorkspacesWaiting
+      expr: sum by (controller, state) (shardfleet_workspaces{{ $waiting }}) > 0
+      for: 4h
+      labels: {severity: info}
+      annotations:
+        summary: {{ `Controller {{ $labels.controller }} has Workspaces that wait ({{ $labels.state }}).` }}
+        description: Each needs an approval, a dependency or a resume. Run kubectl get workspaces -A -o wide.
     - alert: ShardfleetBudgetDegraded
       expr: max(shardfleet_budget_degraded{{ $job }}) > 0
       for: 10m

@@ -69,3 +69,41 @@ tests:
     exp_samples:
     - labels: '{alertname="ShardfleetRebalancerAbsent", severity="critical"}'
       value: 1
+- interval: 1m
+  input_series:
+  # A handoff does not start the wait again.
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="workspace", state="failing"}
+    values: 0x9 1x14 0x275
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="b", controller="workspace", state="failing"}
+    values: 0x24 1x25 0x250
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="workspace", state="held"}
+    values: 0x9 1x40 0x250
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="workspace", state="drifted"}
+    values: 0x9 2x40 0x250
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="workspace", state="awaiting_approval"}
+    values: 0x9 1x290
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="healthy", state="synced"}
+    values: 9x300
+  - series: shardfleet_workspaces{job="system/fleet-shardfleet-pods", pod="a", controller="healthy", state="failing"}
+    values: 0x9 1x9 0x280
+  promql_expr_test:
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing", controller!=""})
+    eval_time: 14m
+    exp_samples: []
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing", controller!=""})
+    eval_time: 45m
+    exp_samples:
+    - labels: '{alertname="ShardfleetWorkspacesHeld", severity="critical", controller="workspace"}'
+      value: 1
+    - labels: '{alertname="ShardfleetWorkspacesFailing", severity="warning", controller="workspace"}'
+      value: 1
+    - labels: '{alertname="ShardfleetWorkspacesDrifted", severity="warning", controller="workspace"}'
+      value: 1
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing", controller!=""})
+    eval_time: 4h
+    exp_samples: []
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing", controller!=""})
+    eval_time: 5h
+    exp_samples:
+    - labels: '{alertname="ShardfleetWorkspacesWaiting", severity="info", controller="workspace", state="awaiting_approval"}'
+      value: 1

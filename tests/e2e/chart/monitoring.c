@@ -1,5 +1,6 @@
 /* The alerts and the dashboard, against a real Prometheus that scrapes a real fleet. */
 #include "release.h"
+#include "support/workspaces.h"
 
 #include <string.h>
 
@@ -40,7 +41,8 @@ Test(monitoring, each_alert_fires_when_it_should_and_not_before)
     RUN_OK("promtool", "test", "rules", textf("%s/test.yaml", directory));
 }
 
-/* A hook controller, so that the rules derived from owns, watches and singleton are used too. */
+/* With a hook controller, so that the rules derived from owns, watches and singleton are used too.
+ */
 static void install_hook_fleet(const char *team, int redis_port)
 {
     release_install(textf(
@@ -52,7 +54,6 @@ static void install_hook_fleet(const char *team, int redis_port)
         "tuning: {kubeApiBudgetScope: fleet}\n"
         "redis: {url: 'redis://127.0.0.1:%d'}\n"
         "controllers:\n"
-        "  workspace: {enabled: false}\n"
         "  widget:\n"
         "    for: {apiVersion: test.shardfleet.io/v1, resource: widgets}\n"
         "    owns: [{apiVersion: v1, resource: configmaps, updateStrategy: InPlace}]\n"
@@ -151,6 +152,8 @@ Test(monitoring, every_query_finds_data_in_a_running_fleet)
     pods[2] = pod_start("shard-1");
     EVENTUALLY(api_count(CONFIGMAPS "?labelSelector=shard.shardfleet.io/%s=shard-1", team,
                          test_namespace()) > 0);
+    api_ok(api_post(textf(WORKSPACES, team), workspace_json("empty", "#", NULL)));
+    EVENTUALLY(is_synced_at(textf(WORKSPACES "/empty", team)));
 
     assert_queries_have_data(start_prometheus(pods, 3));
     assert_nothing_was_forbidden();
