@@ -2,6 +2,7 @@
  * begins stays under way, and "a" is the one shard with any weight. */
 #include "base/alloc.h"
 #include "base/text.h"
+#include "shardfleet/doc.h"
 #include "support/e2e.h"
 #include "support/webhook.h"
 
@@ -147,30 +148,44 @@ Test(admission, is_not_called_for_ordinary_updates_or_moves)
         metric_value(webhook.metrics_port, "controller_runtime_webhook_requests_in_flight"), 0);
 }
 
-static const char *apply_on_the_server(const char *name, const char *marks)
+static void apply_on_the_server(const char *name, const char *marks)
 {
-    return json_text(
-        api_ok(api_apply(textf("%s/%s", widgets, name), marked_widget(ring, name, marks))),
-        "/metadata/resourceVersion");
+    api_ok(api_apply(textf("%s/%s", widgets, name), marked_widget(ring, name, marks)));
 }
 
-static const char *apply_on_the_client(const char *name, const char *marks)
+static void apply_on_the_client(const char *name, const char *marks)
 {
     apply_yaml("%s", marked_widget(ring, name, marks));
-    return api_field(textf("%s/%s", widgets, name), "/metadata/resourceVersion");
+}
+
+/* But for the times in managedFields, and the version that follows them. Kubernetes 1.30 stores
+ * new times though nothing else differs, which later versions do not. */
+static const char *stored_widget(const char *name)
+{
+    sf_value widget = api_ok(api_get("%s/%s", widgets, name));
+    sf_doc *doc = sf_doc_from(widget);
+    sf_set_null(doc, "/metadata/resourceVersion");
+    for (size_t i = 0; i < sf_count(sf_at(widget, "/metadata/managedFields")); i++)
+        sf_set_null(doc, textf("/metadata/managedFields/%zu/time", i));
+    sf_value value = sf_doc_value(doc);
+    const char *text = textf("%.*s", (int)value.size, value.json);
+    sf_doc_free(doc);
+    return text;
 }
 
 /* The first apply after a change may take back the ownership of a field. */
-static void expect_rest(const char *(*apply)(const char *, const char *), const char *name,
+static void expect_rest(void (*apply)(const char *, const char *), const char *name,
                         const char *marks, const char *stored)
 {
     apply(name, marks);
-    const char *version = apply(name, marks);
-    cr_expect_str_eq(apply(name, marks), version, "%s keeps being written", name);
+    apply(name, marks);
+    const char *before = stored_widget(name);
+    apply(name, marks);
+    cr_expect_str_eq(stored_widget(name), before, "%s keeps changing", name);
     cr_expect(marks_are(ring, textf("%s/%s", widgets, name), stored), "%s is not %s", name, stored);
 }
 
-static void check_no_fight(const char *(*apply)(const char *, const char *))
+static void check_no_fight(void (*apply)(const char *, const char *))
 {
     start_ring(jsonf("{" ONLY_A "}"));
     expect_rest(apply, "plain", ",,", "a,,a");
