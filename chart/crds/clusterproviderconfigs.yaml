@@ -33,6 +33,7 @@ spec:
           kind: {type: string}
           metadata: {type: object}
           spec:
+            description: What each Workspace that uses it is given.
             type: object
             required: [allowedNamespaces]
             properties:
@@ -70,24 +71,41 @@ spec:
                       maxLength: 255
                       pattern: '^[.]?[^./][^/]*$'
                     source:
+                      description: Where the file's content comes from.
                       type: string
                       enum: [Secret, Environment, Filesystem, None]
                     secretRef:
+                      description: The Secret that has the content.
                       type: object
                       required: [namespace, name, key]
                       properties:
-                        namespace: &text {type: string, minLength: 1}
-                        name: *text
-                        key: *text
+                        namespace:
+                          description: The Secret's namespace.
+                          type: string
+                          minLength: 1
+                        name:
+                          description: The Secret's name.
+                          type: string
+                          minLength: 1
+                        key:
+                          description: The key in its data.
+                          type: string
+                          minLength: 1
                     env:
                       description: A variable in the shard's environment.
                       type: object
                       required: [name]
                       properties:
-                        name: *text
+                        name:
+                          description: The variable's name.
+                          type: string
+                          minLength: 1
                     fs:
                       description: A file in the shard's container.
                       type: object
                       required: [path]
                       properties:
-                        path: *text
+                        path:
+                          description: The file's path.
+                          type: string
+                          minLength: 1

@@ -30,6 +30,7 @@ spec:
           kind: {type: string}
           metadata: {type: object}
           spec:
+            description: What each Workspace that uses it is given.
             type: object
             properties:
               configuration:
@@ -65,14 +66,19 @@ spec:
                       type: string
                       enum: [Secret, None]
                     secretRef:
+                      description: The Secret that has the content.
                       type: object
                       required: [name, key]
                       properties:
                         name:
+                          description: The Secret's name.
                           type: string
                           maxLength: 253
                           pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
-                        key: {type: string, minLength: 1}
+                        key:
+                          description: The key in its data.
+                          type: string
+                          minLength: 1
                         namespace:
                           description: If given, it must be the ProviderConfig's own.
                           type: string

@@ -44,6 +44,7 @@ spec:
           kind: {type: string}
           metadata: {type: object}
           spec:
+            description: What is sharded, and by which rules.
             type: object
             required: [leaseNamespace, resources]
             x-kubernetes-validations:
@@ -99,11 +100,13 @@ spec:
                         required: [resource]
                         properties:
                           group:
+                            description: The API group, without a version. Empty for the core group.
                             type: string
                             default: ""
                             maxLength: 253
                             pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$'
                           resource:
+                            description: The plural name, in lower case.
                             type: string
                             maxLength: 63
                             pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'
@@ -125,6 +128,7 @@ spec:
                 x-kubernetes-map-type: atomic
                 properties: &selector
                   matchLabels:
+                    description: Labels that must all be there, with these values.
                     type: object
                     maxProperties: 64
                     x-kubernetes-validations:
@@ -135,6 +139,7 @@ spec:
                       maxLength: 63
                       pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
                   matchExpressions:
+                    description: Requirements that must all be met.
                     type: array
                     maxItems: 64
                     items:
@@ -145,13 +150,16 @@ spec:
                         message: In and NotIn need values; Exists and DoesNotExist take none
                       properties:
                         key:
+                          description: The label's key.
                           type: string
                           maxLength: 317
                           pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
                         operator:
+                          description: How the label is compared with the values.
                           type: string
                           enum: [In, NotIn, Exists, DoesNotExist]
                         values:
+                          description: For In and NotIn.
                           type: array
                           items:
                             type: string
@@ -237,6 +245,7 @@ spec:
                             maxLength: 63
                             pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                           name:
+                            description: The Lease's name.
                             type: string
                             maxLength: 253
                             pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
@@ -256,28 +265,46 @@ spec:
                       maxLength: 63
                       pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                     name:
+                      description: The Lease's name.
                       type: string
                       maxLength: 253
                       pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
           status:
+            description: The fleet, as the webhook's leader sees it.
             type: object
             properties:
-              observedGeneration: {type: integer, format: int64}
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                type: integer
+                format: int64
               labelKey: {type: string, description: The label that names an object's shard.}
               liveShards: {type: integer, description: How many shards have a leader.}
               strayObjects: {type: integer, description: How many objects have no worker.}
               shards:
+                description: The shards that have a Lease, or that the spec lists.
                 type: array
                 items:
                   type: object
                   required: [name, state]
                   properties:
-                    name: {type: string}
-                    state: {type: string, enum: [Live, Stopping, Waiting, FailingOver, Down]}
+                    name:
+                      description: The value of the shard label.
+                      type: string
+                    state:
+                      description: >-
+                        Only a Live shard gets new objects. Those of one that is Down are failed over.
+                      type: string
+                      enum: [Live, Stopping, Waiting, FailingOver, Down]
                     leader: {type: string, description: The holder of its Lease.}
-                    weight: {type: integer}
-                    dedicated: {type: boolean}
-                    draining: {type: boolean}
+                    weight:
+                      description: Its share of the objects, against the other shards'.
+                      type: integer
+                    dedicated:
+                      description: It serves only certain tenants.
+                      type: boolean
+                    draining:
+                      description: Its objects are being moved off it.
+                      type: boolean
               conditions:
                 description: >-
                   Ready says that the ring is served and admission answers, Assigned that every
@@ -289,9 +316,24 @@ spec:
                   type: object
                   required: [type, status]
                   properties:
-                    type: {type: string}
-                    status: {type: string, enum: ["True", "False", Unknown]}
-                    reason: {type: string}
-                    message: {type: string}
-                    observedGeneration: {type: integer, format: int64}
-                    lastTransitionTime: {type: string, format: date-time}
+                    type:
+                      description: Which condition it is.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum: ["True", "False", Unknown]
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      type: string
+                      format: date-time

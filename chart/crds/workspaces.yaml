@@ -52,6 +52,7 @@ spec:
               # It is a label value on the state's Secrets.
               name: {type: string, maxLength: 63}
           spec:
+            description: The module, and how it is kept applied.
             type: object
             required: [forProvider]
             properties:
@@ -64,6 +65,7 @@ spec:
                   message: entrypoint needs source Remote
                 properties:
                   source:
+                    description: Whether module is the text of the module, or its address.
                     type: string
                     enum: [Inline, Remote]
                   module:
@@ -90,8 +92,13 @@ spec:
                       type: object
                       required: [key, value]
                       properties:
-                        key: {type: string, pattern: '^[^=\s]+$'}
-                        value: {type: string}
+                        key:
+                          description: The variable's name.
+                          type: string
+                          pattern: '^[^=\s]+$'
+                        value:
+                          description: Its value, read as -var reads it.
+                          type: string
                   varmap:
                     description: Variables of any type. They beat varFiles.
                     type: object
@@ -110,6 +117,7 @@ spec:
                         message: SecretKey needs secretKeyRef, and ConfigMapKey needs configMapKeyRef
                       properties:
                         source:
+                          description: Whether the file is in a ConfigMap or in a Secret.
                           type: string
                           enum: [ConfigMapKey, SecretKey]
                         format:
@@ -117,14 +125,19 @@ spec:
                           type: string
                           enum: [HCL, JSON]
                         configMapKeyRef: &keyRef
+                          description: A key of an object in the Workspace's namespace.
                           type: object
                           required: [name, key]
                           properties:
                             name: &objectName
+                              description: The object's name.
                               type: string
                               maxLength: 253
                               pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
-                            key: {type: string, minLength: 1}
+                            key:
+                              description: The key in its data.
+                              type: string
+                              minLength: 1
                             namespace: &ownNamespace
                               description: If given, it must be the Workspace's own.
                               type: string
@@ -142,8 +155,13 @@ spec:
                           (has(self.secretKeyRef) ? 1 : 0) <= 1
                         message: give only one of value, configMapKeyRef and secretKeyRef
                       properties:
-                        name: {type: string, pattern: '^[A-Za-z_][-.A-Za-z0-9_]*$'}
-                        value: {type: string}
+                        name:
+                          description: The variable's name.
+                          type: string
+                          pattern: '^[A-Za-z_][-.A-Za-z0-9_]*$'
+                        value:
+                          description: Its value, which every reader of the Workspace can see.
+                          type: string
                         configMapKeyRef: *keyRef
                         secretKeyRef: *keyRef
                   initArgs: &arguments
@@ -224,12 +242,16 @@ spec:
                 maxLength: 32
                 x-kubernetes-validations: *atLeastASecond
           status:
+            description: What its runs have done, and what it waits for.
             type: object
             properties:
               shard:
                 description: The shard that last worked on it.
                 type: string
-              observedGeneration: {type: integer, format: int64}
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                type: integer
+                format: int64
               phase:
                 description: >-
                   What the run under way is doing: WaitingForMemory, Initializing, Planning, Applying
@@ -331,6 +353,7 @@ spec:
                           description: Its id, if the tool reported that it was made.
                           type: string
               atProvider:
+                description: The outputs, and where the state is.
                 type: object
                 properties:
                   outputs:
@@ -380,6 +403,8 @@ spec:
                     description: The destroy has finished, and the state may be removed.
                     type: boolean
               conditions:
+                description: >-
+                  Ready says that it has been applied, and Synced that its last run succeeded.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
@@ -387,9 +412,24 @@ spec:
                   type: object
                   required: [type, status]
                   properties:
-                    type: {type: string}
-                    status: {type: string, enum: ["True", "False", Unknown]}
-                    reason: {type: string}
-                    message: {type: string}
-                    observedGeneration: {type: integer, format: int64}
-                    lastTransitionTime: {type: string, format: date-time}
+                    type:
+                      description: Which condition it is.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum: ["True", "False", Unknown]
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      type: string
+                      format: date-time
