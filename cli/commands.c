@@ -15,6 +15,7 @@ static const struct sf_command chart_group = {
 
 const struct sf_command *const sf_commands[] = {
     &sf_run_command,
+    &sf_wrap_command,
     &sf_webhook_command,
     &sf_status_command,
     &sf_explain_command,

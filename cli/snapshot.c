@@ -94,7 +94,7 @@ void sf_entry_judge(struct sf_entry *entry, const struct sf_roster *roster)
 
 bool sf_entry_is_about(const struct sf_entry *entry, const struct sf_wait *wait)
 {
-    return sf_same(sf_key_in(wait->object, entry->resource), sf_object_key(entry->object));
+    return sf_wait_is_about(wait, entry->resource, sf_object_key(entry->object), &entry->marks);
 }
 
 static bool names_resource(const char *name, const struct sf_resource *resource)
@@ -123,6 +123,8 @@ static enum sf_reason why_idle(const struct sf_entry *entry, const struct sf_ros
         const struct sf_wait *wait = &entry->report->waits[i];
         if (wait->kind == SF_WAIT_HANDOFF && sf_entry_is_about(entry, wait))
             return SF_REASON_HANDOFF_STUCK;
+        if (wait->kind == SF_WAIT_PAUSE && sf_entry_is_about(entry, wait))
+            return SF_REASON_PAUSED;
     }
     return SF_REASON_IN_PLACE;
 }

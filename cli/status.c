@@ -158,11 +158,23 @@ static size_t count_failing(const struct sf_leader_report *report, const struct 
     return count;
 }
 
+/* Why a wrapped shard's command is not running, if that has lasted; or NULL. */
+static const char *pause_of(const struct sf_leader_report *report)
+{
+    for (size_t i = 0; i < report->wait_count; i++) {
+        if (sf_has_suffix(report->waits[i].object, "/" SF_EVERY_KEY))
+            return report->waits[i].error;
+    }
+    return NULL;
+}
+
 static void show_troubles(struct sf_page *page, const char *shard,
                           const struct sf_leader_report *report)
 {
     if (report->unable)
         sf_page_line(page, SF_BAD, "%s cannot work: %s", shard, report->unable);
+    if (pause_of(report))
+        sf_page_line(page, SF_WARNING, "Each object of %s waits for %s", shard, pause_of(report));
     const struct sf_wait *example = NULL;
     size_t failing = count_failing(report, &example);
     if (example)

@@ -21,6 +21,8 @@ static const char *for_a_move(const struct sf_entry *entry, const struct sf_rost
     bool live = home.state == SF_SHARD_LIVE;
     switch (entry->verdict.reason) {
     case SF_REASON_HANDING_OFF:
+        if (sf_marks_hidden(&entry->marks))
+            return sf_arena_format(arena, "%s to take it in", shard);
         return sf_arena_format(arena, "%s to end its work on it and hand it to %s", shard,
                                entry->marks.drain);
     case SF_REASON_AWAITING_LEADER:
@@ -80,6 +82,9 @@ static const char *for_a_leader(const struct sf_entry *entry, struct sf_arena *a
 /* The times are the leader's, so they are shown as it gave them. */
 static const char *describe_wait(const struct sf_wait *wait, struct sf_arena *arena)
 {
+    if ((wait->kind == SF_WAIT_COMMAND || wait->kind == SF_WAIT_PAUSE) && wait->error)
+        return sf_arena_format(arena, "%s, since %s", wait->error,
+                               sf_timestamp(wait->since_us).text);
     struct sf_buf text = {0};
     if (wait->kind == SF_WAIT_BACKOFF && wait->failures == 0) {
         sf_buf_add_text(&text, "a postponed reconcile");

@@ -120,14 +120,17 @@ static struct sf_admission admit_child(const struct sf_ring *ring,
     return keep(write->create ? &write->asked : &write->before, SF_WARN_NONE);
 }
 
-static struct sf_admission admit_owned(const struct sf_ring *ring,
+static struct sf_admission admit_owned(const struct sf_roster *roster,
                                        const struct sf_admission_request *write)
 {
-    const char *shard = NULL;
-    if (is_stamped(ring, &write->asked))
-        shard = write->asked.shard;
-    else if (write->create && write->owner)
-        shard = sf_marks_destination(write->owner);
+    const struct sf_marks *owner = write->create ? write->owner : NULL;
+    if (is_stamped(roster->ring, &write->asked))
+        return store(write->asked.shard, NULL, write->asked.shard);
+    /* A wrapped command works on until its owner's handoff begins, and may copy the annotation. So
+     * the child starts beside its owner, hidden if that is, and moves with it. */
+    if (owner && owner->shard[0] && sf_roster_is_wrapped(roster))
+        return store(owner->shard, sf_marks_hidden(owner) ? owner->shard : NULL, owner->shard);
+    const char *shard = owner ? sf_marks_destination(owner) : NULL;
     return store(shard, NULL, shard);
 }
 
@@ -139,6 +142,6 @@ struct sf_admission sf_admit(const struct sf_roster *roster,
     if (write->before.shard[0])
         return admit_placed(roster, write);
     if (write->relation == SF_OWNED)
-        return admit_owned(roster->ring, write);
+        return admit_owned(roster, write);
     return admit_unplaced(roster, write);
 }

@@ -235,7 +235,9 @@ static enum sf_move_lane lane_for(const struct sf_view *view, enum sf_finder fin
     bool has_worker = marks->shard[0] && home.state == SF_SHARD_LIVE &&
                       sf_ring_main(sf_view_ring(view), resource->group, resource->plural) &&
                       sf_shard_watches(&home, subject->namespace_name);
-    return has_worker ? SF_MOVES_HANDOFF : SF_MOVES_CARRIED;
+    if (!has_worker)
+        return SF_MOVES_CARRIED;
+    return home.wrapped ? SF_MOVES_BATCHED : SF_MOVES_HANDOFF;
 }
 
 /* Puts a new entry in line, or one that is not running into a more urgent line. */
@@ -249,7 +251,7 @@ static void line_up(struct sf_move_queue *queue, struct entry *entry, enum sf_fi
     enum sf_move_lane lane = lane_for(view, finder, move->resource, &subject, &marks);
 
     leave_backlog(queue, entry);
-    bool shard_is_gone = entry->state == WITH_ITS_SHARD && lane != SF_MOVES_HANDOFF;
+    bool shard_is_gone = entry->state == WITH_ITS_SHARD && lane < SF_MOVES_HANDOFF;
     if (entry->state == ADMITTED || (entry->state == WAITING && lane < entry->lane) ||
         shard_is_gone) {
         sf_schedule_remove(queue->schedule, &entry->turn);
@@ -261,7 +263,7 @@ static void line_up(struct sf_move_queue *queue, struct entry *entry, enum sf_fi
     entry->finder = finder < entry->finder ? finder : entry->finder;
     if (is_in_backlog(entry))
         queue->backlog[entry->finder][entry->lane]++;
-    if (lane == SF_MOVES_HANDOFF)
+    if (lane >= SF_MOVES_HANDOFF)
         sf_timer_after(&queue->patience, HANDOFF_PATIENCE_MS);
 }
 
@@ -322,7 +324,8 @@ bool sf_move_queue_is_busy(const struct sf_move_queue *queue, enum sf_finder fin
 {
     const size_t *backlog = queue->backlog[finder];
     return backlog[SF_MOVES_CARRIED] > 0 ||
-           (backlog[SF_MOVES_HANDOFF] > 0 && sf_timer_is_set(&queue->patience));
+           (backlog[SF_MOVES_HANDOFF] + backlog[SF_MOVES_BATCHED] > 0 &&
+            sf_timer_is_set(&queue->patience));
 }
 
 uint64_t sf_move_queue_rescued(const struct sf_move_queue *queue)

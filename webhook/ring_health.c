@@ -86,9 +86,15 @@ static int64_t hear_shards(const struct sf_view *view, struct sf_arena *arena, c
             *cause = sf_arena_format(arena, "shard %s is %s", shard->name,
                                      sf_shard_state_name(shard->state));
         for (size_t i = 0; shard->state == SF_SHARD_LIVE && i < report.wait_count; i++) {
-            if (report.waits[i].kind == SF_WAIT_HANDOFF && count++ == 0 && !*cause)
-                *cause =
-                    sf_arena_format(arena, "the handoff of %s is stuck", report.waits[i].object);
+            const struct sf_wait *wait = &report.waits[i];
+            if (wait->kind == SF_WAIT_HANDOFF && count++ == 0 && !*cause)
+                *cause = sf_arena_format(arena, "the handoff of %s is stuck", wait->object);
+            if (wait->kind != SF_WAIT_PAUSE || wait->objects <= 0)
+                continue;
+            count += sf_min(wait->objects, INT32_MAX);
+            if (!*cause && wait->error)
+                *cause = sf_arena_format(arena, "on shard %s, each waits for %s", shard->name,
+                                         wait->error);
         }
     }
     return count;
@@ -130,17 +136,19 @@ struct overdue_search {
 
 /* True if its shard says that a reconcile of the object may still be running. */
 static bool is_excused(const struct sf_view *view, const struct sf_watched_handoff *handoff,
-                       const char *shard)
+                       const struct sf_marks *marks)
 {
     struct sf_arena arena = {0};
     const char *key = sf_object_key(handoff->object);
-    const sf_object *lease = lease_of(view, shard, &arena);
+    const sf_object *lease = lease_of(view, marks->shard, &arena);
     struct sf_leader_report report = report_of(lease, &arena);
     bool excused =
         report.more > 0 || (lease && sf_keeper_of(lease, handoff->resource, key, &arena));
-    for (size_t i = 0; i < report.wait_count; i++)
-        excused = excused || (report.waits[i].kind == SF_WAIT_RUNNING &&
-                              sf_same(sf_key_in(report.waits[i].object, handoff->resource), key));
+    for (size_t i = 0; i < report.wait_count && !excused; i++) {
+        const struct sf_wait *wait = &report.waits[i];
+        excused = (wait->kind == SF_WAIT_RUNNING || wait->kind == SF_WAIT_COMMAND) &&
+                  sf_wait_is_about(wait, handoff->resource, key, marks);
+    }
     sf_arena_clear(&arena);
     return excused;
 }
@@ -154,7 +162,7 @@ static void check_handoff(void *user, const struct sf_watched_handoff *handoff)
     struct sf_marks marks = sf_object_marks(roster->ring, handoff->object);
     if (roster->ring->protocol->hands_over &&
         sf_roster_find(roster, marks.shard).state == SF_SHARD_LIVE &&
-        !is_excused(search->view, handoff, marks.shard))
+        !is_excused(search->view, handoff, &marks))
         search->found = sf_arena_format(
             search->arena, "shard %s has not handed %s %s over within a minute; see its log",
             marks.shard, handoff->resource->plural, sf_object_key(handoff->object));

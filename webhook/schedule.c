@@ -21,6 +21,7 @@ static const struct {
     [SF_MOVES_NEW] = {256, 256, 256, 16},
     [SF_MOVES_CARRIED] = {256, 256, 256, 16},
     [SF_MOVES_HANDOFF] = {4, 8, 64, 1},
+    [SF_MOVES_BATCHED] = {1024, 1024, 1024, 16},
 };
 
 /* One tenant's moves in one window. */

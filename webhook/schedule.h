@@ -13,6 +13,7 @@ enum sf_move_lane {
     SF_MOVES_NEW,     /* the object has only just appeared; outside the limit on moves per second */
     SF_MOVES_CARRIED, /* the rebalancer makes every write, as in a failover */
     SF_MOVES_HANDOFF, /* the object has a worker, and its shard does the rest */
+    SF_MOVES_BATCHED, /* the same from a wrapped shard, which makes many at each restart */
     SF_MOVE_LANES,
 };
 

@@ -192,6 +192,12 @@ spec:
                 default: 10s
                 maxLength: 32
                 pattern: '^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$'
+              rebalancePolicy:
+                description: >-
+                  Automatic, the default, moves objects to a shard that joins or gains weight. With
+                  Never they move only on a drain, a pin, a dedication or a failover.
+                type: string
+                enum: [Automatic, Never]
               protocol:
                 description: >-
                   Native serves programs built on shardfleet. LeaderElection serves any controller

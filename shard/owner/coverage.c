@@ -38,10 +38,8 @@ static void warn_of_gaps(const struct sf_work *work, const struct sf_ring *ring,
 static bool is_owned(const struct sf_work *work, const struct sf_ring *ring,
                      const struct sf_resource *resource)
 {
-    for (size_t i = 0; i < ring->resource_count; i++) {
-        if (sf_ring_owned(&ring->resources[i], resource->group, resource->plural))
-            return true;
-    }
+    if (sf_ring_owns(ring, resource->group, resource->plural))
+        return true;
     const struct sf_resource *main, *owned;
     for (size_t i = 0; (main = work->resource(work->user, NULL, i)); i++) {
         for (size_t j = 0; (owned = work->resource(work->user, main, j)); j++) {

@@ -1,10 +1,12 @@
 #include "shard/owner/gate.h"
 
 #include "base/hash.h"
+#include "shard/ring/report.h"
 
 enum {
     /* Each move holds a gate closed, and they share one budget, so more would only pause longer. */
     MAX_MOVES = 8,
+    MAX_BATCHED_MOVES = 256,
     MAX_PAUSED_FOR_WORK = 16,
     /* A read lists every child of the shard, so a stream of arrivals is served in batches. */
     READ_GAP_MS = 600,
@@ -13,8 +15,6 @@ enum {
     STUCK_MS = 10 * 1000,
     STUCK_FAILURES = 3, /* of one that may have been paused under earlier leaders too */
 };
-
-#define EVERY_KEY "*"
 
 /* An object that is arriving or leaving. The others need no record. */
 struct entry {
@@ -82,7 +82,7 @@ static struct member *find_member(struct member *set, const char *key)
 
 static bool is_kept(const struct sf_gate *gate, const char *key)
 {
-    return find_member(gate->kept, key) || find_member(gate->kept, EVERY_KEY);
+    return find_member(gate->kept, key) || find_member(gate->kept, SF_EVERY_KEY);
 }
 
 static bool is_at_work(const struct sf_gate *gate, const char *key)
@@ -345,7 +345,8 @@ int64_t sf_gate_advance(struct sf_gate *gate, int64_t now_ms)
         return SF_NEVER;
     struct search search = {now_ms, read_if_wanted(gate, now_ms)};
     struct entry *entry;
-    while (gate->moves < MAX_MOVES && (entry = next_to_move(gate, &search)))
+    size_t most = gate->options.in_batches ? MAX_BATCHED_MOVES : MAX_MOVES;
+    while (gate->moves < most && (entry = next_to_move(gate, &search)))
         start_move(gate, entry, now_ms);
     return search.wake_ms;
 }
@@ -421,7 +422,7 @@ void sf_gate_set_kept(struct sf_gate *gate, const char *const *keys, size_t coun
     for (const struct member *member = before; member; member = member->hh.next) {
         if (find_member(gate->kept, member->key))
             continue;
-        want_read(gate, strcmp(member->key, EVERY_KEY) == 0 ? NULL : member->key);
+        want_read(gate, strcmp(member->key, SF_EVERY_KEY) == 0 ? NULL : member->key);
         gate->reads.all_caches = gate->reads.wanted_by > 0;
     }
     SF_HASH_FREE_ALL(before, free);

@@ -44,6 +44,7 @@ struct sf_gate_options {
     void *user;
     bool has_children;
     int64_t lease_duration_ms; /* the measure of its patience */
+    bool in_batches;           /* all work stops for moves, so they should end soon */
 };
 
 /* It starts as a standby's. */

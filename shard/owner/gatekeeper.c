@@ -72,6 +72,12 @@ static struct resource_gate *gate_of(const struct sf_gatekeeper *keeper,
     return gated;
 }
 
+/* Its command, and not its work's caches, has the children. */
+static bool is_wrapped(const struct sf_gatekeeper *keeper)
+{
+    return keeper->view && keeper->options.territory.self->wrapped;
+}
+
 static void advance(void *user)
 {
     struct resource_gate *gated = user;
@@ -203,7 +209,7 @@ static void *start_move(void *user, const char *key, const struct sf_move_order 
         .exclusive = order->exclusive,
         .is_quiet = order->is_quiet,
         .is_retry = order->is_retry,
-        .cache_has_children = order->cache_has_children,
+        .cache_has_children = order->cache_has_children && !is_wrapped(gated->keeper),
         .give_up = move->error,
         .moved_children = order->moved_children,
     };
@@ -314,7 +320,10 @@ void sf_gatekeeper_changed(struct sf_gatekeeper *keeper, const struct sf_resourc
         return;
     struct sf_arena arena = {0};
     struct sf_given_up note;
-    if (!change->after)
+    if (sf_marks_hidden(&before))
+        SF_LOG(change->after ? SF_LOG_INFO : SF_LOG_DEBUG, "taken in", "resource", main->plural,
+               "object", key);
+    else if (!change->after)
         SF_INFO("handed over", "resource", main->plural, "object", key, "to", before.drain);
     else if (sf_given_up_of(ring, change->after, &arena, &note))
         tell_of_giving_up(gated, key, before.drain, note.error);
@@ -489,8 +498,9 @@ struct sf_gatekeeper *sf_gatekeeper_new(const struct sf_gatekeeper_options *opti
     for (size_t i = 0; (main = owned(keeper, NULL, i)); i++) {
         struct resource_gate *gated = SF_NEW(struct resource_gate);
         *gated = (struct resource_gate){keeper, main};
-        gated->gate = sf_gate_new(&(struct sf_gate_options){
-            &effects, gated, owned(keeper, main, 0) != NULL, options->lease_duration_ms});
+        gated->gate =
+            sf_gate_new(&(struct sf_gate_options){&effects, gated, owned(keeper, main, 0) != NULL,
+                                                  options->lease_duration_ms, is_wrapped(keeper)});
         sf_timer_init(&gated->advance, sf_kube_loop(options->kube), advance, gated);
         LL_APPEND(keeper->gates, gated);
     }

@@ -55,7 +55,7 @@ struct sf_move sf_move_begin_return(const struct sf_marks *from, bool has_childr
 static enum sf_child_duty duty_to_main_child(struct sf_move *move, const struct sf_marks *child,
                                              bool in_place)
 {
-    bool leaving = child->shard[0] && child->drain[0];
+    bool leaving = child->shard[0] && child->drain[0] && !(in_place && sf_marks_hidden(child));
     if (in_place && !leaving)
         return SF_CHILD_LEAVE;
     move->blocked = true;
@@ -72,9 +72,13 @@ enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks
                                      bool is_main)
 {
     assert(move->step == SF_MOVE_READ_CHILDREN);
+    move->has_family = true;
     /* Going back undoes the handoff and no more. */
-    bool in_place = move->gives_up ? !sf_same(child->shard, move->from.drain)
-                                   : sf_same(child->shard, move->target);
+    bool in_place = move->gives_up && !sf_marks_hidden(&move->from)
+                        ? !sf_same(child->shard, move->from.drain)
+                        : sf_same(child->shard, move->target);
+    if (sf_marks_hidden(child) && sf_same(move->target, move->from.shard))
+        in_place = false; /* the object is about to be in view */
     /* Another may have been bringing it back, with no note if that was refused. */
     bool may_go_back = !move->exclusive && !move->children_only && move->from.drain[0];
     enum sf_child_duty duty = SF_CHILD_RELABEL;
@@ -128,6 +132,18 @@ void sf_move_refuse(struct sf_move *move, enum sf_child_duty duty)
     }
 }
 
+static const char *drain_on_arrival(const struct sf_move *move)
+{
+    bool hides = move->is_wrapped && move->has_family && !move->children_only &&
+                 !sf_same(move->target, move->from.shard);
+    return hides ? move->target : NULL;
+}
+
+struct sf_marks sf_move_child_result(const struct sf_move *move, const struct sf_marks *child)
+{
+    return sf_marks_make(move->target, drain_on_arrival(move), child->assigned);
+}
+
 struct sf_marks sf_move_result(const struct sf_move *move)
 {
     if (move->gives_up) {
@@ -139,7 +155,8 @@ struct sf_marks sf_move_result(const struct sf_move *move)
     }
     /* Whoever set the drain label has already said who chose. */
     bool handed_off = move->from.shard[0] && move->from.drain[0];
-    return sf_marks_make(move->target, NULL, handed_off ? move->from.assigned : move->target);
+    return sf_marks_make(move->target, drain_on_arrival(move),
+                         handed_off ? move->from.assigned : move->target);
 }
 
 struct sf_marks sf_marks_handing_off(const struct sf_marks *from, const char *target)

@@ -5,7 +5,11 @@
  * Giving up a handoff is a move back to where the object is. Writes then go both ways, and one that
  * lands late could undo the other's work. So from then on a move first claims the object, by
  * writing its note, and writes even the children that are in place. Each gets a new version, which
- * no earlier write has as its precondition. */
+ * no earlier write has as its precondition.
+ *
+ * A wrapped command has no gate to keep it from a family that has half arrived. So in its ring a
+ * family arrives *hidden*: with the drain label naming the new shard, which the command's selector
+ * leaves out. That is a handoff from the shard to itself, which it finishes like any other. */
 #ifndef SF_SHARD_OWNER_MOVE_H
 #define SF_SHARD_OWNER_MOVE_H
 
@@ -56,6 +60,9 @@ struct sf_move {
     /* Likewise. No write has gone unanswered for longer than the API server lets a request live, so
      * a child that cannot be fenced can do without. */
     bool is_quiet;
+    /* Likewise. The ring is wrapped; and the object has an owner in it, or children. */
+    bool is_wrapped;
+    bool has_family;
 
     bool gives_up;
     bool reads_children;
@@ -89,6 +96,8 @@ void sf_move_refuse(struct sf_move *move, enum sf_child_duty duty);
 
 /* The object's marks once it has moved. */
 struct sf_marks sf_move_result(const struct sf_move *move);
+/* Those of a child that it relabels. */
+struct sf_marks sf_move_child_result(const struct sf_move *move, const struct sf_marks *child);
 /* The marks that start a handoff of the fleet's own choosing. */
 struct sf_marks sf_marks_handing_off(const struct sf_marks *from, const char *target);
 

@@ -237,7 +237,7 @@ static void write_child(struct sf_transfer *transfer, const struct child *child)
     if (child->duty == SF_CHILD_HAND_OFF)
         marks = sf_marks_handing_off(&marks, transfer->move.target);
     else if (child->duty == SF_CHILD_RELABEL)
-        marks = sf_marks_make(transfer->move.target, NULL, marks.assigned);
+        marks = sf_move_child_result(&transfer->move, &marks);
     struct sf_buf body = {0};
     sf_relabel_patch_with_note(&body, ring, child->object, &marks,
                                child->duty == SF_CHILD_FENCE ? &transfer->note : NULL);
@@ -450,6 +450,10 @@ static void begin_move(struct sf_transfer *transfer)
         sf_given_up_of(ring_of(mover), request->object, &transfer->arena, &transfer->note);
     }
     transfer->move.is_quiet = request->is_quiet;
+    transfer->move.is_wrapped = sf_roster_is_wrapped(sf_view_roster(mover->options.view));
+    transfer->move.has_family =
+        sf_is_set(sf_controller_owner(request->object)) &&
+        sf_ring_owns(ring_of(mover), request->resource->group, request->resource->plural);
     request->target = transfer->move.target;
 }
 

@@ -67,7 +67,9 @@ static void publish_report(const struct sf_owner *owner)
     struct sf_arena arena = {0};
     struct sf_leader_report report = {.leader = sf_elections_identity(options->elections),
                                       .unable = sf_owner_why_unable(owner)};
-    if (owner->term.state == SF_TERM_LEADING)
+    if (owner->term.state == SF_TERM_LEADING && options->is_indivisible)
+        options->report_waits(options->user, &report, &arena);
+    else if (owner->term.state == SF_TERM_LEADING)
         sf_report_waits(&report, &options->work, owner->keeper, &arena);
     if (options->territory.view)
         sf_report_lacks(&report, &options->work, sf_view_ring(options->territory.view), &arena);
@@ -83,7 +85,9 @@ static void publish_keys(const struct sf_owner *owner,
 {
     struct sf_arena arena = {0};
     if (owner->elector && owner->term.state == SF_TERM_FINISHING)
-        publish(owner->elector, sf_keys_to_keep(&owner->options.work, &arena));
+        publish(owner->elector, owner->options.is_indivisible
+                                    ? (sf_value){0}
+                                    : sf_keys_to_keep(&owner->options.work, &arena));
     sf_arena_clear(&arena);
 }
 
@@ -185,9 +189,11 @@ static void step(struct sf_owner *owner, enum sf_term_event event)
         atomic_store(&owner->cutoff_ms, term->cutoff_ms);
         if (term->blind != was_blind)
             tell_of_sight(owner);
-        if (term->state != owner->followed)
+        bool still_moves = term->state == SF_TERM_FINISHING && owner->options.is_indivisible;
+        if (term->state != owner->followed && !still_moves) {
             sf_gatekeeper_follow_term(owner->keeper, term->state);
-        owner->followed = term->state;
+            owner->followed = term->state;
+        }
         event = carry_out(owner, action);
     } while (action != SF_TERM_WAIT);
     sf_timer_at(&owner->wake, term->wake_ms);
@@ -324,7 +330,7 @@ static void contend(struct sf_owner *owner)
         sf_timer_after(&owner->lead_unelected, 0);
         return;
     }
-    lease.kept = on_kept;
+    lease.kept = owner->options.is_indivisible ? NULL : on_kept;
     lease.succeeded = on_succeeded;
     lease.won = on_won;
     lease.lost = on_lost;
@@ -377,6 +383,11 @@ void sf_owner_free(struct sf_owner *owner)
     sf_series_remove(owner->unable);
     free(owner->name);
     free(owner);
+}
+
+const struct sf_gate *sf_owner_gate(const struct sf_owner *owner, const struct sf_resource *main)
+{
+    return sf_gatekeeper_gate(owner->keeper, main);
 }
 
 const char *sf_owner_why_unable(const struct sf_owner *owner)

@@ -5,6 +5,7 @@
 
 #include "kube/elector.h"
 #include "shard/owner/gatekeeper.h"
+#include "shard/ring/report.h"
 
 struct sf_owner;
 
@@ -16,6 +17,11 @@ struct sf_owner_options {
     int64_t graceful_shutdown_ms;
     struct sf_work work;
     struct sf_territory territory;
+    /* The work stops only as a whole. It never shares its Lease with a successor or a predecessor,
+     * so it can go on making handoffs while it stops, and it needs no `survey`. */
+    bool is_indivisible;
+    /* With that: fills in the waits of a leader's report, which belong to `arena`. */
+    void (*report_waits)(void *user, struct sf_leader_report *report, struct sf_arena *arena);
 
     /* A mistake that only a person can mend. */
     void (*failed)(void *user, const struct sf_error *err);
@@ -34,5 +40,6 @@ void sf_owner_free(struct sf_owner *owner);
 
 /* Why it cannot work, and so will not lead; or NULL. */
 const char *sf_owner_why_unable(const struct sf_owner *owner);
+const struct sf_gate *sf_owner_gate(const struct sf_owner *owner, const struct sf_resource *main);
 
 #endif

@@ -91,6 +91,7 @@ static void join(struct sf_member *member, struct sf_ring *ring)
     sf_doc *annotations = sf_json_doc(&member->arena);
     sf_set_entry(annotations, "", SF_LEASE_DEDICATED_ANNOTATION, self->dedicated ? "true" : NULL);
     sf_set_entry(annotations, "", SF_LEASE_NAMESPACES_ANNOTATION, self->namespaces);
+    sf_set_entry(annotations, "", SF_LEASE_WRAPPED_ANNOTATION, self->wrapped ? "true" : NULL);
 
     const struct sf_lease_name *lease;
     sf_ring_leases_of(ring, self->name, &member->arena, &lease);
@@ -169,6 +170,36 @@ static const char *join_namespaces(struct sf_member *member)
     return sf_arena_keep(&member->arena, sf_buf_take(&list), free);
 }
 
+static sf_value keep_value(struct sf_arena *arena, sf_value value)
+{
+    return (sf_value){sf_arena_keep(arena, sf_strndup(value.json, value.size), free), value.size};
+}
+
+struct sf_seat sf_seat_copy(const struct sf_seat *seat, struct sf_arena *arena)
+{
+    return (struct sf_seat){
+        .lease_namespace = sf_arena_strdup(arena, seat->lease_namespace),
+        .lease_name = sf_arena_strdup(arena, seat->lease_name),
+        .lease_labels = keep_value(arena, seat->lease_labels),
+        .lease_annotations = keep_value(arena, seat->lease_annotations),
+        .territory = seat->territory,
+    };
+}
+
+struct sf_member_options sf_member_options_of(const struct sf_replica_settings *settings,
+                                              struct sf_kube *kube, struct sf_budget *budget)
+{
+    return (struct sf_member_options){
+        .kube = kube,
+        .budget = budget,
+        .ring = settings->ring,
+        .selector = settings->selector,
+        .dedicated = settings->dedicated,
+        .namespaces = settings->namespaces.items,
+        .namespace_count = settings->namespaces.count,
+    };
+}
+
 struct sf_member *sf_member_start(const struct sf_member_options *options)
 {
     struct sf_member *member = SF_NEW(struct sf_member);
@@ -177,6 +208,7 @@ struct sf_member *sf_member_start(const struct sf_member_options *options)
         .name = sf_selector_only_value(options->selector),
         .dedicated = options->dedicated,
         .namespaces = join_namespaces(member),
+        .wrapped = options->wrapped,
     };
     sf_timer_init(&member->give_up, sf_kube_loop(options->kube), give_up, member);
 

@@ -4,6 +4,7 @@
 #define SF_SHARD_REPLICA_MEMBER_H
 
 #include "shard/owner/gatekeeper.h"
+#include "shard/replica/replica_flags.h"
 
 struct sf_budget;
 struct sf_member;
@@ -17,6 +18,9 @@ struct sf_seat {
     struct sf_territory territory;
 };
 
+/* One that lasts as long as `arena`. */
+struct sf_seat sf_seat_copy(const struct sf_seat *seat, struct sf_arena *arena);
+
 /* Everything here outlives the member. */
 struct sf_member_options {
     struct sf_kube *kube;
@@ -24,6 +28,7 @@ struct sf_member_options {
     const char *ring;
     const struct sf_selector *selector;
     bool dedicated;
+    bool wrapped;
     const char *const *namespaces;
     size_t namespace_count;
 
@@ -33,6 +38,10 @@ struct sf_member_options {
     void (*failed)(void *user, const struct sf_error *err);
     void *user;
 };
+
+/* What the flags say of them. The caller adds the callbacks. */
+struct sf_member_options sf_member_options_of(const struct sf_replica_settings *settings,
+                                              struct sf_kube *kube, struct sf_budget *budget);
 
 struct sf_member *sf_member_start(const struct sf_member_options *options);
 /* Call once the loop has stopped, after its territory's last use. Accepts NULL. */

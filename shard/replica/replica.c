@@ -95,24 +95,13 @@ static void on_built(void *user, const sf_controller *singleton, const struct sf
     SF_PUSH(replica->owners, replica->owner_count, sf_owner_start(&options));
 }
 
-static sf_value keep_value(struct sf_arena *arena, sf_value value)
-{
-    return (sf_value){sf_arena_keep(arena, sf_strndup(value.json, value.size), free), value.size};
-}
-
 static void on_joined(void *user, const struct sf_seat *seat)
 {
     struct replica *replica = user;
     const struct sf_replica_settings *settings = &replica->settings;
     if (replica->stopping)
         return;
-    replica->seat = (struct sf_seat){
-        .lease_namespace = sf_arena_strdup(&replica->arena, seat->lease_namespace),
-        .lease_name = sf_arena_strdup(&replica->arena, seat->lease_name),
-        .lease_labels = keep_value(&replica->arena, seat->lease_labels),
-        .lease_annotations = keep_value(&replica->arena, seat->lease_annotations),
-        .territory = seat->territory,
-    };
+    replica->seat = sf_seat_copy(seat, &replica->arena);
     replica->engine = sf_engine_start(&(struct sf_engine_options){
         .manager = replica->manager,
         .kube = replica->kube,
@@ -138,40 +127,19 @@ static const char *why_unready(void *user)
     return replica->engine ? sf_engine_why_unready(replica->engine) : "starting";
 }
 
-static sf_status open_budget(struct replica *replica, struct sf_error *err)
-{
-    const struct sf_replica_settings *settings = &replica->settings;
-    struct sf_budget_options options = settings->budget;
-    char *program = sf_solo_fleet_name(replica->manager);
-    char *lease = sf_solo_lease_name(replica->manager, settings->selector, settings->namespaces);
-    options.fleet = settings->ring ? settings->ring : program;
-    options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
-    sf_status status = sf_budget_new(replica->runtime.loop, &options, &replica->budget, err);
-    free(program);
-    free(lease);
-    return status;
-}
-
 static void take_seat(struct replica *replica)
 {
     const struct sf_replica_settings *settings = &replica->settings;
-    struct sf_member_options options = {
-        .kube = replica->kube,
-        .budget = replica->budget,
-        .ring = settings->ring,
-        .selector = settings->selector,
-        .dedicated = settings->dedicated,
-        .namespaces = settings->namespaces.items,
-        .namespace_count = settings->namespaces.count,
-        .joined = on_joined,
-        .failed = stop,
-        .user = replica,
-    };
+    struct sf_member_options options =
+        sf_member_options_of(settings, replica->kube, replica->budget);
+    options.joined = on_joined;
+    options.failed = stop;
+    options.user = replica;
     if (settings->ring)
         replica->member = sf_member_start(&options);
     else
-        replica->solo =
-            sf_solo_start(replica->manager, &options, settings, replica->runtime.lease_namespace);
+        replica->solo = sf_solo_start(sf_solo_program_of(replica->manager), &options, settings,
+                                      replica->runtime.lease_namespace);
 }
 
 /* Returns the exit status. */
@@ -183,7 +151,8 @@ static int run(struct replica *replica)
     if (sf_runtime_open(runtime, name, &settings->cluster, &settings->runtime, &replica->failure))
         return runtime->cluster && replica->failure.code == SF_EINVAL ? SF_EXIT_USAGE
                                                                       : SF_EXIT_FAILURE;
-    if (open_budget(replica, &replica->failure) != SF_OK)
+    if (sf_open_budget(runtime->loop, sf_solo_program_of(replica->manager), settings,
+                       &replica->budget, &replica->failure) != SF_OK)
         return SF_EXIT_USAGE;
 
     runtime->why_unready = why_unready;

@@ -86,7 +86,8 @@ static void serve_probes(void *user, struct sf_http_exchange *exchange)
 {
     const struct sf_runtime *runtime = user;
     if (sf_same(exchange->path, "/healthz")) {
-        sf_http_respond_text(exchange, 200, "ok");
+        const char *reason = runtime->why_unhealthy ? runtime->why_unhealthy(runtime->user) : NULL;
+        sf_http_respond_text(exchange, reason ? 503 : 200, reason ? reason : "ok");
     } else if (sf_same(exchange->path, "/readyz")) {
         const char *reason =
             runtime->why_unready ? runtime->why_unready(runtime->user) : "starting";

@@ -41,6 +41,8 @@ struct sf_runtime {
 
     /* Set by the command. /readyz answers 200 if this returns NULL, else 503 with the reason. */
     const char *(*why_unready)(void *user);
+    /* Optional. The same for /healthz. */
+    const char *(*why_unhealthy)(void *user);
     void *user;
 
     struct sf_http_server *servers[2];

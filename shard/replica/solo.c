@@ -23,7 +23,7 @@ struct peer {
 };
 
 struct sf_solo {
-    const sf_manager *manager;
+    struct sf_solo_program program;
     struct sf_member_options options;
     const struct sf_replica_settings *settings;
     const char *lease_namespace;
@@ -42,29 +42,29 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
-static uint64_t hash_controllers(const sf_manager *manager)
+struct sf_solo_program sf_solo_program_of(const sf_manager *manager)
 {
     uint64_t sum = 0; /* so that their order does not matter */
     for (size_t i = 0; i < manager->controller_count; i++)
         sum += hash_text(manager->controllers[i]->options.name, 0);
-    return sum;
+    return (struct sf_solo_program){manager->name, sum};
 }
 
-char *sf_solo_fleet_name(const sf_manager *manager)
+static char *fleet_name(struct sf_solo_program program)
 {
-    return sf_format("%.40s-%08" PRIx32, manager->name, (uint32_t)hash_controllers(manager));
+    return sf_format("%.40s-%08" PRIx32, program.name, (uint32_t)program.controllers);
 }
 
-char *sf_solo_lease_name(const sf_manager *manager, const struct sf_selector *selector,
+char *sf_solo_lease_name(struct sf_solo_program program, const struct sf_selector *selector,
                          struct sf_strings namespaces)
 {
-    uint64_t hash = hash_text(sf_selector_text(selector), hash_controllers(manager));
+    uint64_t hash = hash_text(sf_selector_text(selector), program.controllers);
     for (size_t i = 0; i < namespaces.count; i++)
         hash = hash_text(namespaces.items[i], hash);
     const char *shard = sf_selector_only_value(selector);
     bool readable = shard && sf_is_dns_label(shard);
-    return sf_format("%s-%s%s%016" PRIx64, manager->name, readable ? shard : "",
-                     readable ? "-" : "", hash);
+    return sf_format("%s-%s%s%016" PRIx64, program.name, readable ? shard : "", readable ? "-" : "",
+                     hash);
 }
 
 char *sf_singleton_lease_name(const sf_controller *singleton)
@@ -75,6 +75,21 @@ char *sf_singleton_lease_name(const sf_controller *singleton)
                            (uint32_t)hash_text(what, 0));
     free(what);
     return name;
+}
+
+sf_status sf_open_budget(struct sf_loop *loop, struct sf_solo_program program,
+                         const struct sf_replica_settings *settings, struct sf_budget **budget,
+                         struct sf_error *err)
+{
+    struct sf_budget_options options = settings->budget;
+    char *fleet = fleet_name(program);
+    char *lease = sf_solo_lease_name(program, settings->selector, settings->namespaces);
+    options.fleet = settings->ring ? settings->ring : fleet;
+    options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
+    sf_status status = sf_budget_new(loop, &options, budget, err);
+    free(fleet);
+    free(lease);
+    return status;
 }
 
 static const char *tenant_of(void *user, const struct sf_resource *resource,
@@ -101,7 +116,7 @@ static void join(void *user)
         return;
     solo->joined = true;
 
-    char *name = sf_solo_lease_name(solo->manager, settings->selector, settings->namespaces);
+    char *name = sf_solo_lease_name(solo->program, settings->selector, settings->namespaces);
     sf_doc *labels = sf_doc_new();
     sf_set_entry(labels, "", FLEET_LABEL, solo->fleet);
     sf_doc *annotations = sf_doc_new();
@@ -167,16 +182,17 @@ static struct sf_informer *follow(struct sf_solo *solo, struct sf_informer_optio
     return sf_informer_start(solo->options.kube, &options);
 }
 
-struct sf_solo *sf_solo_start(const sf_manager *manager, const struct sf_member_options *options,
+struct sf_solo *sf_solo_start(struct sf_solo_program program,
+                              const struct sf_member_options *options,
                               const struct sf_replica_settings *settings,
                               const char *lease_namespace)
 {
     struct sf_solo *solo = SF_NEW(struct sf_solo);
-    solo->manager = manager;
+    solo->program = program;
     solo->options = *options;
     solo->settings = settings;
     solo->lease_namespace = lease_namespace;
-    solo->fleet = sf_solo_fleet_name(manager);
+    solo->fleet = fleet_name(program);
     if (settings->tenant_label)
         solo->namespaces = follow(solo, (struct sf_informer_options){.resource = &sf_namespaces,
                                                                      .metadata_only = true,

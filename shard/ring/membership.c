@@ -11,6 +11,7 @@ struct lease {
     char *name;
     struct sf_lease_observer observer;
     bool dedicated;
+    bool wrapped;
     char *namespaces;
 
     int64_t leaderless_ms; /* when its last replica's hold ended or will end, plus excused time */
@@ -34,6 +35,7 @@ struct sf_sighting sf_sighting_of(const sf_object *lease, struct sf_arena *arena
         .record = sf_lease_record_of(lease),
         .dedicated = sf_string_is(sf_annotation(lease, SF_LEASE_DEDICATED_ANNOTATION), "true"),
         .namespaces = namespaces ? namespaces : "",
+        .wrapped = sf_string_is(sf_annotation(lease, SF_LEASE_WRAPPED_ANNOTATION), "true"),
     };
 }
 
@@ -155,6 +157,7 @@ void sf_membership_see(struct sf_membership *membership, const struct sf_sightin
         return;
 
     lease->dedicated = sighting->dedicated;
+    lease->wrapped = sighting->wrapped;
     if (!sf_same(lease->namespaces, sighting->namespaces)) {
         free(lease->namespaces);
         lease->namespaces = sf_strdup(sighting->namespaces);
@@ -271,6 +274,7 @@ static struct sf_shard describe(struct census *census, const char *name)
     }
     if (first) {
         shard.dedicated = first->dedicated;
+        shard.wrapped = first->wrapped;
         shard.namespaces = sf_arena_strdup(census->arena, first->namespaces);
         if (shard.state == SF_SHARD_LIVE || shard.state == SF_SHARD_STOPPING)
             shard.leader = sf_arena_strdup(census->arena, first->observer.record.holder);

@@ -10,6 +10,8 @@
 /* On the Lease of a native shard. They repeat its --dedicated and --namespace flags. */
 #define SF_LEASE_DEDICATED_ANNOTATION "shardfleet.io/dedicated"
 #define SF_LEASE_NAMESPACES_ANNOTATION "shardfleet.io/namespaces"
+/* Likewise, "true" for a shard of `shardfleet wrap`. */
+#define SF_LEASE_WRAPPED_ANNOTATION "shardfleet.io/wrapped"
 /* Starts the holderIdentity of a rebalancer, whose hold does not make a shard live. */
 #define SF_REBALANCER_HOLDER_PREFIX "shardfleet-rebalancer_"
 
@@ -19,6 +21,7 @@ struct sf_sighting {
     struct sf_lease_record record;
     bool dedicated;
     const char *namespaces;
+    bool wrapped;
 };
 
 /* The strings belong to `lease` and `arena`. */

@@ -61,6 +61,15 @@ static int64_t listed_weight(const struct sf_ring *ring, const char *name)
     return listed ? listed->weight : 1;
 }
 
+bool sf_roster_is_wrapped(const struct sf_roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->shards[i].wrapped)
+            return true;
+    }
+    return false;
+}
+
 int64_t sf_shard_weight(const struct sf_ring *ring, const char *name)
 {
     return sf_ring_is_draining(ring, name) ? 0 : listed_weight(ring, name);

@@ -27,6 +27,7 @@ struct sf_shard {
     bool dedicated;         /* runs with --dedicated */
     const char *leader;     /* NULL unless it is live or stopping */
     const char *namespaces; /* its --namespace flags, separated by commas; NULL or "": all */
+    bool wrapped;           /* its leader is `shardfleet wrap` */
 };
 
 /* A ring and its shards at one moment. It borrows both, so anybody can make one up. */
@@ -41,6 +42,8 @@ struct sf_roster {
 /* The shard of that name, or one that is down if the roster has none. */
 struct sf_shard sf_roster_find(const struct sf_roster *roster, const char *name);
 size_t sf_roster_count(const struct sf_roster *roster, enum sf_shard_state state);
+/* True if any of its shards is. */
+bool sf_roster_is_wrapped(const struct sf_roster *roster);
 
 /* The weight that placement uses: 1 for a shard that is not listed, 0 while it is draining. */
 int64_t sf_shard_weight(const struct sf_ring *ring, const char *name);

@@ -15,8 +15,11 @@ enum {
     MAX_ERROR_BYTES = 400,
 };
 
-static const char *const kinds[] = {
-    [SF_WAIT_HANDOFF] = "Handoff", [SF_WAIT_RUNNING] = "Running", [SF_WAIT_BACKOFF] = "Backoff"};
+static const char *const kinds[] = {[SF_WAIT_HANDOFF] = "Handoff",
+                                    [SF_WAIT_RUNNING] = "Running",
+                                    [SF_WAIT_BACKOFF] = "Backoff",
+                                    [SF_WAIT_COMMAND] = "Command",
+                                    [SF_WAIT_PAUSE] = "Pause"};
 
 char *sf_lease_key(struct sf_arena *arena, const struct sf_resource *resource, const char *key)
 {
@@ -33,6 +36,15 @@ const char *sf_key_in(const char *name, const struct sf_resource *resource)
         name += strlen(parts[i]);
     }
     return name;
+}
+
+bool sf_wait_is_about(const struct sf_wait *wait, const struct sf_resource *resource,
+                      const char *key, const struct sf_marks *marks)
+{
+    const char *waiting = sf_key_in(wait->object, resource);
+    return sf_same(waiting, key) || sf_same(waiting, SF_EVERY_KEY) ||
+           (marks->drain[0] &&
+            sf_same(waiting, sf_marks_hidden(marks) ? SF_HIDDEN_KEYS : SF_LEAVING_KEYS));
 }
 
 static void set_text(sf_doc *doc, const char *path, const char *text)
@@ -77,6 +89,8 @@ static size_t add_wait(sf_doc *report, const struct sf_wait *wait)
     if (wait->failures)
         sf_set_int(doc, "/failures", wait->failures);
     set_text(doc, "/error", wait->error);
+    if (wait->objects)
+        sf_set_int(doc, "/objects", wait->objects);
     sf_value value = sf_doc_value(doc);
     sf_set_value(report, "/waits/-", value);
     sf_doc_free(doc);
@@ -115,6 +129,7 @@ static bool read_wait(sf_value json, struct sf_arena *arena, struct sf_wait *wai
         .until_us = time_of(sf_member(json, "until")),
         .failures = sf_to_int(sf_member(json, "failures"), 0),
         .error = sf_json_string(arena, sf_member(json, "error")),
+        .objects = sf_to_int(sf_member(json, "objects"), 0),
     };
     return wait->object && kind < SF_COUNT_OF(kinds);
 }

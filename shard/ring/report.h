@@ -16,7 +16,14 @@ enum sf_wait_kind {
     SF_WAIT_HANDOFF, /* its gate has long been closed with no reconcile running: it has no worker */
     SF_WAIT_RUNNING, /* a long reconcile */
     SF_WAIT_BACKOFF, /* its reconcile or the write of its status failed, or it was postponed */
+    SF_WAIT_COMMAND, /* something of its wrapped shard's, which `error` names */
+    SF_WAIT_PAUSE,   /* the same, for so long that it has no worker */
 };
+
+/* A wrapped shard's objects wait together, so its report has these in place of their keys. */
+#define SF_EVERY_KEY "*"
+#define SF_LEAVING_KEYS "*leaving"
+#define SF_HIDDEN_KEYS "*hidden"
 
 struct sf_wait {
     const char *object; /* from sf_lease_key() */
@@ -26,7 +33,12 @@ struct sf_wait {
     int64_t until_us;       /* when it is tried again; likewise */
     int64_t failures;
     const char *error; /* may be NULL */
+    int64_t objects;   /* for SF_WAIT_PAUSE: how many it adds to those with no worker */
 };
+
+/* Whether it is a wait of that object, which is on the shard that reports it. */
+bool sf_wait_is_about(const struct sf_wait *wait, const struct sf_resource *resource,
+                      const char *key, const struct sf_marks *marks);
 
 /* A leader's report. It rides on the Lease's renewals, so it costs no request. */
 struct sf_leader_report {

@@ -204,6 +204,12 @@ static sf_status parse_policy(struct sf_ring *ring, sf_value spec, struct sf_err
     ring->tenant_label = text_or(ring, spec, "tenantLabel", NULL);
     ring->shards_per_tenant = (size_t)sf_max(0, sf_to_int(sf_member(spec, "shardsPerTenant"), 0));
 
+    const char *policy = text_or(ring, spec, "rebalancePolicy", "Automatic");
+    ring->never_rebalances = sf_same(policy, "Never");
+    if (!ring->never_rebalances && !sf_same(policy, "Automatic"))
+        return sf_fail(err, SF_EINVAL, "spec.rebalancePolicy: \"%s\" is not Automatic or Never",
+                       policy);
+
     ring->failover_after_ms = DEFAULT_FAILOVER_AFTER_MS;
     const char *after = text_or(ring, spec, "failoverAfter", NULL);
     if (after && sf_duration_parse(after, &ring->failover_after_ms, err))
@@ -295,6 +301,15 @@ const struct sf_ring_shard *sf_ring_shard(const struct sf_ring *ring, const char
     return NULL;
 }
 
+bool sf_ring_owns(const struct sf_ring *ring, const char *group, const char *plural)
+{
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        if (sf_ring_owned(&ring->resources[i], group, plural))
+            return true;
+    }
+    return false;
+}
+
 bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard)
 {
     for (size_t i = 0; i < ring->draining_count; i++) {
@@ -341,11 +356,8 @@ static bool is_older(const struct sf_ring *a, const struct sf_ring *b)
 
 static bool labels_resource(const struct sf_ring *ring, const struct sf_ring_resource *resource)
 {
-    for (size_t i = 0; i < ring->resource_count; i++) {
-        if (sf_ring_owned(&ring->resources[i], resource->group, resource->plural))
-            return true;
-    }
-    return sf_ring_main(ring, resource->group, resource->plural) != NULL;
+    return sf_ring_owns(ring, resource->group, resource->plural) ||
+           sf_ring_main(ring, resource->group, resource->plural) != NULL;
 }
 
 /* Two rings may both own a resource, since each child follows its one controller owner. */
@@ -412,6 +424,11 @@ bool sf_marks_equal(const struct sf_marks *a, const struct sf_marks *b)
 const char *sf_marks_destination(const struct sf_marks *marks)
 {
     return marks->drain[0] ? marks->drain : marks->shard;
+}
+
+bool sf_marks_hidden(const struct sf_marks *marks)
+{
+    return marks->drain[0] && strcmp(marks->drain, marks->shard) == 0;
 }
 
 bool sf_marks_pinned(const struct sf_marks *marks)

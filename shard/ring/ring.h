@@ -74,7 +74,8 @@ struct sf_ring {
     const char *tenant_label;                     /* NULL: the namespace is the tenant */
     size_t shards_per_tenant;                     /* 0: all shared shards */
     int64_t failover_after_ms;
-    bool refused; /* its status says that an older ring has the same label */
+    bool never_rebalances; /* an object that has a worker stays, unless its shard is emptied */
+    bool refused;          /* its status says that an older ring has the same label */
 
     struct sf_arena arena;
 };
@@ -90,6 +91,8 @@ const struct sf_ring_resource *sf_ring_main(const struct sf_ring *ring, const ch
 const struct sf_ring_resource *sf_ring_owned(const struct sf_ring_resource *main, const char *group,
                                              const char *plural);
 const struct sf_ring_shard *sf_ring_shard(const struct sf_ring *ring, const char *name);
+/* True if any main resource owns that one. */
+bool sf_ring_owns(const struct sf_ring *ring, const char *group, const char *plural);
 
 bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard);
 /* True if it confines tenants, and cannot move one from a running shard. */
@@ -119,6 +122,8 @@ struct sf_marks sf_marks_make(const char *shard, const char *drain, const char *
 bool sf_marks_equal(const struct sf_marks *a, const struct sf_marks *b);
 /* Where the object is going, or else where it is. */
 const char *sf_marks_destination(const struct sf_marks *marks);
+/* True if it has reached a wrapped shard whose command is not to see it yet (owner/move.h). */
+bool sf_marks_hidden(const struct sf_marks *marks);
 /* True if it has a shard, and a person chose its destination. */
 bool sf_marks_pinned(const struct sf_marks *marks);
 /* The same, but false for a label that the ring has adopted from another sharder. */

@@ -25,12 +25,15 @@ static const struct {
         {"unsharded", "the controller of unlabelled objects has it, and cannot hand it over"},
     [SF_REASON_ADOPTED] = {"adopted",
                            "another sharder put it there, and it stays while that shard runs"},
+    [SF_REASON_NOT_REBALANCED] = {"not-rebalanced",
+                                  "it hashes elsewhere, but the ring's rebalancePolicy is Never"},
     [SF_REASON_RING_REFUSED] = {"ring-refused",
                                 "its ring is refused, so its shard reconciles nothing"},
     [SF_REASON_STOPPING] = {"stopping", "its shard's leader is stopping, and has no successor"},
     [SF_REASON_HANDOFF_STUCK] = {"handoff-stuck",
                                  "its shard has stopped work on it, and cannot hand it over"},
     [SF_REASON_NO_CONTROLLER] = {"no-controller", "its shard has no controller for its resource"},
+    [SF_REASON_PAUSED] = {"paused", "its shard's command is not running, or cannot see it yet"},
     [SF_REASON_UNASSIGNED] = {"unassigned", "it has no shard"},
     [SF_REASON_REBALANCE] = {"rebalance", "it now belongs on another shard"},
     [SF_REASON_DRAIN] = {"drain", "its shard is being emptied"},
@@ -142,6 +145,8 @@ static struct sf_verdict rehash(const struct matter *matter)
         return leave(matter, SF_REASON_DEDICATION, target->name);
     if (is_emptied)
         return leave(matter, SF_REASON_DRAIN, target->name);
+    if (has_worker && ring->never_rebalances)
+        return stay(SF_REASON_NOT_REBALANCED);
     /* One shard's absence can change a tenant's choice among the others. A restart moves nothing,
      * so a move that is in no hurry must be right whether or not that shard comes back. */
     if (!matter->abandoned && sf_place_hopefully(matter->roster, matter->subject) != target)

@@ -27,11 +27,13 @@ enum sf_reason {
     SF_REASON_LEASES_UNKNOWN,
     SF_REASON_UNSHARDED,
     SF_REASON_ADOPTED,
+    SF_REASON_NOT_REBALANCED,
     /* Why it has no worker, which only its shard's own report or the ring's status can tell. */
     SF_REASON_RING_REFUSED,
     SF_REASON_STOPPING,
     SF_REASON_HANDOFF_STUCK,
     SF_REASON_NO_CONTROLLER,
+    SF_REASON_PAUSED,
     /* Why it moves. */
     SF_REASON_UNASSIGNED,
     SF_REASON_REBALANCE,

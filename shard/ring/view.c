@@ -47,8 +47,9 @@ static bool same_shards(const struct sf_roster *a, const struct sf_roster *b)
     for (size_t i = 0; a->count == b->count && i < a->count; i++) {
         const struct sf_shard *x = &a->shards[i];
         const struct sf_shard *y = &b->shards[i];
-        if (x->state != y->state || x->dedicated != y->dedicated || !sf_same(x->name, y->name) ||
-            !sf_same(x->leader, y->leader) || !sf_same(x->namespaces, y->namespaces))
+        if (x->state != y->state || x->dedicated != y->dedicated || x->wrapped != y->wrapped ||
+            !sf_same(x->name, y->name) || !sf_same(x->leader, y->leader) ||
+            !sf_same(x->namespaces, y->namespaces))
             return false;
     }
     return a->count == b->count && sf_roster_find(a, "").state == sf_roster_find(b, "").state;

@@ -13,6 +13,7 @@
  *   PROBE_CONCURRENCY  a value for sf_manager_set("max-concurrent-reconciles")
  *   PROBE_JOURNAL      a file to append to, which processes may share; default stdout
  *   PROBE_ID           names this process there; default its pid
+ *   PROBE_SHARD        what to put in status.shard, for a probe that is not told its shard
  *   PROBE_SLEEP_MS     how long a reconcile takes if its object does not say
  *
  * The journal has a line as each reconcile starts and ends. MICROSECONDS is CLOCK_MONOTONIC, and
@@ -139,7 +140,7 @@ static sf_status apply_child(sf_reconcile *rc, const sf_object *object)
 static void report(sf_reconcile *rc, const struct probe *probe, const sf_object *object)
 {
     sf_doc *status = sf_edit_status(rc);
-    sf_set_string(status, "/shard", sf_shard(rc));
+    sf_set_string(status, "/shard", getenv("PROBE_SHARD") ? getenv("PROBE_SHARD") : sf_shard(rc));
     sf_set_int(status, "/observedGeneration", sf_generation(object));
     copy_members(rc, status, "", sf_get(object, "/spec/status"));
     const char *text = sf_text(rc, sf_get(object, "/spec/statusText"));

@@ -48,7 +48,7 @@ static const struct {
     const struct sf_flag *table;
 } shared[] = {
     {"Every command", sf_cluster_flags},
-    {"`run` and `webhook`", sf_runtime_flags},
+    {"`run`, `wrap` and `webhook`", sf_runtime_flags},
     {"`status`, `explain`, `plan`, `drain`, `undrain`, "
      "`validate`, `try`, `version` and `workspace`",
      sf_output_flags},

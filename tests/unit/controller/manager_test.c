@@ -107,7 +107,7 @@ static void assert_lease(const char *text, struct sf_strings namespaces, const c
 {
     struct sf_selector *selector;
     cr_assert_eq(sf_selector_parse(text, &selector, &err), SF_OK);
-    char *name = sf_solo_lease_name(manager, selector, namespaces);
+    char *name = sf_solo_lease_name(sf_solo_program_of(manager), selector, namespaces);
     cr_expect_str_eq(name, expected, "%s", name);
     free(name);
     sf_selector_free(selector);

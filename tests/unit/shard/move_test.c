@@ -96,3 +96,27 @@ Test(move, is_refused_by_a_child_that_has_given_up_its_own_handoff)
     sf_move_advance(&move);
     cr_assert_eq(move.step, SF_MOVE_REFUSED);
 }
+
+Test(move, in_a_wrapped_ring_hides_a_family_until_its_new_shard_takes_it_in)
+{
+    struct sf_move move = sf_move_begin(marks("a,b,-"), "b", true, false);
+    move.is_wrapped = true;
+    struct sf_marks result = sf_move_result(&move);
+    cr_assert(sf_marks_equal(&result, marks("b,,-")), "one that is alone cannot be half there");
+
+    cr_assert_eq(sf_move_see_child(&move, marks("a,,"), false), SF_CHILD_RELABEL);
+    cr_assert_eq(sf_move_see_child(&move, marks("b,b,b"), true), SF_CHILD_LEAVE);
+    cr_assert(!move.blocked, "a child that has arrived waits for its owner");
+    struct sf_marks child = sf_move_child_result(&move, marks("a,,"));
+    result = sf_move_result(&move);
+    cr_assert(sf_marks_equal(&child, marks("b,b,")) && sf_marks_equal(&result, marks("b,b,-")));
+
+    move = sf_move_begin(&result, "b", true, false);
+    move.is_wrapped = true;
+    cr_assert_eq(sf_move_see_child(&move, &child, false), SF_CHILD_RELABEL);
+    sf_move_see_child(&move, marks("b,b,b"), true);
+    cr_assert(move.blocked, "the owner is shown last");
+    child = sf_move_child_result(&move, &child);
+    result = sf_move_result(&move);
+    cr_assert(sf_marks_equal(&child, marks("b,,")) && sf_marks_equal(&result, marks("b,,-")));
+}

@@ -7,6 +7,7 @@ TestSuite(verdict, .timeout = 300);
 
 #define A_IS_EMPTIED "'shards':[{'name':'a','weight':0}]"
 #define D_IS_HOMES "'shards':[{'name':'d','tenants':['home']}]"
+#define NEVER "'rebalancePolicy':'Never'"
 #define PODS "'protocol':'ControllerRing'"
 #define MUTE "'protocol':'LeaderElection',"
 
@@ -36,6 +37,10 @@ Test(verdict, for_each_kind_of_object)
         {"", "a! b", "a,,a", NULL, "fail-over b (failover) stray"},
         {"", "b", "a,,a", NULL, "fail-over b (failover) stray"},
         {"", "a! b", "a,,-", NULL, "stay (pinned) stray"},
+        {NEVER "," A_IS_EMPTIED, "a b", "a,,a", NULL, "hand-off b (drain)"},
+        {NEVER, "a! b", "a,,a", NULL, "fail-over b (failover) stray"},
+        {NEVER ",'shards':[{'name':'b','weight':1000}]", "a b", "a,,a", NULL,
+         "stay (not-rebalanced)"},
         /* A handoff is finished, wherever it leads. */
         {"", "a b", "a,c,c", NULL, "stay (handing-off)"},
         {"", "a! b c!", "a,c,-", NULL, "fail-over c (failover) stray"},

@@ -142,6 +142,15 @@ Test(admission, never_hashes_an_object_with_an_owner_in_the_ring)
                {NULL, ",,", ",,", .owner = ",,"}, {"b,,b", "a,,b", "b,,b", SF_WARN_OWNED}));
 }
 
+Test(admission, keeps_a_wrapped_commands_new_child_beside_its_owner)
+{
+    struct sf_roster roster = roster_with("");
+    roster.shards = &(struct sf_shard){.name = "b", .wrapped = true};
+    roster.count = 1;
+    check(&roster, (struct sf_admission_request){.relation = SF_OWNED},
+          ROWS({NULL, "b,,c", "b,,b", .owner = "b,c,c"}, {NULL, ",,", "b,b,b", .owner = "b,b,b"}));
+}
+
 Test(admission, labels_the_children_of_foreign_controllers)
 {
     struct sf_roster roster = roster_with(",'protocol':'ControllerRing'");
