@@ -24,6 +24,7 @@ crossplane:
   # those that the cluster has or, with installCRDs, all.
   groups: []
   installCRDs: false  # for a cluster that has no such provider
+  protectCRDs: true  # refuse their deletion, which uninstalling the provider would bring about
   secretsEverywhere: true  # as the provider has them; otherwise only in secrets.namespaces
   stateNamespace: ""  # for the Secrets of cluster-scoped Workspaces; default: the release's
   providerNamespace: ""  # where to look for a running provider; default: everywhere

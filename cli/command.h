@@ -41,6 +41,7 @@ extern const struct sf_command sf_workspace_logs_command;
 extern const struct sf_command sf_workspace_cancel_command;
 extern const struct sf_command sf_workspace_resume_command;
 extern const struct sf_command sf_workspace_run_command;
+extern const struct sf_command sf_workspace_check_command;
 extern const struct sf_command sf_workspace_state_group;
 extern const struct sf_command sf_workspace_pull_command;
 extern const struct sf_command sf_workspace_push_command;

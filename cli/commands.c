@@ -30,6 +30,7 @@ const struct sf_command *const sf_commands[] = {
     &sf_workspace_cancel_command,
     &sf_workspace_resume_command,
     &sf_workspace_run_command,
+    &sf_workspace_check_command,
     &sf_workspace_state_group,
     &sf_workspace_pull_command,
     &sf_workspace_push_command,

@@ -30,7 +30,6 @@ struct drain {
     const char *ring;
     const char *shard;
     struct sf_page progress; /* on stderr */
-    char *shown;
 
     struct sf_snapshot snapshot;
     struct sf_listing remaining;
@@ -103,15 +102,7 @@ static void show_progress(struct drain *drain)
     const char *trouble = sf_console_trouble(drain->task->console);
     if (drain->leaving > 0 && sf_now_ms() >= drain->moved_ms + STALL_MS)
         sf_page_add(page, SF_WARNING, "  %s", trouble ? trouble : drain->obstacle);
-
-    char *line = sf_buf_take(&page->text);
-    if (!sf_same(line,
-                 drain->shown)) /* on a terminal, wrapping is off so that \r finds its start */
-        sf_buf_printf(&page->text, page->interactive ? "\r\033[2K\033[?7l%s\033[?7h" : "%s\n",
-                      line);
-    sf_page_print(page);
-    free(drain->shown);
-    drain->shown = line;
+    sf_page_print_progress(page);
 }
 
 /* Returns when nothing more can leave. */
@@ -194,9 +185,7 @@ static int act(struct sf_task *task)
         return SF_EXIT_FAILURE;
 
     sf_status status = settings->wait ? follow(&drain, settings->timeout_ms) : SF_OK;
-    if (drain.shown && drain.progress.interactive)
-        fputc('\n', stderr);
-    free(drain.shown);
+    sf_page_end_progress(&drain.progress);
     if (status == SF_OK || status == SF_ETIMEOUT)
         report(&drain, settings->wait);
     return status == SF_OK && (!settings->wait || drain.remaining.count == 0) ? 0 : SF_EXIT_FAILURE;

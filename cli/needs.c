@@ -183,7 +183,12 @@ static void allow_workspaces(struct rbac *rbac, const struct sf_workspace_option
     if (api->provider) {
         const char *where = options->provider_namespace;
         allow(rbac, (struct grant){"", "pods", "\"list\"", where});
+        allow(rbac, (struct grant){"apps", "replicasets", "\"list\"", where});
         allow(rbac, (struct grant){"coordination.k8s.io", "leases", "\"list\"", where});
+        allow(rbac, (struct grant){"coordination.k8s.io", "leases", "\"delete\""});
+        allow(rbac,
+              (struct grant){"apiextensions.k8s.io", "customresourcedefinitions", "\"get\"",
+                             .name = sf_arena_format(&rbac->arena, "workspaces.%s", api->group)});
         allow(rbac, (struct grant){"source.toolkit.fluxcd.io", "gitrepositories", READ});
         allow(rbac, (struct grant){"source.toolkit.fluxcd.io", "ocirepositories", READ});
     }

@@ -54,6 +54,26 @@ void sf_page_print(struct sf_page *page)
     sf_page_free(page);
 }
 
+void sf_page_print_progress(struct sf_page *page)
+{
+    char *line = sf_buf_take(&page->text);
+    /* On a terminal, wrapping is off so that \r finds the line's start. */
+    if (!sf_same(line, page->progress))
+        sf_buf_printf(&page->text, page->interactive ? "\r\033[2K\033[?7l%s\033[?7h" : "%s\n",
+                      line);
+    sf_page_print(page);
+    free(page->progress);
+    page->progress = line;
+}
+
+void sf_page_end_progress(struct sf_page *page)
+{
+    if (page->progress && page->interactive)
+        fputc('\n', page->file);
+    free(page->progress);
+    page->progress = NULL;
+}
+
 static const char *printable(struct sf_page *page, const char *format, va_list args)
 {
     char *raw = sf_vformat(format, args);

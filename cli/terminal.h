@@ -30,12 +30,17 @@ struct sf_page {
     struct sf_cell *cells; /* of the table under way */
     size_t cell_count;
     size_t column;
+    char *progress; /* the line that was last shown as that */
 };
 
 struct sf_page sf_page_for(FILE *file);
 /* Writes the text, and empties the page for the next use. */
 void sf_page_print(struct sf_page *page);
 void sf_page_free(struct sf_page *page);
+/* Shows the text, a line with no end, in place of the last such. Where that cannot be redrawn, it
+ * adds the line if it differs. */
+void sf_page_print_progress(struct sf_page *page);
+void sf_page_end_progress(struct sf_page *page);
 
 /* Adds to the current line, or adds and ends it. */
 void sf_page_add(struct sf_page *page, enum sf_style style, const char *format, ...) SF_PRINTF(3);

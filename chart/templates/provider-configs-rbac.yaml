@@ -1,6 +1,6 @@
 {{- /*
 What Workspaces need beside the roles of shards-rbac.yaml: their configs, which may be cluster-scoped,
-and for Crossplane's kinds Flux's sources and a look for the provider.
+and for Crossplane's kinds Flux's sources, and a look for the provider and at their CRD.
 */}}
 {{- $prefix := include "shardfleet.name" . }}
 {{- $values := .Values.crossplane | default dict }}
@@ -16,12 +16,13 @@ and for Crossplane's kinds Flux's sources and a look for the provider.
   {{- $wide := $namespaced | ternary "clusterproviderconfigs" "providerconfigs" }}
   {{- $reader = print $reader (include "shardfleet.rule" (list $group $wide "get" "list" "watch")) }}
   {{- if $theirs }}
+    {{- $reader = printf "%s%s\n  resourceNames: [workspaces.%s]" $reader (include "shardfleet.rule" (list "apiextensions.k8s.io" "customresourcedefinitions" "get")) $group }}
     {{- $keeper = print $keeper (include "shardfleet.rule" (list $group $wide "patch")) (include "shardfleet.rule" (list $group (print $wide "/status") "patch")) }}
     {{- $local = print $local (include "shardfleet.rule" (list $group "providerconfigs" "get" "list" "watch" "patch")) (include "shardfleet.rule" (list $group "providerconfigs/status" "patch")) }}
     {{- range list "gitrepositories" "ocirepositories" }}
       {{- $local = print $local (include "shardfleet.rule" (list "source.toolkit.fluxcd.io" . "get" "list" "watch")) }}
     {{- end }}
-    {{- $lookout = print (include "shardfleet.rule" (list "" "pods" "list")) (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "list")) }}
+    {{- $lookout = print (include "shardfleet.rule" (list "" "pods" "list")) (include "shardfleet.rule" (list "apps" "replicasets" "list")) (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "list")) }}
   {{- end }}
   {{- if and $shards (not $namespaced) }}
     {{- if or $.Values.shards.dedicated $.Values.shards.namespaces }}

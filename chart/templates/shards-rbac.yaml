@@ -26,6 +26,10 @@ The kubernetes backend needs the last two rules when it uses the shard's identit
   {{- if hasKey . "workspace" }}
     {{- $more := print (include "shardfleet.rule" (list "" "configmaps" "get" "list" "watch")) (include "shardfleet.rule" (list "" "secrets" "watch")) }}
     {{- $more = print $more (include "shardfleet.rule" (list "" "secrets" "update")) (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "get" "create" "update")) }}
+    {{- if contains "upbound.io/" .for.apiVersion }}
+      {{- /* As the provider does, a destroy removes the tool's workspace, lock and all. */}}
+      {{- $more = print $more (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "delete")) }}
+    {{- end }}
     {{- $secretRules = concat $secretRules (fromYamlArray $more) }}
   {{- end }}
 {{- end }}

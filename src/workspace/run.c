@@ -210,11 +210,14 @@ static sf_status conclude(struct sf_workspace_run *run)
                                   run->failure);
     /* The state is about to be removed, and -target makes a destroy succeed with a part undone. */
     size_t left = sf_state_resource_count(run->state);
-    return left == 0 ? SF_OK
-                     : sf_refuse(run->failure, "DestroyFailed",
-                                 "the state still holds resources (%zu); check destroyArgs, or set "
-                                 "deletionPolicy to Orphan",
-                                 left);
+    if (left > 0)
+        return sf_refuse(run->failure, "DestroyFailed",
+                         "the state still holds resources (%zu); check destroyArgs, or set "
+                         "deletionPolicy to Orphan",
+                         left);
+    sf_takeover_delete_workspace(order->rc, run->executor, order->spec, &run->history.binding,
+                                 run->failure);
+    return SF_OK;
 }
 
 static sf_status execute(struct sf_workspace_run *run)

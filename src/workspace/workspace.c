@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/approval.h"
+#include "workspace/crossplane/definition.h"
 #include "workspace/crossplane/in_use.h"
 #include "workspace/crossplane/takeover.h"
 #include "workspace/dependencies.h"
@@ -266,6 +267,8 @@ static sf_result destroy(struct visit *visit)
 
     bool orphan = visit->spec.orphan;
     if (!orphan && !sf_to_bool(sf_get(workspace, "/status/atProvider/destroyed"), false)) {
+        if (sf_definition_check_stays(rc, visit->spec.api, &visit->failure) != SF_OK)
+            return fail(visit);
         if (!is_due(visit))
             return until_next_check(visit);
         if (sf_run_workspace(&visit->order, &visit->failure) != SF_OK)
@@ -321,6 +324,11 @@ static void count(sf_objects all, void *user)
     sf_workspace_metrics_count(((struct sf_workspaces *)user)->settings.metrics, all);
 }
 
+int64_t sf_workspace_timeout_ms(const struct sf_workspace_options *options)
+{
+    return options->tuning.timeout_ms > 0 ? options->tuning.timeout_ms : DEFAULT_TIMEOUT_MS;
+}
+
 struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
                                         const struct sf_workspace_options *options,
                                         struct sf_workspaces *earlier)
@@ -331,7 +339,7 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
     /* The timeout and the drift checks are ours to keep, since each Workspace may have its own. */
     workspaces->drift_check_ms =
         tuning->resync_period_ms > 0 ? tuning->resync_period_ms : DEFAULT_DRIFT_CHECK_MS;
-    workspaces->timeout_ms = tuning->timeout_ms > 0 ? tuning->timeout_ms : DEFAULT_TIMEOUT_MS;
+    workspaces->timeout_ms = sf_workspace_timeout_ms(options);
     sf_controller_options controller = {
         .size = sizeof controller,
         .name = tuning->name ? tuning->name : "workspace",
@@ -351,13 +359,13 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
         .debounce_max_ms = tuning->debounce_max_ms,
         .first_retry_ms = FIRST_RETRY_MS,
     };
-    if (api->provider) {
+    if (api->provider)
         sf_takeover_adapt(&controller);
-        sf_in_use_controllers_add(manager, controller.name, api);
-    }
     workspaces->earlier = earlier;
     sf_run_settings_open(&workspaces->settings, &workspaces->arena, options,
                          earlier ? &earlier->settings : NULL);
+    if (api->provider)
+        sf_in_use_controllers_add(manager, controller.name, api, workspaces->settings.provider);
     sf_run_settings_start_saving(&workspaces->settings, sf_controller_add(manager, &controller));
     workspaces->settings.metrics = sf_workspace_metrics_new(controller.name);
     sf_controller_census(workspaces->settings.controller, count);

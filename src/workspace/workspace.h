@@ -24,6 +24,9 @@ struct sf_workspace_options {
         trusts_configs; /* a namespaced ProviderConfig may read the shard's environment and files */
 };
 
+/* The limit on a run of a Workspace that sets none. */
+int64_t sf_workspace_timeout_ms(const struct sf_workspace_options *options);
+
 struct sf_workspaces;
 
 /* Adds the controller for one API. The options are copied. `earlier` is the result of the last

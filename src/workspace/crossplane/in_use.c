@@ -3,7 +3,7 @@
 #include "workspace/crossplane/in_use.h"
 
 #include "base/text.h"
-#include "workspace/spec.h"
+#include "workspace/crossplane/takeover.h"
 
 #include <inttypes.h>
 
@@ -36,17 +36,22 @@ static sf_status count(const sf_object *workspace, void *user)
 }
 
 /* The finalizer is all that it needs. A count that the provider left would only grow stale. */
-static sf_result hold(sf_reconcile *rc, const sf_object *config, void *user)
+static sf_result hold(sf_reconcile *rc, const sf_object *config, void *provider)
 {
-    (void)user;
-    if (sf_is_set(sf_get(config, "/status/users")))
-        sf_set_value(sf_edit_status(rc), "/users", (sf_value){0});
+    struct sf_failure failure = {0};
+    if (!sf_is_set(sf_get(config, "/status/users")))
+        return sf_done();
+    if (sf_provider_rule_out(provider, rc, SF_PROVIDER_LOOK_MS, &failure) != SF_OK)
+        return sf_takeover_wait(rc, &failure);
+    sf_set_value(sf_edit_status(rc), "/users", (sf_value){0});
     return sf_done();
 }
 
-static sf_result release(sf_reconcile *rc, const sf_object *config, void *user)
+static sf_result release(sf_reconcile *rc, const sf_object *config, void *provider)
 {
-    (void)user;
+    struct sf_failure failure = {0};
+    if (sf_provider_rule_out(provider, rc, SF_PROVIDER_LOOK_MS, &failure) != SF_OK)
+        return sf_takeover_wait(rc, &failure);
     struct census census = {config, sf_string_is(sf_get(config, "/kind"), "ClusterProviderConfig")};
     sf_request request = {.size = sizeof request,
                           .api_version = sf_workspace_api_of(config)->api_version,
@@ -67,7 +72,7 @@ static sf_result release(sf_reconcile *rc, const sf_object *config, void *user)
 }
 
 static void add(sf_manager *manager, const char *name, const char *api_version,
-                const char *resource)
+                const char *resource, struct sf_provider_lookout *provider)
 {
     sf_controller_add(manager, &(sf_controller_options){.size = sizeof(sf_controller_options),
                                                         .name = name,
@@ -76,18 +81,20 @@ static void add(sf_manager *manager, const char *name, const char *api_version,
                                                         .reconcile = hold,
                                                         .finalize = release,
                                                         .finalizer = "in-use.crossplane.io",
+                                                        .user = provider,
                                                         .singleton = true,
                                                         .first_retry_ms = FIRST_LOOK_MS});
 }
 
 void sf_in_use_controllers_add(sf_manager *manager, const char *name,
-                               const struct sf_workspace_api *api)
+                               const struct sf_workspace_api *api,
+                               struct sf_provider_lookout *provider)
 {
     struct sf_arena arena = {0};
     add(manager, sf_arena_format(&arena, "%.*s-configs", NAME_ROOM, name), api->api_version,
-        SF_CONFIG_RESOURCE);
+        SF_CONFIG_RESOURCE, provider);
     if (api->is_namespaced)
         add(manager, sf_arena_format(&arena, "%.*s-cluster-configs", NAME_ROOM, name),
-            api->api_version, SF_CLUSTER_CONFIG_RESOURCE);
+            api->api_version, SF_CLUSTER_CONFIG_RESOURCE, provider);
     sf_arena_clear(&arena);
 }

@@ -1,5 +1,6 @@
-/* The provider elects a leader only if it is told to, so its pod is the main sign. Its Lease also
- * shows one that runs some other way, such as outside the cluster. */
+/* The provider elects a leader only if it is told to, so its pod is the main sign. Its ReplicaSet
+ * shows one that is between two pods, and its Lease one that runs some other way, such as outside
+ * the cluster. */
 #include "workspace/crossplane/provider.h"
 
 #include "base/alloc.h"
@@ -49,19 +50,33 @@ static bool mentions(sf_value text, const char *provider)
     return text.json && memmem(text.json, text.size, provider, strlen(provider));
 }
 
-/* The label may have whatever name the Provider was installed under. A pod that is being deleted
- * counts, as it may be finishing an apply. */
-static bool is_live_pod(const sf_object *pod, const char *provider)
+/* The label may have whatever name the Provider was installed under. */
+static bool is_providers(const sf_object *object, sf_value pod_spec, const char *provider)
 {
-    sf_value phase = sf_get(pod, "/status/phase");
-    bool is_providers = mentions(sf_label(pod, PACKAGE_LABEL), provider);
-    SF_EACH (container, sf_get(pod, "/spec/containers"))
-        is_providers |= mentions(sf_at(container.value, "/image"), provider);
-    return is_providers && !sf_string_is(phase, "Succeeded") && !sf_string_is(phase, "Failed");
+    bool is_mentioned = mentions(sf_label(object, PACKAGE_LABEL), provider);
+    SF_EACH (container, sf_at(pod_spec, "/containers"))
+        is_mentioned |= mentions(sf_at(container.value, "/image"), provider);
+    return is_mentioned;
 }
 
-static bool is_live_lease(sf_reconcile *rc, const sf_object *lease)
+/* One that is being deleted counts, as it may be finishing an apply. */
+static bool is_live_pod(sf_reconcile *rc, const sf_object *pod, const char *provider)
 {
+    const char *phase = sf_text(rc, sf_get(pod, "/status/phase"));
+    return is_providers(pod, sf_get(pod, "/spec"), provider) && !sf_same(phase, "Succeeded") &&
+           !sf_same(phase, "Failed");
+}
+
+static bool is_live_replica_set(sf_reconcile *rc, const sf_object *set, const char *provider)
+{
+    (void)rc;
+    return is_providers(set, sf_get(set, "/spec/template/spec"), provider) &&
+           sf_to_int(sf_get(set, "/spec/replicas"), 0) > 0;
+}
+
+static bool is_live_lease(sf_reconcile *rc, const sf_object *lease, const char *provider)
+{
+    (void)provider;
     const char *renewed = sf_text(rc, sf_get(lease, "/spec/renewTime"));
     int64_t duration_s = sf_to_int(sf_get(lease, "/spec/leaseDurationSeconds"), 0), renewed_us;
     return !sf_is_empty(sf_text(rc, sf_get(lease, "/spec/holderIdentity"))) &&
@@ -73,35 +88,38 @@ static bool is_live_lease(sf_reconcile *rc, const sf_object *lease)
 static sf_status look(const struct sf_provider_lookout *lookout, sf_reconcile *rc,
                       struct sf_error *err)
 {
-    sf_request for_pods = {sizeof for_pods,
-                           SF_GET,
-                           "v1",
-                           "pods",
-                           .namespace_name = lookout->namespace_name,
-                           .label_selector = PACKAGE_LABEL};
-    sf_request for_leases = {sizeof for_leases,
-                             SF_GET,
-                             "coordination.k8s.io/v1",
-                             "leases",
-                             .namespace_name = lookout->namespace_name,
-                             .field_selector = lookout->lease_selector};
-    sf_objects pods, leases;
-    sf_status status = sf_list(rc, &for_pods, &pods);
-    if (status != SF_OK || (status = sf_list(rc, &for_leases, &leases)) != SF_OK)
-        return sf_fail(err, status, "cannot tell whether %s is running: %s", lookout->provider,
-                       sf_last_error(rc));
-    const sf_object *sign = NULL;
-    for (size_t i = 0; i < leases.count; i++)
-        sign = is_live_lease(rc, leases.items[i]) ? leases.items[i] : sign;
-    for (size_t i = 0; i < pods.count; i++)
-        sign = is_live_pod(pods.items[i], lookout->provider) ? pods.items[i] : sign;
-    if (!sign)
-        return SF_OK;
-    return sf_fail(err, SF_ECONFLICT,
-                   "%s is running, as its %s %s/%s shows; shards leave its Workspaces alone until "
-                   "it has stopped",
-                   lookout->provider, sf_text(rc, sf_get(sign, "/kind")), sf_namespace(sign),
-                   sf_name(sign));
+    const struct sign {
+        const char *api_version, *resource, *labels, *fields;
+        bool (*is_live)(sf_reconcile *rc, const sf_object *object, const char *provider);
+    } signs[] = {
+        {"apps/v1", "replicasets", PACKAGE_LABEL, NULL, is_live_replica_set},
+        {"v1", "pods", PACKAGE_LABEL, NULL, is_live_pod},
+        {"coordination.k8s.io/v1", "leases", NULL, lookout->lease_selector, is_live_lease},
+    };
+    for (const struct sign *sign = signs; sign < signs + SF_COUNT_OF(signs); sign++) {
+        sf_request request = {sizeof request,
+                              SF_GET,
+                              sign->api_version,
+                              sign->resource,
+                              .namespace_name = lookout->namespace_name,
+                              .label_selector = sign->labels,
+                              .field_selector = sign->fields};
+        sf_objects found;
+        sf_status status = sf_list(rc, &request, &found);
+        if (status != SF_OK)
+            return sf_fail(err, status, "cannot tell whether %s is running: %s", lookout->provider,
+                           sf_last_error(rc));
+        for (size_t i = 0; i < found.count; i++) {
+            const sf_object *object = found.items[i];
+            if (sign->is_live(rc, object, lookout->provider))
+                return sf_fail(err, SF_ECONFLICT,
+                               "%s is running, as its %s %s/%s shows; shards leave its Workspaces "
+                               "alone until it has stopped",
+                               lookout->provider, sf_text(rc, sf_get(object, "/kind")),
+                               sf_namespace(object), sf_name(object));
+        }
+    }
+    return SF_OK;
 }
 
 sf_status sf_provider_rule_out(struct sf_provider_lookout *lookout, sf_reconcile *rc,

@@ -66,6 +66,23 @@ void sf_takeover_record_commit(sf_reconcile *rc, const struct sf_workspace_spec 
     }
 }
 
+void sf_takeover_delete_workspace(sf_reconcile *rc, struct sf_executor *executor,
+                                  const struct sf_workspace_spec *spec,
+                                  const struct sf_binding *binding,
+                                  const struct sf_failure *failure)
+{
+    if (!spec->is_crossplanes || sf_same(binding->backend, SF_BUILT_IN_BACKEND) ||
+        sf_same(binding->workspace, SF_DEFAULT_WORKSPACE))
+        return;
+    /* Recorded first, or a crash after the next step would leave the state "missing". */
+    sf_set_bool(sf_edit_status(rc), "/atProvider/destroyed", true);
+    if (sf_flush(rc) == SF_OK &&
+        sf_executor_delete_workspace(executor, binding->workspace) != SF_OK)
+        sf_event(rc, SF_EVENT_WARNING, "StateLeft",
+                 "the empty workspace %s stays in the %s backend: %s", binding->workspace,
+                 binding->backend, failure->err.message);
+}
+
 static bool is_being_created(sf_reconcile *rc)
 {
     SF_EACH (condition, sf_at(sf_doc_value(sf_edit_status(rc)), "/conditions")) {

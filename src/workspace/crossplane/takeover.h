@@ -26,6 +26,12 @@ void sf_takeover_record_name(sf_reconcile *rc, const sf_object *workspace,
 /* Records the commit that `remotePullPolicy: IfNotPresent` stays with. It may be NULL. */
 void sf_takeover_record_commit(sf_reconcile *rc, const struct sf_workspace_spec *spec,
                                const char *commit);
+/* After a destroy, removes the tool's workspace from the module's own backend, as the provider
+ * does. A failure, which the executor leaves in `failure`, is only reported. */
+void sf_takeover_delete_workspace(sf_reconcile *rc, struct sf_executor *executor,
+                                  const struct sf_workspace_spec *spec,
+                                  const struct sf_binding *binding,
+                                  const struct sf_failure *failure);
 
 /* Whether managementPolicies let a plan be applied. Without Update that is only until the first
  * apply has succeeded. */

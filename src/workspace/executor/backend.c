@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/executor/address.h"
+#include "workspace/executor/files.h"
 #include "workspace/executor/tool.h"
 
 #include <string.h>
@@ -105,6 +106,21 @@ sf_status sf_executor_use_workspace(struct sf_executor *executor, const char *na
     if (!has_own_backend)
         sf_tool_set_env(executor, "TF_WORKSPACE", name);
     return sf_executor_pull(executor, state);
+}
+
+sf_status sf_executor_delete_workspace(struct sf_executor *executor, const char *name)
+{
+    struct sf_tool_call call = {"StateUnavailable", SF_WORDS("workspace", "delete", "-no-color"),
+                                .last_words = SF_WORDS("--", name)};
+    sf_status status = select_workspace(executor, SF_DEFAULT_WORKSPACE, false);
+    return status == SF_OK ? sf_call_tool(executor, &call) : status;
+}
+
+sf_status sf_executor_drop_backend(struct sf_executor *executor)
+{
+    sf_remove_tree(sf_tool_path(executor, "init", "digest"));
+    return sf_tool_write_text(executor, executor->directory, "~shardfleet_override.tf",
+                              "terraform {\n  backend \"local\" {}\n}\n");
 }
 
 sf_status sf_executor_push(struct sf_executor *executor, const struct sf_buf *state)

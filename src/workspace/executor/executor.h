@@ -71,6 +71,10 @@ bool sf_executor_wants_init(struct sf_executor *executor);
  */
 sf_status sf_executor_use_workspace(struct sf_executor *executor, const char *name, bool may_create,
                                     sf_value *state);
+/* Removes that workspace, which must hold no resource, from the module's own backend. */
+sf_status sf_executor_delete_workspace(struct sf_executor *executor, const char *name);
+/* Has the next init ignore the module's own backend, so that a plan starts from nothing. */
+sf_status sf_executor_drop_backend(struct sf_executor *executor);
 /* The state file as it is now, decrypted; missing if there is none. */
 sf_status sf_executor_pull(struct sf_executor *executor, sf_value *state);
 /* Offers a state to the module's own backend. The tool refuses one that is older or foreign. */

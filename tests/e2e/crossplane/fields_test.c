@@ -239,7 +239,7 @@ Test(fields, a_flux_source_is_followed_from_artifact_to_artifact)
 {
     const char *group = "source.toolkit.fluxcd.io";
     api_ok(api_post(
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        CRDS,
         jsonf("{'metadata': {'name': 'gitrepositories.%s'}, 'spec': {'group': '%s',"
               " 'scope': 'Namespaced', 'names': {'kind': 'GitRepository', 'plural':"
               " 'gitrepositories'}, 'versions': [{'name': 'v1', 'served': true, 'storage': true,"

@@ -5,7 +5,6 @@
 #include <shardfleet/doc.h>
 #include <string.h>
 
-#define CRDS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 #define STATUS "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties"
 
 static sf_value parsed(const char *json)
@@ -58,8 +57,11 @@ void install_kinds(void)
 
 const char *config_for(const char *const *groups, const char *settings)
 {
-    const char *tool = temp_file(
-        "tool", textf("#!/bin/sh\necho \"<$1>\" >>%s\nexec tofu \"$@\"\n", trace("commands")));
+    const char *tool =
+        temp_file("tool", textf("#!/bin/sh\necho \"<$1>\" >>%s\n"
+                                "while [ $1 = plan ] && [ -e %s ]; do sleep 0.1; done\n"
+                                "exec tofu \"$@\"\n",
+                                trace("commands"), trace("held")));
     const char *text = "controllers:\n";
     for (; *groups; groups++)
         text = textf("%s- name: %s\n"
@@ -68,6 +70,11 @@ const char *config_for(const char *const *groups, const char *settings)
                      text, text_replace(*groups, ".", "-"), *groups, tool, test_namespace(),
                      test_namespace(), settings);
     return temp_file("config.yaml", text);
+}
+
+void hold_plans(bool are_held)
+{
+    RUN_OK(are_held ? "touch" : "rm", trace("held"));
 }
 
 struct proc *serve(const char *const *groups, const char *const *env)

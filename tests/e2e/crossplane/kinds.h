@@ -14,6 +14,7 @@
 #define TOFU "opentofu.upbound.io"
 #define TOFU_M "opentofu.m.upbound.io"
 
+#define CRDS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 #define THEIR_FINALIZER "finalizer.managedresource.crossplane.io"
 
 /* A suite's `.init`. */
@@ -22,6 +23,8 @@ void install_kinds(void);
 /* A --config file that serves the groups, with test_namespace() for states and for the provider.
  * `settings` is more of the `workspace` mapping. */
 const char *config_for(const char *const *groups, const char *settings);
+/* While they are held, the plans of such a config do not begin. */
+void hold_plans(bool are_held);
 /* A shard for the Workspaces that put() has made in this test. `env` may be NULL. */
 struct proc *serve(const char *const *groups, const char *const *env);
 
