@@ -21,6 +21,15 @@ bool sf_clearance_in_term(const struct sf_clearance *clearance)
     return true;
 }
 
+bool sf_clearance_has_lapsed(const struct sf_clearance *clearance)
+{
+    for (size_t i = 0; i < clearance->lease_count; i++) {
+        if (sf_controller_lease_has_lapsed(clearance->leases[i]))
+            return true;
+    }
+    return false;
+}
+
 int64_t sf_clearance_expiry_ms(const struct sf_clearance *clearance)
 {
     int64_t expiry_ms = SF_NEVER;

@@ -32,6 +32,8 @@ void sf_clearance_command_ended(struct sf_clearance *clearance);
 const char *sf_clearance_why_not(const struct sf_clearance *clearance, bool *has_rival);
 /* Whether the fleet holds the command's Leases this instant. */
 bool sf_clearance_in_term(const struct sf_clearance *clearance);
+/* Whether the running command has let a Lease of its own expire, as a frozen one does. */
+bool sf_clearance_has_lapsed(const struct sf_clearance *clearance);
 /* When an unsharded installation could take one, or SF_NEVER. */
 int64_t sf_clearance_expiry_ms(const struct sf_clearance *clearance);
 

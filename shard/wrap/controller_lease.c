@@ -30,6 +30,11 @@ struct sf_controller_lease {
 
     struct repeated_request vacating;
     bool vacant;
+
+    struct repeated_request checking;
+    struct sf_lease_observer renewals; /* the command's, since the Lease was vacated */
+    int64_t checked_ms;
+    bool has_lapsed;
 };
 
 static void send_request(struct sf_controller_lease *lease, struct repeated_request *repeated,
@@ -75,12 +80,12 @@ static bool is_ours(const struct sf_controller_lease *lease)
            sf_same(lease->observer.record.holder, lease->options.identity);
 }
 
-static void observe(struct sf_controller_lease *lease, const struct sf_kube_reply *reply)
+static void observe(struct sf_lease_observer *observer, const struct sf_kube_reply *reply)
 {
     const sf_object *object = sf_object_new(reply->body, NULL, NULL);
-    struct sf_lease_record record = object ? sf_lease_record_of(object) : lease->observer.record;
+    struct sf_lease_record record = object ? sf_lease_record_of(object) : observer->record;
     sf_object_unref(object);
-    sf_lease_observe(&lease->observer, &record, sf_now_ms());
+    sf_lease_observe(observer, &record, sf_now_ms());
 }
 
 static void note_rival(struct sf_controller_lease *lease)
@@ -106,7 +111,7 @@ static void on_read(void *user, const struct sf_kube_reply *reply)
     }
     struct sf_lease_record last = observer->record;
     if (reply->status == SF_OK)
-        observe(lease, reply);
+        observe(&lease->observer, reply);
     else if (observer->exists)
         sf_lease_observe_deletion(observer, &last, sf_now_ms());
     lease->is_fresh = sf_same(observer->record.holder, lease->options.identity) ||
@@ -126,7 +131,7 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
                   (reply->status == SF_ENOTFOUND && !was_creation);
     sf_timer_after(&lease->holding.timer, outrun ? 0 : timing->retry_period_ms);
     if (reply->status == SF_OK)
-        observe(lease, reply);
+        observe(&lease->observer, reply);
     lease->is_fresh = is_ours(lease) && !outrun;
     if (outrun) {
         lease->term_end_ms = 0;
@@ -203,7 +208,37 @@ static void hold(void *user)
     sf_doc_free(wanted);
 }
 
-/* The shard's own. Only the shard's leader runs the command, so whoever holds this is dead. */
+/* The shard's own */
+
+static void check_later(struct sf_controller_lease *lease)
+{
+    sf_timer_after(&lease->checking.timer, lease->options.timing.duration_ms / 3);
+}
+
+static void on_checked(void *user, const struct sf_kube_reply *reply)
+{
+    struct sf_controller_lease *lease = user;
+    lease->checking.call = NULL;
+    check_later(lease);
+    if (reply->status != SF_OK)
+        return;
+    observe(&lease->renewals, reply);
+    bool had_lapsed = lease->has_lapsed;
+    lease->has_lapsed = lease->renewals.record.holder[0] &&
+                        lease->checked_ms >= sf_lease_free_at_ms(&lease->renewals);
+    if (lease->has_lapsed && !had_lapsed)
+        SF_WARN("the command has let its own Lease expire, so it is frozen or stuck", "lease",
+                lease->options.name.shard_name);
+}
+
+static void check(void *user)
+{
+    struct sf_controller_lease *lease = user;
+    lease->checked_ms = sf_now_ms();
+    send_request(
+        lease, &lease->checking,
+        (struct sf_kube_request){.name = lease->options.name.shard_name, .done = on_checked});
+}
 
 static void on_vacated(void *user, const struct sf_kube_reply *reply)
 {
@@ -211,6 +246,7 @@ static void on_vacated(void *user, const struct sf_kube_reply *reply)
     lease->vacating.call = NULL;
     lease->vacant = reply->status == SF_OK || reply->status == SF_ENOTFOUND;
     if (lease->vacant) {
+        check_later(lease);
         lease->options.changed(lease->options.user);
         return;
     }
@@ -218,6 +254,7 @@ static void on_vacated(void *user, const struct sf_kube_reply *reply)
     note_failure(lease, reply);
 }
 
+/* Only the shard's leader runs the command, so whoever holds this is dead. */
 static void vacate(void *user)
 {
     struct sf_controller_lease *lease = user;
@@ -231,7 +268,9 @@ static void vacate(void *user)
 void sf_controller_lease_vacate(struct sf_controller_lease *lease)
 {
     call_off(&lease->vacating);
-    lease->vacant = false;
+    call_off(&lease->checking);
+    lease->vacant = lease->has_lapsed = false;
+    lease->renewals = (struct sf_lease_observer){0};
     if (lease->wanted)
         sf_timer_after(&lease->vacating.timer, 0);
 }
@@ -256,6 +295,11 @@ bool sf_controller_lease_in_term(const struct sf_controller_lease *lease)
     return sf_now_ms() < lease->term_end_ms;
 }
 
+bool sf_controller_lease_has_lapsed(const struct sf_controller_lease *lease)
+{
+    return lease->has_lapsed;
+}
+
 int64_t sf_controller_lease_expiry_ms(const struct sf_controller_lease *lease)
 {
     return lease->expiry_ms;
@@ -277,6 +321,7 @@ sf_controller_lease_new(const struct sf_controller_lease_options *options)
     lease->options = *options;
     sf_timer_init(&lease->holding.timer, sf_kube_loop(options->kube), hold, lease);
     sf_timer_init(&lease->vacating.timer, sf_kube_loop(options->kube), vacate, lease);
+    sf_timer_init(&lease->checking.timer, sf_kube_loop(options->kube), check, lease);
     return lease;
 }
 
@@ -284,5 +329,6 @@ void sf_controller_lease_free(struct sf_controller_lease *lease)
 {
     call_off(&lease->holding);
     call_off(&lease->vacating);
+    call_off(&lease->checking);
     free(lease);
 }

@@ -36,6 +36,8 @@ void sf_controller_lease_want(struct sf_controller_lease *lease, bool wanted);
 void sf_controller_lease_vacate(struct sf_controller_lease *lease);
 
 bool sf_controller_lease_in_term(const struct sf_controller_lease *lease);
+/* Whether this run of the command took the shard's Lease, and then let it expire. */
+bool sf_controller_lease_has_lapsed(const struct sf_controller_lease *lease);
 /* The earliest sf_now_ms() at which an unsharded installation could take it. */
 int64_t sf_controller_lease_expiry_ms(const struct sf_controller_lease *lease);
 /* NULL if the command may start. `has_rival` gets whether somebody else is at work meanwhile. */

@@ -117,18 +117,18 @@ static void tell_of_end(struct sf_supervisor *supervisor)
 static enum sf_mandate mandate_of(const struct sf_supervisor *supervisor)
 {
     const struct sf_view *view = supervisor->batch.view;
+    const struct sf_clearance *clearance = supervisor->clearance;
     bool has_rival;
     if (supervisor->order == SF_WORK_ABANDON ||
         !supervisor->overseer.in_term(supervisor->overseer.user))
         return SF_MANDATE_NONE;
-    bool is_exposed =
-        supervisor->options.command->alive && !sf_clearance_in_term(supervisor->clearance);
-    if (supervisor->order != SF_WORK_START && !is_exposed)
+    bool is_unfit = supervisor->options.command->alive &&
+                    (!sf_clearance_in_term(clearance) || sf_clearance_has_lapsed(clearance));
+    if (supervisor->order != SF_WORK_START && !is_unfit)
         return SF_MANDATE_FINISH;
     if (view && !sf_view_is_ready(view)) /* a move must know whether its ring is wrapped */
         return SF_MANDATE_NONE;
-    return sf_clearance_why_not(supervisor->clearance, &has_rival) ? SF_MANDATE_MOVE
-                                                                   : SF_MANDATE_RUN;
+    return is_unfit || sf_clearance_why_not(clearance, &has_rival) ? SF_MANDATE_MOVE : SF_MANDATE_RUN;
 }
 
 static int64_t writes_settle_ms(const struct sf_supervisor *supervisor)

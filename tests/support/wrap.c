@@ -69,11 +69,16 @@ static bool stop_command(struct replica replica)
     return kill(pid, SIGSTOP) != 0 || text_contains(file_read(textf("/proc/%d/stat", pid)), ") T ");
 }
 
+void wrap_freeze_command(struct replica replica)
+{
+    EVENTUALLY(stop_command(replica));
+}
+
 void wrap_freeze(const struct fleet *fleet, struct replica replica)
 {
     wrap_await_running(replica);
     proc_signal(replica.proc, SIGSTOP);
-    EVENTUALLY(stop_command(replica));
+    wrap_freeze_command(replica);
     journal_note(fleet, replica, "killed");
 }
 

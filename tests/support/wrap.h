@@ -15,6 +15,8 @@ void wrap_await_running(struct replica replica);
 int wrap_starts(struct replica replica);
 /* Kills the supervisor alone, and tells the journal once its command has died too. */
 void wrap_kill(const struct fleet *fleet, struct replica replica);
+/* Sends SIGSTOP to the command alone. */
+void wrap_freeze_command(struct replica replica);
 /* Stops the supervisor and its command, which must be dead by the time of the thaw. */
 void wrap_freeze(const struct fleet *fleet, struct replica replica);
 void wrap_thaw(struct replica replica);

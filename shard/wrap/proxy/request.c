@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kube/client.h"
 #include "shard/wrap/proxy/body.h"
@@ -358,6 +359,21 @@ static bool opens_tunnel(const struct sf_proxy_request *request)
            sf_http_header(request->exchange, "Upgrade");
 }
 
+/* Shards that elect one leader between them look well, while only one of them works. */
+static void notice_election(struct sf_proxy_request *request)
+{
+    const struct sf_target *target = &request->target;
+    if (request->requests->has_seen_election || !*target->name || !sf_target_is_of_leases(target))
+        return;
+    request->requests->has_seen_election = true;
+    if (sf_session_alias(request->session, target, target->name))
+        return;
+    const char *flag = sf_arena_format(&request->arena, "--controller-lease=%s/%s",
+                                       target->namespace_name, target->name);
+    SF_WARN("the command uses a Lease that all the shards share; if it elects a leader there, only "
+            "one shard will work until you add this flag", "flag", flag);
+}
+
 void sf_requests_serve(struct sf_requests *requests, const struct sf_proxy_session *session,
                        struct sf_http_exchange *exchange)
 {
@@ -376,6 +392,7 @@ void sf_requests_serve(struct sf_requests *requests, const struct sf_proxy_sessi
                                       is_method(request, "DELETE"), &request->edit, &err)) {
         refuse(request, SF_REFUSE_MALFORMED, "%s", err.message);
     } else if ((is_read && !opens_tunnel(request)) || sf_target_is_review(&request->target)) {
+        notice_election(request);
         pass_on(request);
     } else {
         request->is_write = true;

@@ -15,6 +15,7 @@ struct sf_requests {
 
     struct sf_proxy_writes writes;
     struct sf_proxy_request *open;
+    bool has_seen_election;
 };
 
 /* The session must last until sf_requests_disconnect(). */

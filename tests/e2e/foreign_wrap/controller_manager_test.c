@@ -17,6 +17,7 @@ enum {
 };
 
 static struct sf_ring *ring;
+static struct proc *unsharded;
 static int size = 2; /* the Pods of each Deployment and Job */
 
 static const char *template_of(const char *name, const char *restart_policy)
@@ -31,12 +32,16 @@ static void free_ring(void *parsed)
     sf_ring_free(parsed);
 }
 
-static void populate(const struct fleet *fleet)
+static void read_ring(const struct fleet *fleet)
 {
     const sf_object *object = sf_object_new(api_ok(api_get("%s", fleet->ring->path)), NULL, NULL);
     REQUIRE(sf_ring_parse(object, &ring, NULL) == SF_OK);
     test_defer(free_ring, ring);
     sf_object_unref(object);
+}
+
+static void create_workloads(void)
+{
     for (int i = 0; i < OF_EACH_KIND; i++) {
         const char *name = textf("d%d", i);
         api_ok(api_post(textf(DEPLOYMENTS, test_namespace()),
@@ -58,6 +63,20 @@ static void add_a_pod_to_each(void)
         api_ok(api_merge_patch(textf(JOBS "/j%d", test_namespace(), i),
                                jsonf("{'spec':{'parallelism':%d}}", size)));
     }
+}
+
+static void await_pods(void)
+{
+    EVENTUALLY(api_count(PODS, test_namespace()) >= 2 * OF_EACH_KIND * size);
+}
+
+/* The shards are waiting. The last Pods of the unsharded installation have labelled owners. */
+static void cut_over(void)
+{
+    EVENTUALLY(api_count(PODS "?labelSelector=%s", test_namespace(), ring->label_key) > 0);
+    add_a_pod_to_each();
+    await_pods();
+    proc_stop(unsharded);
 }
 
 static struct sf_marks marks_of(sf_value object)
@@ -149,10 +168,15 @@ Test(controller_manager, makes_no_surplus_pod_deletes_none_and_loses_no_finalize
     const char *command =
         textf("exec kube-controller-manager --kubeconfig=\"$KUBECONFIG\" --secure-port=0 "
               "--controllers=deployment,replicaset,job --kube-api-qps=200 "
+"--leader-elect-lease-duration=8s --leader-elect-renew-deadline=7s "
               "--leader-elect-resource-namespace=%s",
               test_namespace());
+    unsharded = proc_start(&(struct proc_options){ARGV("sh", "-c", command), .name = "unsharded", .any_exit = true});
+    read_ring(fleet);
+    create_workloads();
+    await_pods();
     const char *lease = textf("--controller-lease=%s/kube-controller-manager", test_namespace());
-    turmoil_run(&(struct turmoil){fleet, ARGV("sh", "-c", command), ARGV(lease), populate,
+    turmoil_run(&(struct turmoil){fleet, ARGV("sh", "-c", command), ARGV(lease), cut_over,
                                   add_a_pod_to_each, has_settled});
 
     cr_assert_eq(api_count(PODS, test_namespace()), 2 * OF_EACH_KIND * size);

@@ -17,9 +17,8 @@ static const char *child_uids(void)
     return uids;
 }
 
-static void populate(const struct fleet *fleet)
+static void populate(void)
 {
-    (void)fleet;
     create_widgets(test_namespace(), WIDGET_COUNT, jsonf("{'sleepMs':200,'requeueAfterMs':300}"));
     EVENTUALLY(api_count(CONFIGMAPS, test_namespace()) == WIDGET_COUNT);
     children = child_uids();
@@ -28,7 +27,7 @@ static void populate(const struct fleet *fleet)
 static void expect_one_worker(const char *const *command, const char *const *flags)
 {
     struct fleet *fleet = fleet_new(jsonf("{'failoverAfter':'3s'}"));
-    turmoil_run(&(struct turmoil){fleet, command, flags, .populate = populate,
+    turmoil_run(&(struct turmoil){fleet, command, flags, .begin = populate,
                                   .has_settled = fleet_has_settled});
     const char *overlap = journal_overlap(fleet);
     if (overlap)

@@ -24,7 +24,7 @@ void turmoil_run(const struct turmoil *turmoil)
     struct replica b = start(turmoil, "b");
     webhook_replica_start(fleet->ring, NULL);
     EVENTUALLY(fleet_state_is(fleet, "a", "Live") && fleet_state_is(fleet, "b", "Live"));
-    turmoil->populate(fleet);
+    turmoil->begin();
     settle_on(turmoil, ARGV("a", "b"));
 
     struct replica c = start(turmoil, "c");

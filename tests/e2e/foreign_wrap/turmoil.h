@@ -9,7 +9,8 @@ struct turmoil {
     struct fleet *fleet; /* with a brief failoverAfter */
     const char *const *command;
     const char *const *flags; /* of `shardfleet wrap` */
-    void (*populate)(const struct fleet *fleet);
+    /* Called once the first two shards are live. */
+    void (*begin)(void);
     /* Optional. Gives the program more to do, just before each disturbance. */
     void (*add_work)(void);
     bool (*has_settled)(const struct fleet *fleet, const char *namespace,

@@ -229,6 +229,26 @@ Test(ring, follows_a_kind_that_is_added_to_it)
     wrap_await_running(a);
 }
 
+Test(ring, restarts_a_command_that_is_frozen)
+{
+    fleet = fleet_new(NULL);
+    struct replica a = wrap_start(
+        fleet, "a", ARGV(BRIEF_LEASE, textf("--controller-lease=%s/original", test_namespace())),
+        argv_join(probe(free_port()), ARGV(BRIEF_LEASE)));
+    EVENTUALLY(proc_logged(a.proc, "msg=leading lease=original"));
+    wrap_freeze_command(a);
+    api_ok(api_post(textf(WIDGETS, test_namespace()), marked_widget(fleet->ring, "w", "a,,a")));
+    await_settled(ARGV("a"));
+    REQUIRE(wrap_starts(a) > 1 && !proc_logged(a.proc, "all the shards share"));
+}
+
+Test(ring, names_the_flag_that_the_commands_election_needs)
+{
+    fleet = fleet_new(NULL);
+    struct replica a = wrap_start(fleet, "a", NULL, probe(free_port()));
+    EVENTUALLY(proc_logged(a.proc, textf("--controller-lease=%s/original", test_namespace())));
+}
+
 static struct proc *start_unsharded(void)
 {
     return proc_start(&(struct proc_options){
