@@ -128,7 +128,8 @@ static enum sf_mandate mandate_of(const struct sf_supervisor *supervisor)
         return SF_MANDATE_FINISH;
     if (view && !sf_view_is_ready(view)) /* a move must know whether its ring is wrapped */
         return SF_MANDATE_NONE;
-    return is_unfit || sf_clearance_why_not(clearance, &has_rival) ? SF_MANDATE_MOVE : SF_MANDATE_RUN;
+    return is_unfit || sf_clearance_why_not(clearance, &has_rival) ? SF_MANDATE_MOVE
+                                                                   : SF_MANDATE_RUN;
 }
 
 static int64_t writes_settle_ms(const struct sf_supervisor *supervisor)

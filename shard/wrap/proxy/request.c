@@ -371,7 +371,8 @@ static void notice_election(struct sf_proxy_request *request)
     const char *flag = sf_arena_format(&request->arena, "--controller-lease=%s/%s",
                                        target->namespace_name, target->name);
     SF_WARN("the command uses a Lease that all the shards share; if it elects a leader there, only "
-            "one shard will work until you add this flag", "flag", flag);
+            "one shard will work until you add this flag",
+            "flag", flag);
 }
 
 void sf_requests_serve(struct sf_requests *requests, const struct sf_proxy_session *session,

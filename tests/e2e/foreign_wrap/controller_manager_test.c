@@ -168,10 +168,11 @@ Test(controller_manager, makes_no_surplus_pod_deletes_none_and_loses_no_finalize
     const char *command =
         textf("exec kube-controller-manager --kubeconfig=\"$KUBECONFIG\" --secure-port=0 "
               "--controllers=deployment,replicaset,job --kube-api-qps=200 "
-"--leader-elect-lease-duration=8s --leader-elect-renew-deadline=7s "
+              "--leader-elect-lease-duration=8s --leader-elect-renew-deadline=7s "
               "--leader-elect-resource-namespace=%s",
               test_namespace());
-    unsharded = proc_start(&(struct proc_options){ARGV("sh", "-c", command), .name = "unsharded", .any_exit = true});
+    unsharded = proc_start(
+        &(struct proc_options){ARGV("sh", "-c", command), .name = "unsharded", .any_exit = true});
     read_ring(fleet);
     create_workloads();
     await_pods();
