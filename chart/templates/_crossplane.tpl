@@ -32,12 +32,13 @@
 
 {{/* The schema of a reference to a key. Takes whether it is made from a namespace. */}}
 {{- define "shardfleet.crossplaneKeyRef" -}}
+description: One key of the object.
 type: object
 required: [name, key{{ if not . }}, namespace{{ end }}]
 properties:
-  name: {type: string}
-  key: {type: string}
-  namespace: {type: string}
+  name: {description: The object's name., type: string}
+  key: {description: The key in its data., type: string}
+  namespace: {description: {{ . | ternary "Only that of whatever refers to it." "Its namespace." }}, type: string}
 {{- end }}
 
 {{/* A CRD, up to the properties of its version. Takes (list GROUP KIND IS-NAMESPACED CATEGORY). */}}

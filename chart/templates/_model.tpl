@@ -41,7 +41,7 @@
 {{- $prefix := include "shardfleet.name" . -}}
 {{- $defaults := set (omit .Values.shards "shared" "dedicated") "tuning" .Values.tuning -}}
 {{- $crossplane := .Values.crossplane | default dict -}}
-{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled $crossplane.secretsEverywhere) -}}
+{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled (dig "secretsEverywhere" true $crossplane)) -}}
 {{- $shards := list -}}
 
 {{- range until (int .Values.shards.shared) -}}

@@ -21,6 +21,7 @@ that the shard can refuse it by name. The status and the columns are those of ou
         properties:
           status: {{ toJson $status }}
           spec:
+            description: What is wanted.
             type: object
             required: [forProvider]
             x-kubernetes-preserve-unknown-fields: true
@@ -31,11 +32,11 @@ that the shard can refuse it by name. The status and the columns are those of ou
                 required: [source, module]
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
-                  source: {type: string, enum: [Inline, Remote, Flux]}
+                  source: {description: Where the module is., type: string, enum: [Inline, Remote, Flux]}
                   module:
                     description: Its text if Inline, its address if Remote, or KIND::NAMESPACE/NAME if Flux.
                     type: string
-                  inlineFormat: {type: string, enum: [HCL, JSON]}
+                  inlineFormat: {description: The syntax of an Inline module., type: string, enum: [HCL, JSON]}
                   entrypoint:
                     description: The root module's directory in what is fetched.
                     type: string
@@ -46,8 +47,8 @@ that the shard can refuse it by name. The status and the columns are those of ou
                       type: object
                       required: [key, value]
                       properties:
-                        key: {type: string}
-                        value: {type: string}
+                        key: {description: The variable's name., type: string}
+                        value: {description: As for -var., type: string}
                   varFiles:
                     description: Files of variables. varmap beats them.
                     type: array
@@ -55,8 +56,8 @@ that the shard can refuse it by name. The status and the columns are those of ou
                       type: object
                       required: [source]
                       properties:
-                        source: {type: string, enum: [ConfigMapKey, SecretKey]}
-                        format: {type: string, enum: [HCL, JSON], default: HCL}
+                        source: {description: Which reference holds the file., type: string, enum: [ConfigMapKey, SecretKey]}
+                        format: {description: The file's syntax., type: string, enum: [HCL, JSON], default: HCL}
                         configMapKeyRef: {{ $keyRef }}
                         secretKeyRef: {{ $keyRef }}
                   varmap:
@@ -70,8 +71,8 @@ that the shard can refuse it by name. The status and the columns are those of ou
                       type: object
                       required: [name]
                       properties:
-                        name: {type: string}
-                        value: {type: string}
+                        name: {description: The variable's name., type: string}
+                        value: {description: Used in place of a reference., type: string}
                         configMapKeyRef: {{ $keyRef }}
                         secretKeyRef: {{ $keyRef }}
                   {{- range list "init" "plan" "apply" "destroy" }}
@@ -85,22 +86,23 @@ that the shard can refuse it by name. The status and the columns are those of ou
                     type: string
                     enum: [Always, IfNotPresent]
               providerConfigRef:
+                description: The config whose credentials and backend it uses.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 default: {name: default{{ if $namespaced }}, kind: ClusterProviderConfig{{ end }}}
                 required: [name]
                 properties:
-                  name: {type: string}
+                  name: {description: The config's name., type: string}
                   {{- if $namespaced }}
-                  kind: {type: string, enum: [ClusterProviderConfig, ProviderConfig]}
+                  kind: {description: Which kind of config it is., type: string, enum: [ClusterProviderConfig, ProviderConfig]}
                   {{- end }}
               writeConnectionSecretToRef:
                 description: A Secret for all outputs, sensitive or not.
                 type: object
                 required: [name{{ if not $namespaced }}, namespace{{ end }}]
                 properties:
-                  name: {type: string}
-                  namespace: {type: string}
+                  name: {description: The Secret's name., type: string}
+                  namespace: {description: Its namespace., type: string}
               managementPolicies:
                 description: What may be done to the resources. An empty list pauses the Workspace.
                 type: array
@@ -124,17 +126,19 @@ that the shard can refuse it by name. The status and the columns are those of ou
         required: [spec]
         properties:
           status:
+            description: Whether it is in use.
             type: object
             properties:
               users: {description: How many Workspaces hold up its deletion., type: integer}
               conditions: {{ toJson $status.properties.conditions }}
           spec:
+            description: What is added to each run.
             type: object
             x-kubernetes-preserve-unknown-fields: true
             properties:
               configuration: {description: HCL for the root module., type: string}
               backendFile: {description: Settings for the declared backend., type: string}
-              pluginCache: {type: boolean, default: true}
+              pluginCache: {description: False downloads the providers at every run., type: boolean, default: true}
               credentials:
                 description: Files beside the root module.
                 type: array
@@ -142,11 +146,19 @@ that the shard can refuse it by name. The status and the columns are those of ou
                   type: object
                   required: [filename, source]
                   properties:
-                    filename: {type: string}
-                    source: {type: string, enum: [None, Secret, Environment, Filesystem]}
+                    filename: {description: The file's name., type: string}
+                    source: {description: Where its content comes from., type: string, enum: [None, Secret, Environment, Filesystem]}
                     secretRef: {{ include "shardfleet.crossplaneKeyRef" $local | fromYaml | toJson }}
-                    env: {type: object, required: [name], properties: {name: {type: string}}}
-                    fs: {type: object, required: [path], properties: {path: {type: string}}}
+                    env:
+                      description: A variable in the shard's environment.
+                      type: object
+                      required: [name]
+                      properties: {name: {description: Its name., type: string}}
+                    fs:
+                      description: A file in the shard's container.
+                      type: object
+                      required: [path]
+                      properties: {path: {description: Its path., type: string}}
 {{- end }}
 {{- end }}
 {{- end }}

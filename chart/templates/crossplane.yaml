@@ -15,7 +15,7 @@ rules:
   resources: {{ toJson $plurals }}
   verbs: [get, list, watch, create, update, patch, delete]
 
-{{- if $.Values.crossplane.protectCRDs }}
+{{- if dig "protectCRDs" true $.Values.crossplane }}
 {{- $name := printf "%s.%s.crossplane-crds" $prefix $.Release.Namespace }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

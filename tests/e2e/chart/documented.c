@@ -19,7 +19,7 @@ static void expect_described(sf_value schema, const char *path)
 
 Test(documented, kubectl_can_explain_every_field)
 {
-    sf_value objects = render("");
+    sf_value objects = render("crossplane: {enabled: true, installCRDs: true}");
     cr_assert(sf_is_set(find_object(objects, "CustomResourceDefinition", "")));
     SF_EACH (object, objects)
         expect_described(sf_at(object.value, "/spec/versions/0/schema/openAPIV3Schema"), "");
