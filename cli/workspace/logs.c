@@ -6,10 +6,12 @@
 #include "workspace/spec.h"
 #include "workspace/state/run_log.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
-    LOOK_MS = 500
+    LOOK_MS = 500,
+    SILENT_LOOKS = 6,
 };
 
 static const struct sf_flag flags[] = {
@@ -23,6 +25,7 @@ struct reader {
     const char *run_id;
     size_t offset; /* in the whole log, of the first byte that has not been shown */
     bool has_ended;
+    bool is_gone; /* a destroy ends with the Workspace and its logs removed */
 };
 
 static void show_line(struct sf_page *page, const char *line)
@@ -77,6 +80,10 @@ static sf_status show_news(struct reader *reader)
         sf_run_log_read(&secrets, reader->run_id, &operand->arena, &stored, err) != SF_OK)
         return err->code;
     reader->has_ended = !sf_same(run.result, SF_RUN_RUNNING);
+    reader->is_gone = !stored.exists && operand->settings->follow &&
+                      sf_same(run.operation, "destroy") && sf_same(run.result, SF_RUN_SUCCEEDED);
+    if (reader->is_gone)
+        return SF_OK;
     if (!stored.exists && reader->has_ended && reader->offset == 0)
         return sf_fail(err, SF_ENOTFOUND, "no log of run %s is stored; its shard's log says why",
                        reader->run_id);
@@ -119,24 +126,46 @@ static sf_status look_again(struct sf_operand *operand)
     return status;
 }
 
-static sf_status act(struct sf_operand *operand)
+static sf_status await_run(struct sf_operand *operand)
 {
-    bool follows = operand->settings->follow;
     sf_status status = SF_OK;
-    while (status == SF_OK && follows && !operand->argument && is_about_to_run(operand))
-        status = look_again(operand);
-    struct sf_recent_run run = {0};
-    if (status == SF_OK && sf_operand_find_run(operand, &run) != SF_OK)
-        return operand->task->err.code;
-    struct reader reader = {operand, sf_arena_strdup(&operand->task->arena, run.id)};
-    while (status == SF_OK) {
-        status = show_news(&reader);
-        if (!follows || reader.has_ended || (status != SF_OK && !sf_is_transient(status)))
-            return status;
+    for (int looks = 0; status == SF_OK && is_about_to_run(operand); looks++) {
+        if (looks == SILENT_LOOKS && *operand->reason)
+            fprintf(stderr, "Waiting for a run of %s to start.\n", operand->title);
         status = look_again(operand);
     }
-    /* A destroy ends with its Workspace gone. */
-    return status == SF_ENOTFOUND || status == SF_ECANCELLED ? SF_OK : status;
+    return status;
+}
+
+static sf_status follow(struct reader *reader)
+{
+    for (;;) {
+        sf_status status = show_news(reader);
+        if (reader->has_ended || (status != SF_OK && !sf_is_transient(status)))
+            return status;
+        status = look_again(reader->operand);
+        reader->is_gone = status == SF_ENOTFOUND;
+        if (status != SF_OK)
+            return reader->is_gone ? SF_OK : status;
+    }
+}
+
+static sf_status act(struct sf_operand *operand)
+{
+    struct sf_task *task = operand->task;
+    bool follows = operand->settings->follow;
+    struct reader reader = {operand};
+    struct sf_recent_run run;
+    sf_status status = follows && !operand->argument ? await_run(operand) : SF_OK;
+    reader.is_gone = status == SF_ENOTFOUND;
+    if (status == SF_OK && (status = sf_operand_find_run(operand, &run)) == SF_OK) {
+        reader.run_id = sf_arena_strdup(&task->arena, run.id);
+        status = follows ? follow(&reader) : show_news(&reader);
+    }
+    if (reader.is_gone && !task->json)
+        sf_page_line(&task->page, SF_BOLD, "%s is gone, and the rest of its log with it.",
+                     operand->title);
+    return reader.is_gone || status == SF_ECANCELLED ? SF_OK : status;
 }
 
 static int run(int argc, char **argv)

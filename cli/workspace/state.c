@@ -34,10 +34,11 @@ static sf_status open_store(struct sf_operand *operand, struct sf_store *store,
                             struct sf_history *history)
 {
     struct sf_secrets secrets;
-    if (sf_operand_secrets(operand, &secrets) != SF_OK)
-        return operand->task->err.code;
+    sf_status status = sf_operand_secrets(operand, &secrets);
+    if (status != SF_OK)
+        return status;
     secrets.only_reads = true;
-    sf_status status = sf_store_open(store, &secrets, &operand->task->err);
+    status = sf_store_open(store, &secrets, &operand->task->err);
     struct sf_binding in_status;
     sf_binding_read(&operand->arena, sf_at(operand->status, "/atProvider"), &in_status);
     *history = sf_history_of(&store->manifest, &in_status);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/workspace/operand.h"
 #include "workspace/approval.h"
+#include "workspace/dependencies.h"
 
 #include <string.h>
 
@@ -127,6 +128,11 @@ static sf_status request_run(struct sf_operand *operand)
         return refuse(operand, "is paused, so remove its paused annotation");
     if (needs_resume(operand))
         return refuse(operand, "runs only after `shardfleet workspace resume`");
+    if (sf_same(operand->reason, SF_WAITING_FOR_DEPENDENCY) ||
+        sf_same(operand->reason, SF_WAITING_FOR_DEPENDENT) ||
+        sf_same(operand->reason, SF_DEPENDENCY_CYCLE))
+        return sf_fail(&operand->task->err, SF_EINVAL, "%s cannot run yet: %s", operand->title,
+                       operand->message);
     const char *newest = operand->newest.id;
     const char *request =
         sf_arena_format(&operand->arena, "%s%s%s", sf_micro_timestamp(sf_wall_us()).text,

@@ -52,15 +52,28 @@ static const char *list_changes(struct sf_workspace_run *run, const struct sf_pl
     return redacted(run, sf_arena_keep(&run->arena, sf_buf_take(&text), free));
 }
 
+/* The text that people have read, if this is the plan that was waiting. Otherwise NULL. */
+static const char *earlier_text(struct sf_workspace_run *run)
+{
+    sf_value shown = sf_get(run->order.workspace, "/status/plan");
+    const char *id = run->trace.entry.plan;
+    const char *earlier_run = sf_json_string(&run->arena, sf_at(shown, "/run"));
+    struct sf_stored_log stored;
+    if (!id || !earlier_run || !sf_string_is(sf_at(shown, "/id"), id) ||
+        sf_run_log_read(&run->store.secrets, earlier_run, &run->arena, &stored, NULL) != SF_OK)
+        return NULL;
+    return sf_is_empty(stored.plan) ? NULL : stored.plan;
+}
+
 /* The tool loads the providers once more to show values. That is spared where nobody has to judge
  * the plan and no value is lost by it: the state has those of a new resource, and the record of a
  * deletion goes with its Workspace. */
 static sf_status keep_readable_plan(struct sf_workspace_run *run, const struct sf_plan *plan)
 {
     bool loses_values = !run->order.spec->deleting && plan->change + plan->destroy > 0;
-    const char *text = NULL;
+    const char *text = earlier_text(run);
     sf_status status = SF_OK;
-    if (run->trace.entry.plan || loses_values)
+    if (!text && (run->trace.entry.plan || loses_values))
         status = sf_executor_show_plan(run->executor, &text);
     /* A tool that cannot show a plan keeps it only from being judged. */
     if (status != SF_OK && (status != SF_ESERVER || run->waiting.reason))

@@ -12,6 +12,7 @@
 
 enum {
     MAX_LINE = 4096,
+    ROOM_FOR_NOTE = 100,
     FIRST_PAUSE_MS = 1000, /* between writes; a run that is shorter causes only one */
     MAX_PAUSE_MS = 10 * 1000,
     WRITES_PER_PAUSE = 5,
@@ -89,12 +90,13 @@ void sf_run_log_add(struct sf_run_log *log, const char *line)
 
 void sf_run_log_set_plan(struct sf_run_log *log, const char *text)
 {
-    size_t size = strlen(text), room = SF_MAX_PLAN_SIZE - 100;
+    size_t size = strlen(text);
+    size_t kept = size > SF_MAX_PLAN_SIZE ? SF_MAX_PLAN_SIZE - ROOM_FOR_NOTE : size;
     pthread_mutex_lock(&log->mutex);
     sf_buf_truncate(&log->plan, 0);
-    sf_buf_add(&log->plan, text, size < room ? size : room);
-    if (size > room)
-        sf_buf_printf(&log->plan, "\n[%zu more bytes of this plan are left out]\n", size - room);
+    sf_buf_add(&log->plan, text, kept);
+    if (kept < size)
+        sf_buf_printf(&log->plan, "\n[%zu more bytes of this plan are left out]\n", size - kept);
     log->has_news = true;
     pthread_mutex_unlock(&log->mutex);
 }

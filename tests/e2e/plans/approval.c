@@ -63,6 +63,7 @@ Test(approval, changes_that_differ_by_the_time_of_the_apply_wait_again)
     annotate("w", "shardfleet.io/approve", second);
     EVENTUALLY(is_synced("w"));
     cr_assert(text_contains(saved_state("w"), "second"));
+    cr_assert_eq(commands("show"), 5, "each run needs a digest, but only a new plan its text");
 }
 
 Test(approval, counts_once_though_its_annotation_stays)
@@ -187,6 +188,7 @@ Test(approval, survives_a_restart_a_handoff_and_a_failover)
                            "'Approve'}}",
                            ring->label_key));
     const char *id = await_plan("w", "");
+    int plans = commands("plan");
     proc_stop(first);
     start_in(ring, "a");
     struct proc *second = start_in(ring, "b");
@@ -194,7 +196,7 @@ Test(approval, survives_a_restart_a_handoff_and_a_failover)
     EVENTUALLY(sf_same(shown("w", "/shard"), "b"));
     cr_assert_str_eq(await_plan("w", ""), id);
     expect_text(EXITS(0, WORKSPACE("plan", "w")), "+ input = \"first\"");
-    cr_assert_eq(commands("plan"), 1);
+    cr_assert_eq(commands("plan"), plans);
 
     proc_kill(second);
     EXITS(0, WORKSPACE("approve", "w", id));
@@ -202,6 +204,7 @@ Test(approval, survives_a_restart_a_handoff_and_a_failover)
     EVENTUALLY(is_synced("w"));
     cr_assert_eq(times("created"), 1);
     cr_assert_str_eq(shown("w", "/runs/0/plan"), id);
+    expect_text(EXITS(0, WORKSPACE("plan", "w")), "+ input = \"first\"");
 }
 
 Test(approval, a_plan_that_cannot_be_shown_is_applied_only_if_nobody_has_to_judge_it)

@@ -31,6 +31,7 @@ Test(dependencies, order_applies_and_in_reverse_destroys)
     start_two_shards();
     create_workspace("app", noting_module("app"), on_shard("two", "base"));
     expect_text(await_failure("app", "WaitingForDependency"), "base, which does not exist");
+    REFUSES(1, "cannot run yet: waiting for the Workspace base", WORKSPACE("run", "app"));
     create_workspace("base", noting_module("base"), on_shard("one", NULL));
     await_gate();
     EVENTUALLY(text_contains(condition("app", "Synced", "message"), "base, which is not Ready"));

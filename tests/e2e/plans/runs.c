@@ -80,8 +80,8 @@ Test(runs, retry_limit_stops_on_any_shard_until_something_changes)
     cr_assert_str_eq(condition("w", "Synced", "message"), message);
 
     run_once("w");
-    cr_assert_str_eq(shown("w", "/runs/0/failures"), "1");
     EVENTUALLY(sf_same(shown("w", "/runs/0/failures"), "2") && reason_is("w", "RetryLimitReached"));
+    cr_assert_str_eq(shown("w", "/runs/1/failures"), "1");
     put_secret("input", "works", "true");
     EVENTUALLY(is_synced("w"));
 }
@@ -132,11 +132,10 @@ Test(runs, ten_are_kept_with_their_logs_and_an_apply_outlasts_those_that_did_not
 {
     const char *repository = temp_dir();
     file_write(textf("%s/main.tf", repository), traced_resource());
-    const char *commit =
-        RUN_OK("sh", "-c",
-               "cd $0 && git init -q && git add . && git -c user.name=t -c user.email=t@localhost "
-               "commit -qm first && git log -1 --format=format:%H",
-               repository);
+    const char *script = "cd $0 && git init -q && git add . && "
+                         "git -c user.name=t -c user.email=t@localhost commit -qm first && "
+                         "git log -1 --format=format:%H";
+    const char *commit = RUN_OK("sh", "-c", script, repository);
     start_shard();
     create_workspace("w", textf("git::file://%s", repository),
                      jsonf("{'spec': {'forProvider': {'source': 'Remote'}}}"));
@@ -184,4 +183,23 @@ Test(runs, a_first_run_that_is_cancelled_while_it_waits_for_memory_stays_stopped
     CONSISTENTLY(500, reason_is("w", "Cancelled") && !*shown("w", "/runs/1"));
     EXITS(0, WORKSPACE("resume", "w"));
     EVENTUALLY(is_synced("w"));
+}
+
+Test(runs, a_destroy_is_followed_until_its_workspace_is_gone)
+{
+    start_shard();
+    create_workspace("w",
+                     jsonf("resource 'terraform_data' 'a' {\n provisioner 'local-exec' {\n"
+                           "  when = destroy\n command = 'until [ -e %s ]; do sleep 0.05; done'\n"
+                           " }\n}",
+                           trace("gate")),
+                     NULL);
+    EVENTUALLY(is_synced("w"));
+    delete_workspace("w");
+    EVENTUALLY(sf_same(shown("w", "/phase"), "Destroying"));
+    struct proc *follower = START(binary_path("shardfleet"), WORKSPACE("logs", "w", "-f"));
+    EVENTUALLY(proc_logged(follower, "terraform_data.a: Destroying"));
+    open_gate();
+    cr_assert_eq(proc_wait(follower), 0);
+    cr_assert(proc_logged(follower, "/w is gone") || proc_logged(follower, "--- Succeeded"));
 }
