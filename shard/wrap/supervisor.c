@@ -381,6 +381,7 @@ static void describe_session(struct sf_supervisor *supervisor)
         .kind_count = holdings->count,
         .leases = settings->leases,
         .lease_count = settings->lease_names.count,
+        .allows_cross_shard_writes = settings->allows_cross_shard_writes,
         .has_ring = territory->view != NULL,
     };
     if (territory->view)

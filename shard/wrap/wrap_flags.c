@@ -30,6 +30,9 @@ const struct sf_flag sf_wrap_flags[] = {
      .help = "while the command runs, /readyz fails if this does"},
     {"graceful-shutdown-timeout", SF_FLAG_DURATION, AT(replica.tuning.graceful_shutdown_ms),
      "DURATION", "30s", "how long the command has to exit after SIGTERM, before it is killed"},
+    {"allow-cross-shard-writes", SF_FLAG_BOOL, AT(allows_cross_shard_writes),
+     .help = "let the command change and delete other shards' main objects, but not their status, "
+             "as Flux does with those in its sources"},
     {"resource", SF_FLAG_STRINGS, AT(resource_names), "PLURAL.GROUP",
      .help = "without a ring, a resource that the selector applies to; without it, all"},
     {"leader-election-id", SF_FLAG_STRING, AT(replica.lease_name), "NAME",

@@ -264,9 +264,12 @@ static bool gives_whole_object(const struct sf_proxy_request *request)
 
 static void admit(struct sf_proxy_request *request)
 {
-    if (!sf_standing_allows_write(request->facts.standing, request->write.kind))
+    bool is_allowed = sf_standing_allows_write(request->facts.standing, request->write.kind);
+    bool is_as_user = request->session->allows_cross_shard_writes && request->write.kind->is_main &&
+                      !*request->target.subresource;
+    if (!is_allowed && !is_as_user)
         refuse_foreign(request, "", &request->write);
-    else if (!gives_whole_object(request))
+    else if (!is_allowed || !gives_whole_object(request))
         pass_on(request);
     else if (read_body(request))
         check_owner(request);

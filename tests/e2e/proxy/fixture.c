@@ -72,6 +72,7 @@ static void open_session(struct running *running)
         .leases = &(struct sf_lease_alias){running->namespace_name, "leader", "leader-a"},
         .lease_count = 1,
         .has_ring = !running->setup.has_no_ring,
+        .allows_cross_shard_writes = running->setup.allows_cross_shard_writes,
     };
     REQUIRE(sf_api_proxy_open(running->proxy, &session, &running->fixture.environment, NULL) ==
             SF_OK);

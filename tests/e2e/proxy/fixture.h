@@ -15,6 +15,7 @@ struct setup {
     const char *hidden;
     bool has_no_ring;
     bool shards_everything;
+    bool allows_cross_shard_writes;
     double qps;
 };
 

@@ -143,6 +143,21 @@ Test(writing, to_another_shards_object_is_refused_in_every_form)
     api_ok(proxy_patch(proxy, widget_on("a"), jsonf("{'spec': {'size': 1}}")));
 }
 
+Test(writing, across_shards_can_be_allowed_but_takes_no_object_and_sets_no_status)
+{
+    struct fixture *proxy =
+        proxy_start((struct setup){.has_no_ring = true, .allows_cross_shard_writes = true});
+    const char *theirs = widget_on("b");
+    api_ok(proxy_apply(proxy, theirs,
+                       "{apiVersion: test.shardfleet.io/v1, kind: Widget, spec: {size: 3}}"));
+    REQUIRE(api_field_is(theirs, "/spec/size", "3") && api_field_is(theirs, SHARD, "b"));
+    REQUIRE_STATUS(proxy_patch(proxy, textf("%s/status", theirs), jsonf("{'status': {'x': 1}}")),
+                   403, "not this shard's");
+    api_ok(api_post(config_maps(), child_of(theirs, "child", jsonf("{'shard': 'b'}"))));
+    REQUIRE_STATUS(proxy_patch(proxy, config_map("child"), "{}"), 403, "not this shard's");
+    api_ok(proxy_send(proxy, (struct http_call){theirs, "DELETE"}));
+}
+
 Test(writing, to_a_cached_object_costs_no_other_request)
 {
     struct fault_proxy *network = fault_proxy_start();
