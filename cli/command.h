@@ -32,6 +32,10 @@ extern const struct sf_command sf_chart_stop_command;
 extern const struct sf_command sf_version_command;
 extern const struct sf_command sf_completion_command;
 
+/* In inject/. */
+extern const struct sf_command sf_inject_command;
+extern const struct sf_command sf_copy_to_command;
+
 /* In workspace/. */
 extern const struct sf_command sf_workspace_group;
 extern const struct sf_command sf_workspace_plan_command;

@@ -16,6 +16,8 @@ static const struct sf_command chart_group = {
 const struct sf_command *const sf_commands[] = {
     &sf_run_command,
     &sf_wrap_command,
+    &sf_inject_command,
+    &sf_copy_to_command,
     &sf_webhook_command,
     &sf_status_command,
     &sf_explain_command,

@@ -51,6 +51,16 @@ void sf_task_add_json(struct sf_task *task, sf_doc *doc)
     sf_page_end_line(&task->page);
 }
 
+void sf_task_add_manifests(struct sf_task *task, sf_value objects)
+{
+    task->yaml |= !task->json;
+    SF_EACH (object, objects) {
+        sf_doc *doc = sf_doc_from(object.value);
+        sf_task_add_json(task, doc);
+        sf_doc_free(doc);
+    }
+}
+
 static int perform(const struct sf_operation *operation, const struct sf_cluster_settings *cluster,
                    struct sf_task *task)
 {

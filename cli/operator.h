@@ -42,5 +42,7 @@ bool sf_task_names_object(struct sf_task *task, const char **kind, const char **
 
 /* Adds the document to the page, as one line or as YAML. */
 void sf_task_add_json(struct sf_task *task, sf_doc *doc);
+/* Adds each object of an array, as YAML unless JSON was asked for. */
+void sf_task_add_manifests(struct sf_task *task, sf_value objects);
 
 #endif

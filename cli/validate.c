@@ -83,12 +83,7 @@ static sf_status print_needs(struct sf_task *task, const struct sf_config *confi
                     config->hooks[j].options.name));
         }
     }
-    task->yaml |= !task->json;
-    SF_EACH (object, sf_doc_value(objects)) {
-        sf_doc *doc = sf_doc_from(object.value);
-        sf_task_add_json(task, doc);
-        sf_doc_free(doc);
-    }
+    sf_task_add_manifests(task, sf_doc_value(objects));
     return SF_OK;
 }
 

@@ -45,6 +45,13 @@ write_pause_image() {
     finish_image localhost/pause:1 '["busybox", "sleep", "infinity"]'
 }
 
+# write_bare_image PROGRAM: as a distroless one, with no shell, no C library and no /tmp.
+write_bare_image() {
+    rm -rf "$dir/image"
+    install -D "$1" "$dir/image/tree/${1##*/}"
+    finish_image "localhost/${1##*/}:bare" "[\"/${1##*/}\"]"
+}
+
 # write_program_image NAME PROGRAM...
 write_program_image() {
     local program

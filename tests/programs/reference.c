@@ -50,7 +50,7 @@ static const struct {
     {"Every command", sf_cluster_flags},
     {"`run`, `wrap` and `webhook`", sf_runtime_flags},
     {"`status`, `explain`, `plan`, `drain`, `undrain`, "
-     "`validate`, `try`, `version` and `workspace`",
+     "`validate`, `inject`, `try`, `version` and `workspace`",
      sf_output_flags},
     {"`workspace` commands that name one", sf_operand_flags},
     {0},

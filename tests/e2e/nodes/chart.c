@@ -44,19 +44,37 @@ static const char *base_values(void)
                  test_namespace(), chart_release());
 }
 
-void chart_install(const char *values)
+void crds_install(const char *directory, const char *collection)
+{
+    /* Two tests at once would race to create them. */
+    if (api_get("%s", collection).status != 200)
+        RUN_OK("flock", source_path(directory), "kubectl", "apply", "--server-side",
+               "--force-conflicts", "--filename", source_path(directory));
+    EVENTUALLY(api_get("%s", collection).status == 200);
+}
+
+static void install(const char *values)
 {
     const char *release = chart_release();
     api_ok(api_merge_patch(textf(NAMESPACES "/%s", test_namespace()),
                            jsonf("{'metadata': {'labels': %s}}", tenant_labels())));
-    /* Two installs at once would race to create them. */
-    if (api_get(SHARDRINGS).status != 200)
-        RUN_OK("flock", source_path("chart/crds"), "kubectl", "apply", "--server-side",
-               "--force-conflicts", "--filename", source_path("chart/crds"));
-    EVENTUALLY(api_get(SHARDRINGS).status == 200);
+    crds_install("chart/crds", SHARDRINGS);
     RUN_OK("helm", "upgrade", "--install", release, source_path("chart"), "--namespace", release,
            "--skip-crds", "--wait", "--values", temp_file("base.yaml", base_values()), "--values",
            temp_file("values.yaml", values));
+}
+
+void chart_install_webhook(void)
+{
+    install(textf("controllers: {workspace: {enabled: false}}\nshards: {shared: 0}\n"
+                  "ring: {enabled: false}\nwebhook: {extraArgs: [--ring=%s]}\n",
+                  chart_release()));
+}
+
+void chart_install(const char *values)
+{
+    const char *release = chart_release();
+    install(values);
     EVENTUALLY(strcmp(condition_at(textf(SHARDRINGS "/%s", release), "Ready", "status"), "True") ==
                0);
 }

@@ -41,6 +41,10 @@ const char *chart_release(void);
 /* Installs or upgrades, and waits until the ring is ready. `values` go on top of: this build, two
  * shards, one webhook, short Leases, and test_namespace() as the one tenant. */
 void chart_install(const char *values);
+/* The webhook alone, for a ring of the release's name that the test makes. */
+void chart_install_webhook(void);
+/* Applies a directory of the checkout, unless that collection is served already. */
+void crds_install(const char *directory, const char *collection);
 /* A namespace that the ring covers, under the restricted profile. It is granted nothing. */
 const char *new_tenant(void);
 /* The shard label of the object at that path. */

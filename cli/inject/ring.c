@@ -1,0 +1,145 @@
+#include "cli/inject/ring.h"
+
+#include "base/text.h"
+#include "base/yaml.h"
+#include "kube/object.h"
+
+#include <string.h>
+
+#define LEASES "coordination.k8s.io", "leases"
+#define HOLD SF_READ ",\"create\",\"update\",\"patch\""
+
+/* ---- The ring. ---- */
+
+/* NULL if it is not PLURAL.GROUP. */
+static sf_doc *entry_of(struct sf_arena *arena, const char *text)
+{
+    char *group = sf_arena_strdup(arena, text);
+    const char *plural = strsep(&group, ".");
+    if (!sf_is_dns_label(plural) || !sf_is_dns_subdomain(text))
+        return NULL;
+    sf_doc *entry = sf_json_doc(arena);
+    sf_set_string(entry, "/group", group ? group : "");
+    sf_set_string(entry, "/resource", plural);
+    return entry;
+}
+
+static sf_doc *family_of(struct sf_arena *arena, const char *text)
+{
+    char *children = sf_arena_strdup(arena, text);
+    sf_doc *entry = entry_of(arena, strsep(&children, "="));
+    while (entry && children) {
+        sf_doc *child = entry_of(arena, strsep(&children, ","));
+        if (!child)
+            return NULL;
+        sf_set_value(entry, "/owns/-", sf_doc_value(child));
+    }
+    return entry;
+}
+
+static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *ring,
+                             struct sf_error *err)
+{
+    struct sf_yaml *yaml = NULL;
+    if (sf_yaml_parse("--ring-spec", text, strlen(text), &yaml, err) != SF_OK)
+        return SF_EINVAL;
+    sf_value spec = sf_yaml_count(yaml) == 1 ? sf_yaml_document(yaml, 0) : (sf_value){0};
+    bool is_valid = sf_is_object(spec);
+    SF_EACH (member, is_valid ? spec : (sf_value){0})
+        sf_set_entry_value(ring, "/spec", sf_json_string(arena, member.key), member.value);
+    sf_yaml_free(yaml);
+    return is_valid ? SF_OK
+                    : sf_fail(err, SF_EINVAL,
+                              "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");
+}
+
+static void release_ring(void *ring)
+{
+    sf_ring_free(ring);
+}
+
+static sf_status parse(struct sf_arena *arena, sf_value json, const struct sf_ring **parsed,
+                       struct sf_error *err)
+{
+    sf_value protocol = sf_at(json, "/spec/protocol");
+    if (sf_is_set(protocol) && !sf_string_is(protocol, "Native"))
+        return sf_fail(err, SF_EINVAL, "a wrapped shard needs the protocol Native");
+    const sf_object *object = sf_object_new(json, NULL, NULL);
+    struct sf_ring *ring = NULL;
+    sf_status status = sf_ring_parse(object, &ring, err);
+    sf_object_unref(object);
+    *parsed = sf_arena_keep(arena, ring, release_ring);
+    return status;
+}
+
+sf_status sf_inject_ring(struct sf_arena *arena, struct sf_strings resources, const char *spec,
+                         sf_doc *ring, const struct sf_ring **parsed, struct sf_error *err)
+{
+    for (size_t i = 0; i < resources.count; i++) {
+        sf_doc *entry = family_of(arena, resources.items[i]);
+        if (!entry)
+            return sf_fail(err, SF_EINVAL,
+                           "--resource: \"%s\" is not a lower-case plural with its group, and "
+                           "then any children, as in sites.example.com=configmaps,deployments.apps",
+                           resources.items[i]);
+        sf_set_value(ring, "/spec/resources/-", sf_doc_value(entry));
+    }
+    /* The default leaves out kube-system, whose objects would then have no worker. */
+    sf_set_value(ring, "/spec/namespaceSelector", SF_JSON("{}"));
+    if (spec && add_to_spec(arena, spec, ring, err) != SF_OK)
+        return SF_EINVAL;
+    return parse(arena, sf_doc_value(ring), parsed, err) ? sf_wrap(err, "the ring") : SF_OK;
+}
+
+/* ---- The roles. ---- */
+
+static void allow_moving(struct sf_roles *roles, const struct sf_ring_resource *resource,
+                         const char *where)
+{
+    sf_roles_allow(
+        roles, (struct sf_grant){resource->group, resource->plural, SF_READ ",\"patch\"", where});
+}
+
+static void allow_moves(struct sf_roles *roles, const struct sf_ring *ring, const char *where)
+{
+    for (size_t i = 0; i < ring->resource_count; i++) {
+        allow_moving(roles, &ring->resources[i], where);
+        for (size_t j = 0; j < ring->resources[i].owns_count; j++)
+            allow_moving(roles, &ring->resources[i].owns[j], where);
+    }
+}
+
+static void add_roles(struct sf_roles *roles, const struct sf_ring *ring, const char *holder,
+                      struct sf_account account, sf_doc *objects)
+{
+    const char *name = sf_arena_format(&roles->arena, "shardfleet:wrap:%s:%s", ring->name, holder);
+    sf_roles_add(roles, name, account, objects);
+    sf_arena_clear(&roles->arena);
+}
+
+void sf_inject_shard_roles(const struct sf_ring *ring, const struct sf_wrap_settings *wrap,
+                           struct sf_account account, sf_doc *objects)
+{
+    struct sf_roles roles = {0};
+    struct sf_strings watched = wrap->replica.namespaces;
+    for (size_t i = 0; i < watched.count || i == 0; i++) {
+        const char *where = watched.count ? watched.items[i] : NULL;
+        allow_moves(&roles, ring, where);
+        sf_roles_allow(&roles, (struct sf_grant){"", "events", "\"create\",\"patch\"", where});
+    }
+    sf_roles_allow(&roles, (struct sf_grant){"shardfleet.io", "shardrings", SF_READ});
+    if (ring->tenant_label)
+        sf_roles_allow(&roles, (struct sf_grant){"", "namespaces", SF_READ});
+    sf_roles_allow(&roles, (struct sf_grant){LEASES, HOLD, ring->lease_namespace});
+    for (size_t i = 0; i < wrap->lease_names.count; i++)
+        sf_roles_allow(&roles, (struct sf_grant){LEASES, HOLD, wrap->leases[i].namespace_name});
+    add_roles(&roles, ring, "shards", account, objects);
+}
+
+void sf_inject_webhook_roles(const struct sf_ring *ring, struct sf_account account, sf_doc *objects)
+{
+    struct sf_roles roles = {0};
+    allow_moves(&roles, ring, NULL);
+    sf_roles_allow(&roles, (struct sf_grant){LEASES, HOLD ",\"delete\"", ring->lease_namespace});
+    add_roles(&roles, ring, "webhook", account, objects);
+}

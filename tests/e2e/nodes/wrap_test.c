@@ -1,0 +1,140 @@
+/* A controller-runtime program with no selector flag, sharded by `shardfleet inject`. */
+#include "nodes.h"
+
+#include <string.h>
+
+NODES_SUITE(wrap);
+
+#define DEPLOYMENTS "/apis/apps/v1/namespaces/%s/deployments"
+
+enum {
+    WIDGET_COUNT = 24
+};
+
+/* The ring has the release's name, and the controller runs in test_namespace(). */
+static void install_webhook_and_widgets(void)
+{
+    chart_install_webhook();
+    crds_install("tests/support/crds", textf(WIDGETS, test_namespace()));
+    apply_yaml("---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: peer}}\n---\n"
+               "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: peer},\n"
+               " rules: [{apiGroups: ['', test.shardfleet.io, coordination.k8s.io], resources: "
+               "[widgets, widgets/status, configmaps, events, leases], verbs: [get, list, watch, "
+               "create, update, patch]}]}\n---\n"
+               "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: "
+               "peer},\n roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: peer},\n"
+               " subjects: [{kind: ServiceAccount, name: peer}]}");
+    follow_pods(test_namespace());
+    for (int i = 0; i < WIDGET_COUNT; i++)
+        create_widget(test_namespace(), textf("w%d", i), NULL, NULL);
+}
+
+/* A Deployment's spec. The program writes the pod's `shard_field` into each Widget's status. */
+static const char *spec_of(const char *container, const char *image, const char *shard_field)
+{
+    return jsonf(
+        "{'selector': {'matchLabels': {'app': 'peer'}}, 'template': {'metadata': {'labels': "
+        "{'app': 'peer'}}, 'spec': {'serviceAccountName': 'peer', 'containers': [{'name': '%s', "
+        "'image': '%s', 'args': ['--namespace=%s', '--leader-elect', "
+        "'--health-probe-bind-address=:8081'], 'env': [{'name': 'PROBE_SHARD', 'valueFrom': "
+        "{'fieldRef': {'fieldPath': '%s'}}}], 'ports': [{'name': 'health', 'containerPort': 8081}],"
+        " 'readinessProbe': {'httpGet': {'path': '/readyz', 'port': 'health'}, 'periodSeconds': 2,"
+        " 'timeoutSeconds': 10}, 'securityContext': {'runAsUser': 2000, 'runAsNonRoot': true, "
+        "'readOnlyRootFilesystem': true, 'allowPrivilegeEscalation': false, 'capabilities': "
+        "{'drop': ['ALL']}, 'seccompProfile': {'type': 'RuntimeDefault'}}}]}}}",
+        container, image, test_namespace(), shard_field);
+}
+
+static const char *deployment_of(const char *spec)
+{
+    return jsonf("{'apiVersion': 'apps/v1', 'kind': 'Deployment', 'metadata': {'name': 'peer'}, "
+                 "'spec': %s}",
+                 spec);
+}
+
+static const char *inject(const char *manifest, const char *const *more)
+{
+    const char *const *argv =
+        ARGV(binary_path("shardfleet"), "inject", "-f", "-", "-n", test_namespace(), "--shards=2",
+             "--image=" IMAGE ":dev", "--resource=widgets.test.shardfleet.io=configmaps",
+             "--controller-lease=plain-peer", "--ring", chart_release(), "--ring-spec",
+             textf("namespaceSelector: {matchLabels: {fleet: %s}}", chart_release()),
+             textf("--wrap-flag=--namespace=%s", test_namespace()), "--webhook-account",
+             textf("%s/%s-shardfleet-webhook", chart_release(), chart_release()));
+    api_delete_later(textf(SHARDRINGS "/%s", chart_release()));
+    return proc_output(&(struct proc_options){argv_join(argv, more), .input = manifest});
+}
+
+/* How many shards share the Widgets, or 0 until each has been reconciled by its own, and has its
+ * child there. */
+static size_t shards_at_work(void)
+{
+    const char *seen = "";
+    size_t count = 0;
+    for (int i = 0; i < WIDGET_COUNT; i++) {
+        const char *widget = textf(WIDGETS "/w%d", test_namespace(), i);
+        const char *shard = shard_of(widget);
+        if (!*shard || !api_field_is(widget, "/status/shard", shard) ||
+            strcmp(shard_of(textf(CONFIGMAPS "/w%d", test_namespace(), i)), shard) != 0)
+            return 0;
+        if (!text_contains(seen, shard)) {
+            seen = textf("%s %s", seen, shard);
+            count++;
+        }
+    }
+    return count;
+}
+
+static bool has_ready_pods(const char *deployment, const char *count)
+{
+    return api_field_is(textf(DEPLOYMENTS "/%s", test_namespace(), deployment),
+                        "/status/readyReplicas", count);
+}
+
+Test(wrap, a_running_deployment_of_an_image_with_no_libc_becomes_shards_with_standbys)
+{
+    install_webhook_and_widgets();
+    RUN_OK(source_path("scripts/cluster"), "load-bare", getenv("CLUSTER_DIR"),
+           binary_path("tests/static_peer"));
+    const char *original = deployment_of(
+        spec_of("manager", "localhost/static_peer:bare", "metadata.labels['shardfleet.io/shard']"));
+    apply_yaml("%s", original);
+    EVENTUALLY(api_get(CONFIGMAPS "/w0", test_namespace()).status == 200);
+
+    RUN_OK("kubectl", "apply", "-f",
+           temp_file("sharded.yaml", inject(original, ARGV("--standbys=1", "--", "/static_peer"))));
+    EVENTUALLY_WITHIN(240, shards_at_work() == 2);
+    EVENTUALLY(has_ready_pods("peer-shard-0", "2") && has_ready_pods("peer-shard-1", "2"));
+    EVENTUALLY(!find_pod(test_namespace(), "!shardfleet.io/shard").json);
+
+    const char *lease = textf(LEASES "/%s.shard-0", test_namespace(), chart_release());
+    char *leader = textf("%s", api_field(lease, "/spec/holderIdentity"));
+    api_ok(api_delete(PODS "/%s", test_namespace(), strsep(&leader, "_")));
+    RUN_OK(binary_path("shardfleet"), "drain", chart_release(), "shard-1");
+    EVENTUALLY(shards_at_work() == 1);
+    cr_assert_str_eq(shard_of(textf(WIDGETS "/w0", test_namespace())), "shard-0");
+}
+
+Test(wrap, a_runtime_config_shards_a_program_that_knows_only_the_in_cluster_configuration)
+{
+    install_webhook_and_widgets();
+    image_load("peer", ARGV(binary_path("tests/static_peer")));
+    const char *config =
+        jsonf("{'apiVersion': 'pkg.crossplane.io/v1beta1', 'kind': 'DeploymentRuntimeConfig', "
+              "'metadata': {'name': 'peer'}, 'spec': {'deploymentTemplate': {'spec': %s}}}",
+              spec_of("package-runtime", IMAGE ":peer", "metadata.name"));
+    char *lines =
+        textf("%s", inject(config, ARGV("-ojson", "--", "env", "-u", "KUBECONFIG", "static_peer")));
+    for (const char *line; *(line = strsep(&lines, "\n"));) {
+        /* As Crossplane would. */
+        const char *spec = json_text(sf_parse(line, strlen(line)), "/spec/deploymentTemplate/spec");
+        RUN_OK("kubectl", "apply", "-f",
+               temp_file("object.json", *spec ? deployment_of(spec) : line), "-n",
+               test_namespace());
+    }
+    EVENTUALLY_WITHIN(240, shards_at_work() == 2);
+
+    api_ok(api_merge_patch(textf(DEPLOYMENTS "/peer", test_namespace()),
+                           jsonf("{'spec': {'replicas': 1}}")));
+    EVENTUALLY(shards_at_work() == 1);
+}
