@@ -12,6 +12,8 @@ enum {
     REVIEW_MS = 1000,
     ASK_MS = 2000, /* before the first read of an owner, and between reads */
     FORGET_MS = 5000,
+    /* An owner with no shard may yet be given another one, and would then wait for its child. */
+    PLACEMENT_MS = 6000,
     MAX_GENERATIONS = 8, /* objects may own each other */
 };
 
@@ -26,6 +28,7 @@ enum whereabouts {
 struct inquiry {
     struct sf_arrivals *arrivals;
     enum whereabouts whereabouts;
+    int64_t began_ms;
     int64_t ask_ms;
     int64_t wanted_ms;
     struct sf_kube_call *call;
@@ -59,7 +62,9 @@ static void on_owner(void *user, const struct sf_kube_reply *reply)
     sf_object_unref(owner);
     if (sf_same(marks.shard, arrivals->shard))
         inquiry->whereabouts = marks.drain[0] ? COMING : HERE;
-    else if (!marks.shard[0] || (sf_same(marks.drain, arrivals->shard) && !marks.given_up))
+    else if (!marks.shard[0])
+        inquiry->whereabouts = sf_now_ms() < inquiry->began_ms + PLACEMENT_MS ? COMING : ELSEWHERE;
+    else if (sf_same(marks.drain, arrivals->shard) && !marks.given_up)
         inquiry->whereabouts = COMING;
     else
         inquiry->whereabouts = ELSEWHERE;
@@ -81,6 +86,7 @@ static enum whereabouts find_owner(struct sf_arrivals *arrivals, const sf_object
     if (!inquiry) {
         inquiry = SF_NEW_NAMED(struct inquiry, uid, uid);
         inquiry->arrivals = arrivals;
+        inquiry->began_ms = now_ms;
         inquiry->ask_ms = now_ms + ASK_MS;
         HASH_ADD_STR(arrivals->inquiries, uid, inquiry);
     }

@@ -14,8 +14,9 @@ static struct fleet *fleet;
 static const char *const *probe(int metrics_port)
 {
     return argv_join(ARGV(binary_path("tests/probe"), "--namespace", test_namespace(),
-                          "--kube-api-qps=0", "--leader-election-id=original",
-                          "--leader-election-namespace", test_namespace(),
+                          "--kube-api-qps=0", "--graceful-shutdown-timeout=3m",
+                          "--leader-election-id=original", "--leader-election-namespace",
+                          test_namespace(),
                           textf("--metrics-bind-address=127.0.0.1:%d", metrics_port)),
                      NULL);
 }
@@ -130,7 +131,7 @@ Test(ring, waits_for_an_idle_moment_and_says_so)
 Test(ring, restarts_a_command_that_is_never_idle_at_the_limit)
 {
     fleet = fleet_new(NULL);
-    struct replica a = start("a", ARGV("--max-idle-wait=1s"));
+    struct replica a = start("a", ARGV("--max-idle-wait=1s", "--graceful-shutdown-timeout=3m"));
     start("b", NULL);
     settle_one_on_a();
     const char *gate = hold_reconcile();
@@ -197,6 +198,26 @@ Test(ring, shows_a_child_whose_owner_was_deleted_on_the_way)
               "'controller':true}]}}",
               fleet->ring->label_key, fleet->ring->drain_key)));
     EVENTUALLY(marks_are(fleet->ring, child(), "b,,"));
+}
+
+/* As when a shard joins between the placing of a child and that of its owner. */
+Test(ring, reunites_a_hidden_child_with_an_owner_that_is_placed_elsewhere)
+{
+    fleet =
+        fleet_new(jsonf("{'shards':[{'name':'a','weight':0}],'resources':[{'group':"
+                        "'test.shardfleet.io','resource':'widgets','owns':[{'resource':"
+                        "'configmaps'},{'group':'test.shardfleet.io','resource':'widgets'}]}]}"));
+    const char *uid =
+        api_field(create_widget(test_namespace(), "owner", NULL, NULL), "/metadata/uid");
+    api_ok(api_post(textf(WIDGETS, test_namespace()), marked_widget(fleet->ring, "w", "a,a,a")));
+    api_ok(api_merge_patch(
+        widget(), jsonf("{'metadata':{'ownerReferences':[{'apiVersion':'test.shardfleet.io/v1',"
+                        "'kind':'Widget','name':'owner','uid':'%s','controller':true}]}}",
+                        uid)));
+    start("a", NULL);
+    start("b", NULL);
+    wrap_start_webhook(fleet, ARGV("b"));
+    await_settled(ARGV("a", "b"));
 }
 
 Test(ring, that_never_rebalances_moves_on_a_drain_and_not_on_a_join)
