@@ -14,7 +14,7 @@ controllers:
     enabled: true
     for: {apiVersion: shardfleet.io/v1alpha1, resource: workspaces}
     concurrency: 0  # 0 inherits tuning.maxConcurrentReconciles
-    workspace: {binary: tofu}
+    workspace: {binary: tofu}  # with `executor: Pod` each run is a pod; see docs/workspace-pods.md
 
 # Serves the kinds of Crossplane's provider-terraform and provider-opentofu, with the settings of
 # controllers.workspace. docs/crossplane.md has the steps of a takeover.

@@ -19,6 +19,7 @@ struct sf_command {
 
 extern const struct sf_command sf_run_command;
 extern const struct sf_command sf_wrap_command;
+extern const struct sf_command sf_execute_command;
 extern const struct sf_command sf_webhook_command;
 extern const struct sf_command sf_status_command;
 extern const struct sf_command sf_explain_command;

@@ -41,6 +41,7 @@ const struct sf_command *const sf_commands[] = {
     &chart_group,
     &sf_chart_keep_command,
     &sf_chart_stop_command,
+    &sf_execute_command,
     &sf_version_command,
     &sf_completion_command,
     NULL,

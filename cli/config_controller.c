@@ -239,7 +239,7 @@ static void read_workspace_controller(struct sf_field entry)
                                            .api = read_workspace_api(sf_field_at(entry, "for"))};
     struct sf_field settings = sf_field_at(entry, "workspace");
     SF_FIELD_KEYS(settings, "binary", "passEnv", "memoryLimit", "stateNamespace",
-                  "providerNamespace", "trustProviderConfigs");
+                  "providerNamespace", "trustProviderConfigs", "executor", "runner");
     options.state_namespace = read_namespace(sf_field_at(settings, "stateNamespace"));
     options.provider_namespace = read_namespace(sf_field_at(settings, "providerNamespace"));
     options.trusts_configs = sf_field_bool(sf_field_at(settings, "trustProviderConfigs"));
@@ -247,6 +247,7 @@ static void read_workspace_controller(struct sf_field entry)
     options.binary = sf_is_set(binary.value) ? read_program(binary) : NULL;
     read_pass_env(sf_field_at(settings, "passEnv"), &options);
     options.memory_limit_bytes = read_memory_size(sf_field_at(settings, "memoryLimit"));
+    options.runner = sf_config_read_runner(settings);
     sf_config_add_workspaces(sf_field_at(entry, "name"), &options);
 }
 

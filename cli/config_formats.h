@@ -34,4 +34,7 @@ void sf_config_check_endpoints(struct sf_field list);
 void sf_config_add_hook(struct sf_field name, const struct sf_hook_spec *spec);
 void sf_config_add_workspaces(struct sf_field name, const struct sf_workspace_options *options);
 
+/* `settings` is a controller's `workspace`. Missing unless its executor is Pod. */
+sf_value sf_config_read_runner(struct sf_field settings);
+
 #endif

@@ -147,6 +147,10 @@ static void allow_workspaces(struct sf_roles *rbac, const struct sf_workspace_op
         sf_roles_allow(rbac,
                        (struct sf_grant){"source.toolkit.fluxcd.io", "ocirepositories", SF_READ});
     }
+    if (sf_is_set(options->runner)) {
+        sf_roles_allow(rbac, (struct sf_grant){"", "pods", SF_READ ",\"create\",\"delete\""});
+        sf_roles_allow(rbac, (struct sf_grant){"", "persistentvolumeclaims", "\"get\",\"create\""});
+    }
     sf_roles_allow(rbac, (struct sf_grant){"", "configmaps", SF_READ});
     sf_roles_allow(rbac,
                    (struct sf_grant){"", "secrets", SF_READ ",\"create\",\"patch\",\"delete\""});

@@ -212,6 +212,34 @@ spec:
                   PlanOnly reports changes and applies none. It covers the destroy at deletion too.
                 type: string
                 enum: [Automatic, ApproveDestructive, Approve, PlanOnly]
+              runner:
+                description: >-
+                  The pod of each run, where the controller's executor is Pod. Its settings bound
+                  each of these.
+                type: object
+                properties:
+                  serviceAccountName:
+                    description: The identity of the module and of its providers.
+                    type: string
+                    maxLength: 253
+                  image:
+                    description: One that is built on the shard's, with more tools or providers.
+                    type: string
+                    maxLength: 1024
+                  resources:
+                    description: As in a container. What is left out keeps its default.
+                    type: object
+                    properties:
+                      requests:
+                        description: What the scheduler sets aside, such as cpu and memory.
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                      limits:
+                        description: The most that the run may use.
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
               retryLimit:
                 description: >-
                   Stop after this many failed runs in a row, until something changes. 0 and 1 both
@@ -254,9 +282,35 @@ spec:
                 format: int64
               phase:
                 description: >-
-                  What the run under way is doing: WaitingForMemory, Initializing, Planning, Applying
-                  or Destroying. It is missing between runs, and in a drift check that finds nothing.
+                  What the run under way is doing: WaitingForMemory, WaitingForPod, Initializing,
+                  Planning, Applying or Destroying. It is missing between runs, and in a drift check
+                  that finds nothing.
                 type: string
+              pod:
+                description: The pod of the run under way, where the controller's executor is Pod.
+                type: object
+                properties:
+                  name:
+                    description: It is in the namespace of the Workspace's state.
+                    type: string
+                  run:
+                    description: The id of its run.
+                    type: string
+                  tenant:
+                    description: Whose limit on runs it counts against.
+                    type: string
+                  deadline:
+                    description: If the pod is lost, when its run can no longer be going on.
+                    type: string
+                    format: date-time
+                  report:
+                    description: Which of the pod's reports the status shows.
+                    type: integer
+                    format: int64
+                  events:
+                    description: How many of its Events have been recorded.
+                    type: integer
+                    format: int64
               plan:
                 description: The plan that waits for approval or, under PlanOnly, the drift.
                 type: object

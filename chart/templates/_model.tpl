@@ -8,7 +8,11 @@
     {{- $controllers = append $controllers (set (omit $controller "enabled") "name" $name) -}}
   {{- end -}}
 {{- end -}}
-{{- toJson (concat $controllers (include "shardfleet.crossplaneControllers" . | fromJsonArray)) -}}
+{{- $all := list -}}
+{{- range concat $controllers (include "shardfleet.crossplaneControllers" . | fromJsonArray) -}}
+  {{- $all = append $all (include "shardfleet.withRunner" (list $ .) | fromJson) -}}
+{{- end -}}
+{{- toJson $all -}}
 {{- end }}
 
 {{/* The group of an {apiVersion, resource}. */}}

@@ -30,6 +30,9 @@ The kubernetes backend needs the last two rules when it uses the shard's identit
       {{- /* As the provider does, a destroy removes the tool's workspace, lock and all. */}}
       {{- $more = print $more (include "shardfleet.rule" (list "coordination.k8s.io" "leases" "delete")) }}
     {{- end }}
+    {{- if eq (dig "executor" "" (.workspace | default dict)) "Pod" }}
+      {{- $more = print $more (include "shardfleet.rule" (list "" "pods" "get" "list" "watch" "create" "delete")) (include "shardfleet.rule" (list "" "persistentvolumeclaims" "get" "create")) }}
+    {{- end }}
     {{- $secretRules = concat $secretRules (fromYamlArray $more) }}
   {{- end }}
 {{- end }}

@@ -18,7 +18,11 @@ metadata: {{- include "shardfleet.metadata" (list $ (index . 1)) | nindent 2 }}
 {{- include "shardfleet.role" (list $ $.Release.Namespace $name $rules) }}
 {{- include "shardfleet.binding" (list $ $.Release.Namespace "Role" $name $account) }}
 {{- if slice . 3 }}
-{{- include "shardfleet.role" (list $ "" $name (include "shardfleet.rule" (list "rbac.authorization.k8s.io" "rolebindings" "list" "watch" "patch"))) }}
+{{- $wide := include "shardfleet.rule" (list "rbac.authorization.k8s.io" "rolebindings" "list" "watch" "patch") }}
+{{- if include "shardfleet.podControllers" $ | fromJsonArray }}
+  {{- $wide = print $wide (include "shardfleet.rule" (list "" "pods" "list" "watch" "delete")) }}
+{{- end }}
+{{- include "shardfleet.role" (list $ "" $name $wide) }}
 {{- include "shardfleet.binding" (list $ "" "ClusterRole" $name $account) }}
 {{- end }}
 ---
@@ -85,7 +89,11 @@ spec:
 
 {{- if include "shardfleet.shards" . | fromJsonArray }}
 {{- $release := print "--release-grants-of=" (include "shardfleet.ring" .) }}
-{{- include "shardfleet.stopHook" (list $ "pre-delete" "app.kubernetes.io/component in (shard,keeper)" $release) }}
+{{- $hook := list $ "pre-delete" "app.kubernetes.io/component in (shard,keeper)" $release }}
+{{- if include "shardfleet.podControllers" . | fromJsonArray }}
+  {{- $hook = append $hook (print "--runs=shardfleet.io/runner-of=" (include "shardfleet.ring" .)) }}
+{{- end }}
+{{- include "shardfleet.stopHook" $hook }}
 {{- end }}
 {{- if .Release.IsUpgrade }}
 {{- with include "shardfleet.dispossessed" . | fromJsonArray }}

@@ -17,6 +17,7 @@ static const struct sf_resource grants = {SF_GRANT_API_VERSION, "rbac.authorizat
 
 struct settings {
     const char *ring;
+    const char *runs;
 };
 
 static const struct sf_flag flags[] = {
@@ -25,15 +26,18 @@ static const struct sf_flag flags[] = {
      .offset = offsetof(struct settings, ring),
      .placeholder = "RING",
      .help = "Afterwards, stop keeping this ring's RoleBindings."},
+    {.name = "runs",
+     .type = SF_FLAG_STRING,
+     .offset = offsetof(struct settings, runs),
+     .placeholder = "SELECTOR",
+     .help = "Then stop these pods of runs too, in any namespace. Each finishes its apply."},
     {0},
 };
 
 /* What the arguments select. */
-static sf_status list(struct sf_task *task, const struct sf_resource *resource,
-                      struct sf_arena *arena, sf_objects *found)
+static struct sf_query selected(const struct sf_task *task, const struct sf_resource *resource)
 {
-    struct sf_query query = {resource, task->arguments.items[0], task->arguments.items[1], true};
-    return sf_console_list(task->console, &query, arena, found, &task->err);
+    return (struct sf_query){resource, task->arguments.items[0], task->arguments.items[1], true};
 }
 
 static sf_status write_to(struct sf_task *task, const sf_object *object,
@@ -46,22 +50,23 @@ static sf_status write_to(struct sf_task *task, const sf_object *object,
     return status == SF_ENOTFOUND ? SF_OK : status;
 }
 
-static sf_status delete_deployments(struct sf_task *task)
+static sf_status delete_all(struct sf_task *task, struct sf_query query)
 {
     sf_objects found;
-    sf_status status = list(task, &deployments, &task->arena, &found);
+    sf_status status = sf_console_list(task->console, &query, &task->arena, &found, &task->err);
     for (size_t i = 0; status == SF_OK && i < found.count; i++)
-        status = write_to(task, found.items[i], (struct sf_kube_request){SF_DELETE, &deployments});
+        status =
+            write_to(task, found.items[i], (struct sf_kube_request){SF_DELETE, query.resource});
     return status;
 }
 
-static sf_status await_pods(struct sf_task *task)
+static sf_status await_pods(struct sf_task *task, struct sf_query query)
 {
     sf_status status = SF_OK;
     for (size_t left = SIZE_MAX; status == SF_OK && left > 0;) {
         struct sf_arena arena = {0};
         sf_objects found = {0};
-        status = list(task, &pods, &arena, &found);
+        status = sf_console_list(task->console, &query, &arena, &found, &task->err);
         if (found.count > 0 && found.count != left)
             fprintf(stderr, "waiting for %s and %zu more\n", sf_name(found.items[0]),
                     found.count - 1);
@@ -98,7 +103,10 @@ static int act(struct sf_task *task)
         sf_fail(&task->err, SF_EINVAL, "the namespace and the selector must not be empty");
         return SF_EXIT_USAGE;
     }
-    if (delete_deployments(task) != SF_OK || await_pods(task) != SF_OK ||
+    struct sf_query runs = {&pods, NULL, settings->runs, true};
+    if (delete_all(task, selected(task, &deployments)) != SF_OK ||
+        await_pods(task, selected(task, &pods)) != SF_OK ||
+        (!sf_is_empty(settings->runs) && (delete_all(task, runs) || await_pods(task, runs))) ||
         (settings->ring && release_grants(task, settings->ring) != SF_OK))
         return SF_EXIT_FAILURE;
     sf_page_line(&task->page, SF_GOOD, "Every pod has ended.");

@@ -97,6 +97,11 @@ static sf_status read_flags(struct check *check)
         config->workspaces[config->workspace_count++].api = &sf_workspace_apis[i];
     if (config->workspace_count == 0)
         return sf_fail(&task->err, SF_EINVAL, "the config has no controller of Workspaces");
+    for (size_t i = 0; getenv("KUBERNETES_SERVICE_HOST") && i < config->workspace_count; i++)
+        if (sf_is_set(config->workspaces[i].runner))
+            return sf_fail(&task->err, SF_EINVAL,
+                           "executor Pod keeps modules out of this pod, and a check would run them "
+                           "here; run it outside the cluster");
     return SF_OK;
 }
 

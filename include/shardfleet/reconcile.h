@@ -65,6 +65,11 @@ SF_API const char *sf_shard(const sf_reconcile *rc);
 SF_API const char *sf_tenant(const sf_reconcile *rc);
 /* How many workers the controller has, once the flags have had their say. */
 SF_API int sf_concurrency(const sf_reconcile *rc);
+/* How many of them one tenant may hold; 0 if there is no limit. */
+SF_API int sf_max_per_tenant(const sf_reconcile *rc);
+/* Asks for a reconcile of another of the controller's objects. One that this shard does not hold is
+ * ignored. */
+SF_API void sf_reconcile_soon(sf_reconcile *rc, const char *namespace_name, const char *name);
 /* One of the namespaces to which --namespace limits this shard, counting from 0; NULL past the
  * last. */
 SF_API const char *sf_shard_namespace(const sf_reconcile *rc, size_t index);

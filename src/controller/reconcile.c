@@ -109,6 +109,11 @@ int sf_concurrency(const sf_reconcile *rc)
     return sf_run_controller(rc)->options.concurrency;
 }
 
+int sf_max_per_tenant(const sf_reconcile *rc)
+{
+    return sf_run_controller(rc)->options.max_per_tenant;
+}
+
 const char *sf_shard_namespace(const sf_reconcile *rc, size_t index)
 {
     const struct sf_strings *namespaces = &sf_run_context(rc)->namespaces;
@@ -119,6 +124,25 @@ const char *sf_own_namespace(const sf_reconcile *rc)
 {
     const struct sf_kube *kube = sf_run_context(rc)->kube;
     return kube ? sf_kube_namespace(kube) : "default";
+}
+
+struct summons {
+    struct sf_worker_request asked;
+    char key[SF_KEY_CAPACITY];
+};
+
+static void summon(struct sf_worker_request *asked)
+{
+    const struct sf_run_options *options = sf_run_options(asked->rc);
+    options->enqueue(options->user, SF_CONTAINER_OF(asked, struct summons, asked)->key);
+    sf_worker_request_finish(asked, SF_OK, NULL);
+}
+
+void sf_reconcile_soon(sf_reconcile *rc, const char *namespace_name, const char *name)
+{
+    struct summons summons = {.asked.start = summon};
+    if (sf_run_options(rc)->enqueue && name && sf_make_key(summons.key, namespace_name, name))
+        sf_worker_request_run(rc, &summons.asked);
 }
 
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)

@@ -78,6 +78,11 @@ void sf_reconcile_free(sf_reconcile *rc)
     free(rc);
 }
 
+const struct sf_run_options *sf_run_options(const sf_reconcile *rc)
+{
+    return &rc->options;
+}
+
 const sf_controller *sf_run_controller(const sf_reconcile *rc)
 {
     return rc->options.controller;

@@ -64,6 +64,8 @@ struct sf_run_options {
     /* Optional. Tells the loop when the run stalls, which is when it has made many requests and
      * waits for one more, and when that request has ended. */
     void (*stalled)(void *user, bool stalled);
+    void (*enqueue)(void *user, const char *key);     /* optional; on the loop */
+    sf_status (*flush)(void *user, sf_reconcile *rc); /* on the worker, in place of a writer */
     void *user;
 };
 
@@ -95,6 +97,7 @@ void sf_worker_request_finish(struct sf_worker_request *request, sf_status statu
 
 /* For the worker, and for the loop while the worker waits for it. */
 sf_status sf_worker_request_run(sf_reconcile *rc, struct sf_worker_request *request);
+const struct sf_run_options *sf_run_options(const sf_reconcile *rc);
 const sf_controller *sf_run_controller(const sf_reconcile *rc);
 const struct sf_context *sf_run_context(const sf_reconcile *rc);
 struct sf_writer *sf_run_writer(const sf_reconcile *rc);

@@ -292,6 +292,11 @@ static void on_stalled(void *user, bool stalled)
         runner->wake(runner->user);
 }
 
+static void on_summoned(void *user, const char *key)
+{
+    sf_runner_enqueue(((struct task *)user)->runner, key, SF_CAUSE_REQUEUE, 0);
+}
+
 static void start(struct sf_runner *runner, struct item *item, const sf_object *object,
                   int64_t now_us)
 {
@@ -309,6 +314,7 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
         .object = sf_writer_preview(runner->writer, object),
         .tenant = item->job.tenant->name, /* held until the job finishes */
         .stalled = on_stalled,
+        .enqueue = on_summoned,
         .user = task,
     });
     sf_run_draft(task->rc)->was_futile = item->futile_applies;

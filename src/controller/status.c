@@ -143,6 +143,9 @@ static void abort_flush(struct sf_worker_request *request)
 sf_status sf_flush(sf_reconcile *rc)
 {
     const struct sf_stand_in *stand_in = sf_run_context(rc)->stand_in;
+    const struct sf_run_options *options = sf_run_options(rc);
+    if (options->flush)
+        return options->flush(options->user, rc);
     sf_run_collect_edits(rc);
     if (stand_in)
         return stand_in->flush(stand_in->user, rc);

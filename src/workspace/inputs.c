@@ -29,6 +29,7 @@ struct reader {
     const struct sf_workspace_spec *spec;
     struct sf_inputs *inputs;
     struct sf_failure *failure;
+    sf_value packed; /* if it is set, nothing else is read */
     struct fetched *fetched;
     size_t fetched_count;
 };
@@ -49,6 +50,8 @@ static sf_status read_copy(struct reader *reader)
 
 static sf_value fall_back(const struct reader *reader, const char *id)
 {
+    if (sf_is_set(reader->packed))
+        return sf_member(reader->packed, id);
     return reader->spec->deleting ? sf_member(reader->inputs->kept, id) : (sf_value){0};
 }
 
@@ -56,6 +59,9 @@ static sf_value fall_back(const struct reader *reader, const char *id)
 static sf_status get(struct reader *reader, const char *api_version, const struct sf_key_ref *ref,
                      const sf_object **object)
 {
+    *object = NULL;
+    if (sf_is_set(reader->packed))
+        return SF_OK;
     for (size_t i = 0; i < reader->fetched_count; i++) {
         const struct fetched *earlier = &reader->fetched[i];
         *object = earlier->object;
@@ -133,8 +139,10 @@ static sf_status read_address(struct reader *reader)
     inputs->address = reader->spec->module;
     if (!reader->spec->is_from_flux)
         return SF_OK;
-    if (sf_flux_address(reader->rc, &inputs->arena, reader->spec->module, &inputs->address,
-                        reader->failure) != SF_OK)
+    if (sf_is_set(reader->packed))
+        inputs->address = sf_json_string(&inputs->arena, sf_member(reader->packed, "artifact"));
+    else if (sf_flux_address(reader->rc, &inputs->arena, reader->spec->module, &inputs->address,
+                             reader->failure) != SF_OK)
         return reader->failure->err.code;
     sf_set_entry(inputs->all, "", "artifact", inputs->address);
     return SF_OK;
@@ -153,6 +161,13 @@ sf_status sf_check_reference(const struct sf_workspace_spec *spec, const struct 
                      ref->namespace_name);
 }
 
+static void lend(struct reader *reader, const char *id, const struct sf_buf *bytes)
+{
+    sf_doc *encoded = sf_json_doc(&reader->inputs->arena);
+    sf_set_base64(encoded, "", sf_buf_text(bytes), bytes->size);
+    sf_set_entry_value(reader->inputs->lent, "", id, sf_doc_value(encoded));
+}
+
 /* The copy of the inputs is in the Workspace's namespace, whose readers must not find there what is
  * kept from them elsewhere. A digest is enough to notice a change. */
 static void note_without_content(struct reader *reader, const char *id, const struct sf_buf *bytes)
@@ -161,6 +176,7 @@ static void note_without_content(struct reader *reader, const char *id, const st
     sf_doc *note = sf_json_doc(arena);
     sf_set_string(note, "/sha256", sf_sha256(arena, sf_buf_text(bytes), bytes->size));
     sf_set_entry_value(reader->inputs->all, "", id, sf_doc_value(note));
+    lend(reader, id, bytes);
 }
 
 /* As base64, or missing. */
@@ -189,12 +205,16 @@ static bool is_public_output(struct sf_arena *arena, const sf_object *secret, co
 }
 
 static void learn_secret(struct reader *reader, const struct sf_setting *setting,
-                         const sf_object *secret, const char *value)
+                         const sf_object *secret, const char *id, const char *value)
 {
     const char *name = setting->name ? setting->name : "", *key = setting->ref.key;
+    const char *mark = sf_arena_format(&reader->inputs->arena, "public/%s", id);
+    bool is_output = is_public_output(&reader->inputs->arena, secret, key, value) ||
+                     sf_is_set(sf_member(reader->packed, mark));
+    if (is_output)
+        sf_set_entry_value(reader->inputs->lent, "", mark, SF_JSON("true"));
     bool is_public = (sf_name_is_public(name) && !sf_name_tells_of_secret(key)) ||
-                     (sf_name_is_public(key) && !sf_name_tells_of_secret(name)) ||
-                     is_public_output(&reader->inputs->arena, secret, key, value);
+                     (sf_name_is_public(key) && !sf_name_tells_of_secret(name)) || is_output;
     if (is_public)
         sf_redactor_add_url(&reader->inputs->redactor, value);
     else
@@ -233,7 +253,7 @@ static sf_status read_key(struct reader *reader, const struct sf_setting *settin
     else
         sf_set_entry_value(reader->inputs->all, "", id, encoded);
     if (is_secret)
-        learn_secret(reader, setting, object, sf_buf_text(bytes));
+        learn_secret(reader, setting, object, id, sf_buf_text(bytes));
     return SF_OK;
 }
 
@@ -258,6 +278,21 @@ static sf_status read_from_shard(struct reader *reader, const struct sf_setting 
         return sf_refuse(failure, "InputMissing",
                          "the shard has no file for the credentials in %s: %s", setting->name,
                          failure->err.message);
+    return SF_OK;
+}
+
+static sf_status read_local(struct reader *reader, const struct sf_setting *setting,
+                            struct sf_buf *bytes)
+{
+    struct sf_arena *arena = &reader->inputs->arena;
+    const char *id = sf_arena_format(arena, "%s/%s", setting->path ? "file" : "variable",
+                                     setting->path ? setting->path : setting->variable);
+    const char *base64 = sf_json_string(arena, sf_member(reader->packed, id));
+    if (base64)
+        sf_buf_add_unbase64(bytes, base64, strlen(base64));
+    else if (read_from_shard(reader, setting, bytes) != SF_OK)
+        return reader->failure->err.code;
+    lend(reader, id, bytes);
     sf_redactor_add(&reader->inputs->redactor, sf_buf_text(bytes));
     return SF_OK;
 }
@@ -278,7 +313,7 @@ static sf_status read_settings(struct reader *reader, const struct sf_settings *
         if (setting->ref.resource)
             status = read_key(reader, setting, bytes);
         else if (setting->variable || setting->path)
-            status = read_from_shard(reader, setting, bytes);
+            status = read_local(reader, setting, bytes);
         else
             sf_buf_add_text(bytes, setting->value);
         if (status != SF_OK)
@@ -298,15 +333,16 @@ static void excuse_public_words(const struct sf_workspace_spec *spec, struct sf_
         sf_redactor_excuse(redactor, spec->vars.items[i].value);
 }
 
-sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
-                         struct sf_inputs *inputs, struct sf_failure *failure)
+sf_status sf_inputs_unpack(sf_reconcile *rc, const struct sf_workspace_spec *spec, sf_value packed,
+                           struct sf_inputs *inputs, struct sf_failure *failure)
 {
     *inputs = (struct sf_inputs){.all = sf_doc_new()};
+    inputs->lent = sf_json_doc(&inputs->arena);
     inputs->copy_name =
         sf_arena_format(&inputs->arena, SF_STATE_PREFIX "-inputs.%s", spec->state_name);
     if (spec->refusal)
         return sf_refuse(failure, "InvalidSpec", "%s", spec->refusal);
-    struct reader reader = {rc, spec, inputs, failure};
+    struct reader reader = {rc, spec, inputs, failure, packed};
     bool has_all =
         read_copy(&reader) == SF_OK && read_provider_config(&reader) == SF_OK &&
         read_address(&reader) == SF_OK &&
@@ -316,6 +352,22 @@ sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
     free(reader.fetched);
     excuse_public_words(spec, &inputs->redactor);
     return has_all ? SF_OK : failure->err.code;
+}
+
+sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
+                         struct sf_inputs *inputs, struct sf_failure *failure)
+{
+    return sf_inputs_unpack(rc, spec, (sf_value){0}, inputs, failure);
+}
+
+void sf_inputs_pack(const struct sf_inputs *inputs, sf_doc *doc, const char *path)
+{
+    sf_set_value(doc, path, sf_doc_value(inputs->all));
+    SF_EACH (entry, sf_doc_value(inputs->lent)) {
+        char *id = sf_to_string(entry.key, NULL);
+        sf_set_entry_value(doc, path, id, entry.value);
+        free(id);
+    }
 }
 
 void sf_inputs_free(struct sf_inputs *inputs)

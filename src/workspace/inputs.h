@@ -23,6 +23,7 @@ struct sf_inputs {
     struct sf_redactor redactor; /* knows those that are secret */
 
     sf_doc *all;           /* by "RESOURCE/NAME/KEY", and "@NAMESPACE" if that is another */
+    sf_doc *lent;          /* what a pod needs beside `all`, by the same names */
     const char *copy_name; /* of the Secret in which a run keeps them */
     const sf_object *copy; /* that Secret, or NULL */
     sf_value kept;         /* what that holds */
@@ -31,6 +32,10 @@ struct sf_inputs {
 /* Free the inputs whatever the outcome. */
 sf_status sf_inputs_read(sf_reconcile *rc, const struct sf_workspace_spec *spec,
                          struct sf_inputs *inputs, struct sf_failure *failure);
+/* A pod reads no input itself. Its shard packs them at `path`, and it unpacks them. */
+void sf_inputs_pack(const struct sf_inputs *inputs, sf_doc *doc, const char *path);
+sf_status sf_inputs_unpack(sf_reconcile *rc, const struct sf_workspace_spec *spec, sf_value packed,
+                           struct sf_inputs *inputs, struct sf_failure *failure);
 /* Accepts zeroed inputs. */
 void sf_inputs_free(struct sf_inputs *inputs);
 

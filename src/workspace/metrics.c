@@ -43,7 +43,7 @@ static const struct {
     const char *name;
     const char *reasons[4];
 } STATES[] = {
-    {"applying", {"Applying", "Destroying"}},
+    {"applying", {"Applying", "Destroying", "Running"}},
     {"synced", {"ReconcileSuccess"}},
     {"awaiting_approval", {SF_AWAITING_APPROVAL}},
     {"drifted", {SF_DRIFTED}},

@@ -24,7 +24,7 @@ sf_value sf_condition_of(const sf_object *workspace, const char *type)
     return (sf_value){0};
 }
 
-static void drop_condition(sf_reconcile *rc, const char *type)
+void sf_drop_condition(sf_reconcile *rc, const char *type)
 {
     sf_doc *status = sf_edit_status(rc);
     sf_doc *others = sf_scratch(rc);
@@ -61,7 +61,7 @@ void sf_notice_runs(sf_reconcile *rc, const struct sf_manifest *manifest)
     show_hold(rc, &manifest->run);
     const struct sf_run_record *run = manifest->run.id ? &manifest->run : &manifest->cut_off;
     if (!run->id) {
-        drop_condition(rc, "RunCutOff");
+        sf_drop_condition(rc, "RunCutOff");
         return;
     }
     struct sf_buf message = {0};
@@ -88,7 +88,7 @@ sf_status sf_notice_states_aside(const struct sf_secrets *secrets, size_t *count
     if (count)
         *count = aside.count;
     if (aside.count == 0) {
-        drop_condition(secrets->rc, "StateConflict");
+        sf_drop_condition(secrets->rc, "StateConflict");
         return SF_OK;
     }
     char *message =

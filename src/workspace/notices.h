@@ -8,6 +8,7 @@
 
 /* That entry of its status.conditions, or a missing value. */
 sf_value sf_condition_of(const sf_object *workspace, const char *type);
+void sf_drop_condition(sf_reconcile *rc, const char *type);
 
 /* Sets or drops `status.held` and the condition RunCutOff. */
 void sf_notice_runs(sf_reconcile *rc, const struct sf_manifest *manifest);

@@ -8,6 +8,9 @@
 #include "workspace/notices.h"
 #include "workspace/outputs.h"
 #include "workspace/permissions.h"
+#include "workspace/pod/courier.h"
+#include "workspace/pod/pods.h"
+#include "workspace/pod/questions.h"
 #include "workspace/run_steps.h"
 
 #include <stdio.h>
@@ -32,13 +35,17 @@ static sf_status check_pause_of(struct sf_workspace_run *run, const sf_object *l
 static sf_status check_pause(struct sf_workspace_run *run)
 {
     const struct sf_workspace_spec *spec = run->order.spec;
+    if (run->order.courier)
+        return sf_courier_steering(run->order.courier).is_paused ? sf_refuse_as_paused(run->failure)
+                                                                 : SF_OK;
     return check_pause_of(run, sf_cached(run->order.rc, spec->api_version, spec->resource,
                                          spec->namespace_name, spec->name));
 }
 
-/* Before resources change, the server itself is asked, since the cache may be behind. */
-static sf_status check_still_wanted(struct sf_workspace_run *run, const struct sf_plan *plan)
+sf_status sf_run_check_still_wanted(struct sf_workspace_run *run, const struct sf_plan *plan)
 {
+    if (run->order.courier)
+        return sf_pod_ask_to_apply(run, plan);
     const struct sf_workspace_spec *spec = run->order.spec;
     sf_request request = {.size = sizeof request,
                           .verb = SF_GET,
@@ -204,6 +211,8 @@ static sf_status conclude(struct sf_workspace_run *run)
     const struct sf_run_order *order = &run->order;
     if (run->waiting.reason && (order->spec->deleting || !run->history.binding.lineage))
         return SF_OK;
+    if (!order->spec->deleting && order->courier)
+        return sf_pod_publish(run, sf_at(run->state, "/outputs"));
     if (!order->spec->deleting)
         return sf_outputs_publish(order->rc, order->workspace, order->spec,
                                   &order->inputs->redactor, sf_at(run->state, "/outputs"),
@@ -233,7 +242,7 @@ static sf_status execute(struct sf_workspace_run *run)
     bool applies = plan.has_changes && !run->waiting.reason;
     if (status == SF_OK && (applies || sf_inputs_have_changed(run->order.inputs)))
         status = unsettle(run, applies);
-    if (status == SF_OK && applies && (status = check_still_wanted(run, &plan)) == SF_OK) {
+    if (status == SF_OK && applies && (status = sf_run_check_still_wanted(run, &plan)) == SF_OK) {
         status = sf_run_change(run, &plan);
         run->order.workdir->peak_memory_bytes = run->peak_memory_bytes;
         if (run->must_close) /* it never began, though the manifest may say so */
@@ -267,14 +276,26 @@ static sf_status admit_and_execute(struct sf_workspace_run *run)
     sf_status status = wait_for_memory(run);
     if (status == SF_OK)
         status = execute(run);
+    int64_t cpu_ms = run->executor ? sf_executor_cpu_ms(run->executor) : 0;
     if (run->executor)
-        sf_workspace_metrics_used(run->order.settings->metrics, sf_tenant(run->order.rc),
-                                  sf_executor_cpu_ms(run->executor), run->measured_bytes);
+        sf_workspace_metrics_used(run->order.settings->metrics, sf_tenant(run->order.rc), cpu_ms,
+                                  run->measured_bytes);
     sf_executor_free(run->executor);
     sf_ticket_leave(admission, &run->ticket);
     status = sf_run_end_trace(run, status);
     sf_run_log_close(run->trace.log, run->order.rc);
+    if (run->order.courier)
+        sf_pod_report_usage(run, cpu_ms);
     return status;
+}
+
+/* Inside a pod, its shard has taken these steps. */
+static sf_status clear_to_execute(struct sf_workspace_run *run)
+{
+    if (run->order.courier)
+        return SF_OK;
+    sf_status status = sf_dependencies_check(run->order.rc, run->order.spec, run->failure);
+    return status == SF_OK ? sf_pod_launch(run) : status;
 }
 
 /* One that never got as far as an apply can go, however broken its module is. */
@@ -291,7 +312,7 @@ sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *
 {
     struct sf_workspace_run run = {*order, failure, .shown_its_size_ms = SF_NEVER};
     run.record = (struct sf_run_record){
-        .id = sf_unique_id(&run.arena),
+        .id = order->run_id ? order->run_id : sf_unique_id(&run.arena),
         .operation = order->spec->deleting ? "destroy" : "apply",
         .started_at = sf_arena_strdup(&run.arena, sf_timestamp(sf_wall_us()).text),
         .host = order->settings->host,
@@ -305,7 +326,7 @@ sf_status sf_run_workspace(const struct sf_run_order *order, struct sf_failure *
         if (!order->inputs)
             status = sf_inputs_read(order->rc, order->spec, run.order.inputs = &inputs, failure);
         if (status == SF_OK && (status = sf_run_check_stopped(&run)) == SF_OK &&
-            (status = sf_dependencies_check(order->rc, order->spec, failure)) == SF_OK)
+            (status = clear_to_execute(&run)) == SF_OK)
             status = admit_and_execute(&run);
     }
     if (status == SF_OK)

@@ -23,7 +23,8 @@ struct sf_run_settings {
     struct sf_savers *savers;
     struct sf_workspace_metrics *metrics;
     struct sf_provider_lookout *provider;
-    bool is_borrowed; /* `admission` and the executor's directories are another controller's */
+    struct sf_pods *pods; /* NULL inside a pod */
+    bool is_borrowed;     /* `admission` and the executor's directories are another controller's */
     const char *state_namespace; /* for cluster-scoped Workspaces; NULL: the process's own */
     bool trusts_configs;
     const char *temp_directory;
@@ -42,6 +43,10 @@ struct sf_run_order {
     int64_t timeout_ms;
     bool is_check;   /* nothing but the time asks for it */
     bool has_rested; /* Synced says that it waits or is stopped, which an apply makes untrue */
+
+    /* Only inside a pod; see pod/pods.h. */
+    struct sf_courier *courier;
+    const char *run_id;
 };
 
 /* Applies the spec or, if the Workspace is being deleted, destroys its resources. A plan that may

@@ -6,6 +6,7 @@
 #include "workspace/digest.h"
 #include "workspace/executor/lock_file.h"
 #include "workspace/notices.h"
+#include "workspace/pod/questions.h"
 #include "workspace/run_steps.h"
 
 #include <string.h>
@@ -210,8 +211,9 @@ static sf_status claim(struct sf_workspace_run *run, const struct sf_binding *fo
 {
     const struct sf_run_order *order = &run->order;
     bool has_neighbours = false;
-    if (sf_claim_state(order->rc, order->workspace, order->spec, &run->history, found,
-                       &has_neighbours, run->failure) != SF_OK)
+    if (order->courier ? sf_pod_ask_to_claim(run, found, &has_neighbours)
+                       : sf_claim_state(order->rc, order->workspace, order->spec, &run->history,
+                                        found, &has_neighbours, run->failure))
         return run->failure->err.code;
     if (!has_neighbours || found->lineage)
         return SF_OK;

@@ -43,6 +43,11 @@ struct sf_workspace_run {
     sf_value waiting_plan;     /* then, status.plan */
 };
 
+/* ---- run.c ---- */
+
+/* Before resources change, the server itself is asked, since the cache may be behind. */
+sf_status sf_run_check_still_wanted(struct sf_workspace_run *run, const struct sf_plan *plan);
+
 /* ---- run_state.c ---- */
 
 /* Opens the store, and fails unless its manifest lets a run begin. */

@@ -8,6 +8,7 @@
 #include "workspace/dependencies.h"
 #include "workspace/digest.h"
 #include "workspace/notices.h"
+#include "workspace/pod/courier.h"
 #include "workspace/run_steps.h"
 
 #include <inttypes.h>
@@ -112,8 +113,11 @@ void sf_run_say(const char *line, void *user)
 
 void sf_run_notice_cancel(struct sf_workspace_run *run, const sf_object *latest)
 {
-    if (run->trace.is_cancelled || !latest ||
-        !sf_string_is(sf_annotation(latest, SF_CANCEL_ANNOTATION), run->record.id))
+    bool is_asked =
+        run->order.courier
+            ? sf_courier_steering(run->order.courier).is_cancelled
+            : latest && sf_string_is(sf_annotation(latest, SF_CANCEL_ANNOTATION), run->record.id);
+    if (run->trace.is_cancelled || !is_asked)
         return;
     run->trace.is_cancelled = true;
     sf_run_say("Cancelled by the annotation " SF_CANCEL_ANNOTATION, run);
@@ -126,8 +130,10 @@ bool sf_run_is_cancelled(void *user)
     struct sf_run_trace *trace = &run->trace;
     if (trace->is_shown && !trace->has_applied && sf_now_ms() >= trace->next_look_ms) {
         trace->next_look_ms = sf_now_ms() + LOOK_FOR_CANCEL_MS;
-        const sf_object *latest = sf_cached(run->order.rc, spec->api_version, spec->resource,
-                                            spec->namespace_name, spec->name);
+        const sf_object *latest = run->order.courier
+                                      ? NULL
+                                      : sf_cached(run->order.rc, spec->api_version, spec->resource,
+                                                  spec->namespace_name, spec->name);
         sf_run_notice_cancel(run, latest);
         if (latest)
             sf_release(run->order.rc, latest);

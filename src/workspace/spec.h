@@ -77,6 +77,7 @@ struct sf_workspace_spec {
     enum sf_apply_policy apply_policy;
     int64_t retry_limit;          /* failed runs in a row after which it stops; 0: no limit */
     struct sf_strings depends_on; /* names of Workspaces of its own kind and namespace */
+    sf_value runner;              /* serviceAccountName, resources and image, for a pod */
 
     bool paused;
     const char *external_name, *forget_state, *resume, *split_from, *upgrade_providers;

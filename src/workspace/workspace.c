@@ -12,6 +12,7 @@
 #include "workspace/crossplane/takeover.h"
 #include "workspace/dependencies.h"
 #include "workspace/notices.h"
+#include "workspace/pod/pods.h"
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
@@ -108,6 +109,8 @@ static sf_result fail(struct visit *visit)
 {
     sf_reconcile *rc = visit->order.rc;
     struct sf_failure *failure = &visit->failure;
+    if (sf_same(failure->reason, SF_LEFT_TO_POD))
+        return sf_pod_wait(&visit->order);
     if (failure->err.code == SF_ECANCELLED)
         failure->reason = "Interrupted";
     if (sf_same(failure->reason, SF_PROVIDER_RUNNING))
@@ -200,6 +203,13 @@ static void settle(struct visit *visit)
         sf_now_ms() + sf_schedule_wait_ms(visit->spec.uid, visit->interval_ms, elapsed_ms, true);
 }
 
+static void succeed(struct visit *visit)
+{
+    sf_set_condition(visit->order.rc, "Ready", true, "Available", "");
+    sf_set_condition(visit->order.rc, "Synced", true, "ReconcileSuccess", "");
+    settle(visit);
+}
+
 static sf_result until_next_check(struct visit *visit)
 {
     sign_status(visit);
@@ -229,11 +239,8 @@ static sf_result converge(struct visit *visit)
     if (status == SF_OK && is_due(visit)) {
         sf_set_string(sf_edit_status(rc), "/shard", sf_shard(rc));
         status = sf_run_workspace(&visit->order, &visit->failure);
-        if (status == SF_OK) {
-            sf_set_condition(rc, "Ready", true, "Available", "");
-            sf_set_condition(rc, "Synced", true, "ReconcileSuccess", "");
-            settle(visit);
-        }
+        if (status == SF_OK)
+            succeed(visit);
     }
     sf_inputs_free(&inputs);
     visit->order.inputs = NULL;
@@ -285,6 +292,45 @@ static sf_result destroy(struct visit *visit)
     return sf_done();
 }
 
+/* ---- Runs in pods ---- */
+
+/* The run was for the Workspace as it was then, so any change since needs another look. */
+static sf_result end_pod(struct visit *visit, const struct sf_followed_pod *followed)
+{
+    const struct sf_pod_ticket *ticket = &followed->mailbox.ticket;
+    sf_reconcile *rc = visit->order.rc;
+    bool has_failed = visit->failure.err.code != SF_OK;
+    visit->order.digest = ticket->digest;
+    visit->spec.generation = sf_min(ticket->generation, visit->spec.generation);
+    sf_result verdict = has_failed ? wait_or_fail(visit) : sf_requeue_after_ms(0);
+    if (!has_failed && ticket->deleting && visit->spec.deleting)
+        sf_set_bool(sf_edit_status(rc), "/atProvider/destroyed", true);
+    else if (!has_failed)
+        succeed(visit);
+    sign_status(visit);
+    struct sf_error err;
+    if (sf_pod_let_go(&visit->order, followed, &err) != SF_OK)
+        return sf_retry_because(rc, "%s", err.message);
+    sf_reconcile_soon(rc, visit->spec.namespace_name, visit->spec.name);
+    return verdict;
+}
+
+static sf_result attend(struct visit *visit)
+{
+    struct sf_followed_pod followed;
+    switch (sf_pod_follow(&visit->order, &visit->arena, &followed, &visit->failure)) {
+    case SF_POD_OUTCOME:
+        return end_pod(visit, &followed);
+    case SF_POD_UNDER_WAY:
+        sf_set_string(sf_edit_status(visit->order.rc), "/shard", sf_shard(visit->order.rc));
+        return visit->failure.err.code == SF_OK
+                   ? sf_pod_wait(&visit->order)
+                   : sf_retry_because(visit->order.rc, "%s", visit->failure.err.message);
+    default:
+        return visit->spec.deleting ? destroy(visit) : converge(visit);
+    }
+}
+
 /* ---- The controller ---- */
 
 static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *user)
@@ -310,7 +356,8 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
         .timeout_ms = spec->timeout_ms ? spec->timeout_ms : workspaces->timeout_ms,
         .has_rested = is_rest(visit.last_reason) || sf_same(visit.last_reason, "Held"),
     };
-    sf_result verdict = spec->deleting ? destroy(&visit) : converge(&visit);
+    sf_result verdict = attend(&visit);
+    sf_pods_pass_turn(&visit.order);
     int64_t now_ms = sf_now_ms();
     int64_t keep_until_ms = sf_max(now_ms, visit.order.workdir->due_ms) + WORKDIR_PATIENCE_MS;
     sf_workdir_release(workdirs, visit.order.workdir, visit.is_gone ? now_ms : keep_until_ms,
@@ -368,6 +415,7 @@ struct sf_workspaces *sf_workspaces_add(sf_manager *manager,
         sf_in_use_controllers_add(manager, controller.name, api, workspaces->settings.provider);
     sf_run_settings_start_saving(&workspaces->settings, sf_controller_add(manager, &controller));
     workspaces->settings.metrics = sf_workspace_metrics_new(controller.name);
+    workspaces->settings.pods = sf_pods_new(options->runner);
     sf_controller_census(workspaces->settings.controller, count);
     return workspaces;
 }
@@ -377,6 +425,7 @@ void sf_workspaces_free(struct sf_workspaces *workspaces)
     if (!workspaces)
         return;
     sf_workspace_metrics_free(workspaces->settings.metrics);
+    sf_pods_free(workspaces->settings.pods);
     sf_run_settings_close(&workspaces->settings);
     sf_workspaces_free(workspaces->earlier);
     sf_arena_clear(&workspaces->arena);

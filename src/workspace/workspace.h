@@ -16,6 +16,7 @@ struct sf_workspace_options {
     const char *const *pass_env; /* names of our own variables that runs get too */
     size_t pass_env_count;
     int64_t memory_limit_bytes; /* for the process and its runs; default: its cgroup's */
+    sf_value runner; /* that section of the config file, with `binary`; set, each run is a pod */
 
     const struct sf_workspace_api *api; /* default: ours */
     const char *state_namespace;        /* of cluster-scoped Workspaces; default: the process's */

@@ -291,6 +291,22 @@ static struct sf_strings annotated_dependencies(const struct reader *reader)
     return names;
 }
 
+static sf_value annotated_runner(const struct reader *reader)
+{
+    const char *key = "shardfleet.io/runner";
+    const char *text = sf_json_string(reader->arena, sf_annotation(reader->workspace, key));
+    sf_value runner = text ? sf_parse(text, strlen(text)) : (sf_value){0};
+    size_t known = sf_is_string(sf_at(runner, "/serviceAccountName")) +
+                   sf_is_string(sf_at(runner, "/image")) +
+                   sf_is_object(sf_at(runner, "/resources"));
+    if (text && (!sf_is_object(runner) || sf_count(runner) != known))
+        refuse(reader, sf_arena_format(reader->arena,
+                                       "the annotation %s must be a JSON object with any of "
+                                       "serviceAccountName, image and resources",
+                                       key));
+    return runner;
+}
+
 static void read_annotations(const struct reader *reader, struct sf_workspace_spec *spec)
 {
     read_state_requirement(reader, spec);
@@ -301,6 +317,7 @@ static void read_annotations(const struct reader *reader, struct sf_workspace_sp
         policies[annotated_choice(reader, "shardfleet.io/apply-policy", policies)],
         &spec->apply_policy);
     spec->retry_limit = annotated_retry_limit(reader);
+    spec->runner = annotated_runner(reader);
     spec->depends_on = annotated_dependencies(reader);
     spec->timeout_ms = annotated_duration_ms(reader, "shardfleet.io/timeout");
     spec->drift_check_ms = annotated_duration_ms(reader, "shardfleet.io/drift-check-interval");

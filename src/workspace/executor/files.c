@@ -6,7 +6,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,4 +43,48 @@ void sf_make_parents(const char *path)
         *slash = '/';
     }
     free(copy);
+}
+
+static bool copy_file(const FTSENT *from, const char *to)
+{
+    int in = open(from->fts_path, O_RDONLY | O_CLOEXEC);
+    int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, from->fts_statp->st_mode & 0777);
+    ssize_t sent = in >= 0 && out >= 0 ? 1 : -1;
+    while (sent > 0)
+        sent = sendfile(out, in, NULL, INT_MAX);
+    bool is_whole = sent == 0 && fsync(out) == 0;
+    if (in >= 0)
+        close(in);
+    if (out >= 0)
+        close(out);
+    return is_whole;
+}
+
+static bool copy_entry(const FTSENT *from, const char *to)
+{
+    char target[PATH_MAX] = "";
+    switch (from->fts_info) {
+    case FTS_D:
+        return mkdir(to, 0700) == 0;
+    case FTS_F:
+        return copy_file(from, to);
+    case FTS_SL:
+        return readlink(from->fts_path, target, sizeof target - 1) > 0 && symlink(target, to) == 0;
+    default:
+        return from->fts_info == FTS_DP;
+    }
+}
+
+bool sf_copy_tree(const char *from, const char *to)
+{
+    FTS *walk = fts_open((char *[]){(char *)from, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool is_whole = walk != NULL;
+    for (const FTSENT *entry; is_whole && (entry = fts_read(walk));) {
+        char *path = sf_format("%s%s", to, entry->fts_path + strlen(from));
+        is_whole = copy_entry(entry, path);
+        free(path);
+    }
+    if (walk)
+        fts_close(walk);
+    return is_whole;
 }

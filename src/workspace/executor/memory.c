@@ -52,6 +52,21 @@ int64_t sf_memory_limit(const char *root)
     return limit;
 }
 
+int64_t sf_memory_kills(const char *root)
+{
+    struct sf_arena arena = {0};
+    int64_t kills = 0;
+    for (int version = 1; version <= 2; version++) {
+        const char *path =
+            sf_arena_format(&arena, "%s/sys/fs/cgroup/%s", root,
+                            version == 1 ? "memory/memory.oom_control" : "memory.events");
+        const char *line = strstr(read_text(&arena, path), "\noom_kill ");
+        kills += line ? strtoll(strchr(line, ' '), NULL, 10) : 0;
+    }
+    sf_arena_clear(&arena);
+    return kills;
+}
+
 static int64_t resident(struct sf_arena *arena, pid_t pid)
 {
     const char *second =

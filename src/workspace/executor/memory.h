@@ -8,6 +8,8 @@
 /* The lowest limit of this process's cgroups, of either version, and of the machine. `root` goes
  * before /proc and /sys, and is "" outside tests. */
 int64_t sf_memory_limit(const char *root);
+/* How many processes of this container the kernel has killed for want of memory. */
+int64_t sf_memory_kills(const char *root);
 /* The resident memory of a process and of all its descendants. */
 int64_t sf_memory_of_tree(pid_t pid);
 /* That of this process alone. */

@@ -1,9 +1,12 @@
 #include "workspace/executor/providers.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "workspace/executor/files.h"
 
+#include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -61,9 +64,21 @@ static void link_package(const char *stored, const char *cached)
     (void)!symlink(stored, cached);
 }
 
+/* A pod's store is another volume. The draft's name hides it from each_package(). */
+static void copy_package(const char *cached, const char *stored)
+{
+    char *draft =
+        sf_format("%.*s/.%" PRIx64, (int)(strrchr(stored, '/') - stored), stored, sf_random());
+    if (!sf_copy_tree(cached, draft) || rename(draft, stored) != 0)
+        sf_remove_tree(draft);
+    free(draft);
+}
+
 static void publish_package(const char *cached, const char *stored)
 {
-    if (rename(cached, stored) != 0 && access(stored, F_OK) != 0)
+    if (rename(cached, stored) != 0 && errno == EXDEV && access(stored, F_OK) != 0)
+        copy_package(cached, stored);
+    if (access(stored, F_OK) != 0)
         return;
     sf_remove_tree(cached); /* if another init came first */
     link_package(stored, cached);

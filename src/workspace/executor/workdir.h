@@ -7,6 +7,14 @@
 
 struct sf_workdirs;
 
+/* For pod/pods.h. */
+struct sf_pod_memory {
+    char waits_as[24];  /* the Workspace's digest, while it is in line */
+    char failed_in[24]; /* a digest of what its last run failed with */
+    unsigned failures;
+    int64_t retry_ms;
+};
+
 struct sf_workdir {
     /* These two are NULL until sf_workdir_create(). Only the owner can see inside. */
     char *path; /* as the Workspace's last run left it */
@@ -15,6 +23,7 @@ struct sf_workdir {
     int64_t due_ms;            /* when its next drift check is; 0 if that is not known */
     int64_t peak_memory_bytes; /* of the last run that got as far as an apply */
     char survived[24]; /* a digest of what the last run that this process outlived was given */
+    struct sf_pod_memory pod;
 };
 
 /* Works below `parent`, and removes what processes that were killed left there. */

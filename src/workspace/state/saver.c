@@ -264,8 +264,9 @@ static const struct saver *find(const struct sf_savers *savers,
 {
     const struct saver *found = NULL;
     for (const struct saver *saver = savers->all; saver; saver = saver->next)
-        if (sf_same(saver->name, spec->name) &&
-            sf_same(saver->namespace_name, spec->namespace_name) && (!found || saver->journal))
+        if ((!spec || (sf_same(saver->name, spec->name) &&
+                       sf_same(saver->namespace_name, spec->namespace_name))) &&
+            (!found || saver->journal))
             found = saver;
     return found;
 }

@@ -26,8 +26,8 @@ void sf_savers_start(struct sf_savers *savers, struct sf_journal *journal);
 void sf_savers_end_run(struct sf_savers *savers, const struct sf_workspace_spec *spec,
                        const struct sf_run_report *report);
 
-/* Waits for the Workspace's savers, for a short while. If a state is still not saved, fails with
- * the cause and where the state is. */
+/* Waits for the Workspace's savers, or with NULL for all, for a short while. If a state is still
+ * not saved, fails with the cause and where the state is. */
 sf_status sf_savers_await(struct sf_savers *savers, sf_reconcile *rc,
                           const struct sf_workspace_spec *spec, struct sf_error *err);
 

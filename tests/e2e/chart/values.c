@@ -230,3 +230,21 @@ Test(values, network_policies_come_only_when_asked_for)
     cr_assert(text_contains(json_text(policy, "/spec/egress/2/to/0/ipBlock/except"), "169.254."));
     cr_assert(json_is(policy, "/spec/egress/3/ports/0/port", "6379"));
 }
+
+Test(values, the_pods_of_runs_get_rights_and_a_policy_in_the_tenants_namespaces_alone)
+{
+    const char *pods = "controllers: {workspace: {workspace: {executor: Pod}}}\n";
+    sf_value objects =
+        render(textf("%ssecrets: {namespaces: [team]}\nnetworkPolicy: {enabled: true}", pods));
+    cr_assert_str_eq(
+        json_text(find_object(objects, "RoleBinding", "-runner"), "/metadata/namespace"), "team");
+    cr_assert_str_eq(json_text(find_object(objects, "NetworkPolicy", "-runner"),
+                               "/spec/podSelector/matchLabels"),
+                     jsonf("{'shardfleet.io/runner-of':'fleet'}"));
+    cr_assert(
+        text_contains(json_text(find_object(objects, "ClusterRole", ":secrets"), ""), "pods"));
+    cr_assert_not(
+        text_contains(json_text(find_object(render(""), "ClusterRole", ":secrets"), ""), "pods"));
+    assert_refused(textf("%ssecrets: {namespaces: [system]}", pods), "the shards' own Secrets");
+    assert_refused(textf("%scrossplane: {enabled: true}", pods), "the shards' own Secrets");
+}

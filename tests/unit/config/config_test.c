@@ -227,3 +227,24 @@ Test(config, more_unsupported_keys_than_fit_in_a_line_are_counted)
     cr_expect(strstr(err.message, "controllers[0].key1 (line 3), ") && strstr(err.message, " more"),
               "%s", err.message);
 }
+
+static void refuse_executor(const char *settings, const char *message)
+{
+    refuse(controller(textf("workspace: {%s}", settings)),
+           textf("f:3: controllers[0].workspace.%s", message));
+}
+
+Test(config, a_runner_goes_with_the_pod_executor)
+{
+    accept(controller("workspace: {executor: Pod, runner: {image: a, destroyInShard: 'true'}}"));
+    cr_expect(sf_to_bool(sf_at(config.workspaces->runner, "/destroyInShard"), false));
+    refuse_executor("executor: pod", "executor: must be Process or Pod");
+    refuse_executor("runner: {image: a}", "runner: needs executor: Pod");
+    refuse_executor("executor: Pod, runner: {}", "runner.image: ");
+    refuse_executor("executor: Pod, passEnv: [A], runner: {image: a}", "passEnv: does not reach");
+    refuse_executor("executor: Pod, runner: {image: a, maxResources: {memory: 2GB}}",
+                    "runner.maxResources.memory: must be a quantity");
+    refuse_executor(
+        "executor: Pod, runner: {image: a, podTemplate: {spec: {containers: [{}, {}]}}}",
+        "runner.podTemplate.spec.containers: has only the runner");
+}

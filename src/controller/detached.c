@@ -1,0 +1,137 @@
+#include "controller/detached.h"
+
+#include "controller/background.h"
+#include "controller/run.h"
+#include "kube/object.h"
+
+#include <stdlib.h>
+
+struct detached {
+    const struct sf_detached_options *options;
+    struct sf_context context;
+    struct sf_background *background;
+    sf_reconcile *rc;
+    sf_result result;
+    bool has_returned;
+};
+
+static bool always(void *user)
+{
+    (void)user;
+    return true;
+}
+
+static int64_t for_ever(void *user)
+{
+    (void)user;
+    return SF_NEVER;
+}
+
+static void ignore_doubt(void *user, const struct sf_resource *main, const char *key)
+{
+    (void)user, (void)main, (void)key;
+}
+
+static sf_status hand_over(void *user, sf_reconcile *rc)
+{
+    const struct sf_detached_options *options = ((struct detached *)user)->options;
+    struct sf_draft *draft = sf_run_draft(rc);
+    sf_doc *events = sf_doc_new();
+    for (size_t i = 0; i < draft->note_count; i++) {
+        const struct sf_note *note = &draft->notes[i];
+        sf_doc *event = sf_scratch(rc);
+        sf_set_string(event, "/type", note->type == SF_EVENT_WARNING ? "Warning" : "Normal");
+        sf_set_string(event, "/reason", note->reason);
+        sf_set_string(event, "/message", note->message);
+        sf_set_value(events, "/new/-", sf_doc_value(event));
+    }
+    free(draft->notes);
+    draft->notes = NULL;
+    draft->note_count = 0;
+    options->flushed(options->user, sf_doc_value(sf_edit_status(rc)),
+                     draft->annotations ? sf_doc_value(draft->annotations) : (sf_value){0},
+                     sf_at(sf_doc_value(events), "/new"));
+    sf_doc_free(events);
+    return SF_OK;
+}
+
+static void stop_if_idle(void *user)
+{
+    const struct detached *detached = user;
+    if (detached->has_returned && !sf_background_is_busy(detached->background, NULL, NULL))
+        sf_loop_stop(detached->context.loop);
+}
+
+static void on_returned(void *user)
+{
+    struct detached *detached = user;
+    detached->has_returned = true;
+    stop_if_idle(detached);
+}
+
+static void on_termination(void *user)
+{
+    const struct detached *detached = user;
+    if (detached->options->may_cancel(detached->options->user))
+        sf_run_cancel(detached->rc, SF_CANCEL_SHUTDOWN);
+}
+
+static void *work(void *user)
+{
+    struct detached *detached = user;
+    const sf_controller_options *controller = &detached->options->controller->options;
+    detached->result =
+        controller->reconcile(detached->rc, sf_run_object(detached->rc), controller->user);
+    sf_loop_post(detached->context.loop, on_returned, detached);
+    return NULL;
+}
+
+static sf_reconcile *new_reconcile(const struct detached *detached)
+{
+    const struct sf_detached_options *options = detached->options;
+    sf_doc *stub = sf_doc_new();
+    sf_set_string(stub, "/metadata/name", options->name);
+    sf_set_string(stub, "/metadata/namespace", options->namespace_name);
+    const sf_object *object = sf_object_new(sf_doc_value(stub), "", "");
+    sf_doc_free(stub);
+    return sf_reconcile_new(&(struct sf_run_options){.controller = options->controller,
+                                                     .context = &detached->context,
+                                                     .object = object,
+                                                     .tenant = options->namespace_name,
+                                                     .flush = hand_over,
+                                                     .user = (void *)detached});
+}
+
+sf_status sf_detached_run(const struct sf_detached_options *options, struct sf_error *err)
+{
+    struct sf_loop *loop = sf_kube_loop(options->kube);
+    struct sf_selector *everything;
+    sf_selector_parse("", &everything, NULL);
+    struct detached detached = {
+        options,
+        {loop, options->kube, everything,
+         .overseer = {.in_term = always, .safe_until_ms = for_ever, .in_doubt = ignore_doubt}}};
+    detached.background =
+        sf_background_new(options->controller->manager, &detached.context, stop_if_idle, &detached);
+    detached.rc = new_reconcile(&detached);
+    sf_loop_on_termination(loop, on_termination, &detached);
+    pthread_t worker = sf_thread_start("worker", work, &detached);
+    sf_loop_run(loop);
+    pthread_join(worker, NULL);
+
+    *err = detached.result.verdict >= SF_RESULT_RETRY ? *sf_run_error(detached.rc)
+                                                      : (struct sf_error){0};
+    sf_reconcile_free(detached.rc);
+    sf_background_free(detached.background);
+    options->controller->manager->background = NULL;
+    sf_selector_free(everything);
+    return err->code;
+}
+
+const sf_object *sf_detached_set_object(sf_reconcile *rc, sf_value json)
+{
+    const sf_object *object = sf_run_keep(rc, sf_object_new(json, NULL, NULL));
+    if (object)
+        sf_run_replace_object(rc, object);
+    return object;
+}
