@@ -64,8 +64,7 @@ struct sf_proxy_session {
     size_t lease_count;
     /* A ring's webhook places a new main object that has no owner, so the proxy leaves it alone. */
     bool has_ring;
-    /* The command may write to any shard's main objects as a user would, but not to their status.
-     */
+    /* The command may write to any shard's main objects, but not to their status. */
     bool allows_cross_shard_writes;
 };
 

@@ -125,12 +125,20 @@ static void stop_loop(struct running *running)
     sf_loop_stop(running->loop);
 }
 
+void proxy_stop(struct fixture *fixture)
+{
+    struct running *running = (struct running *)fixture;
+    on_loop(fixture, stop_loop);
+    pthread_join(running->thread, NULL);
+    sf_api_proxy_free(running->proxy);
+    running->proxy = NULL;
+}
+
 static void finish(void *user)
 {
     struct running *running = user;
-    on_loop(&running->fixture, stop_loop);
-    pthread_join(running->thread, NULL);
-    sf_api_proxy_free(running->proxy);
+    if (running->proxy)
+        proxy_stop(&running->fixture);
     if (running->budget)
         sf_budget_free(running->budget);
     sf_loop_free(running->loop);

@@ -36,6 +36,8 @@ struct fixture {
 struct fixture *proxy_start(struct setup setup);
 void proxy_open(struct fixture *fixture);
 void proxy_close(struct fixture *fixture);
+/* Frees the proxy before the test ends. */
+void proxy_stop(struct fixture *fixture);
 struct sf_proxy_writes proxy_writes(struct fixture *fixture);
 
 /* A request as the command would make it. `url` is the path. */
