@@ -32,6 +32,13 @@ class Programs:
         return program
 
     @cached_property
+    def plain_peer(self) -> Path:
+        """The controller of the tests that has no flag for a selector."""
+        program = self._cache / "plain-peer"
+        _build("../../peers", "go", ["go", "build", "-o", str(program), "./plain"])
+        return program
+
+    @cached_property
     def kube_rs(self) -> Path:
         target = Path(os.environ.get("CARGO_TARGET_DIR", self._cache / "cargo")).resolve()
         options = ["--release", "--locked", "--quiet", f"--target-dir={target}"]

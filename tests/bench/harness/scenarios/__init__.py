@@ -19,6 +19,7 @@ from . import (
     tenants,
     throughput,
     workspaces,
+    wrap,
 )
 
 SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
@@ -41,5 +42,7 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "hooks": hooks.hooks,
     "workspaces": workspaces.workspaces,
     "restart": workspaces.restart,
+    "wrap": wrap.wrap,
+    "proxy": wrap.proxy,
     "soak": soak.soak,
 }
