@@ -12,6 +12,7 @@ from . import (
     moves,
     peers,
     placement,
+    pods,
     queue,
     rollout,
     scale,
@@ -44,5 +45,6 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "restart": workspaces.restart,
     "wrap": wrap.wrap,
     "proxy": wrap.proxy,
+    "pods": pods.pods,
     "soak": soak.soak,
 }
