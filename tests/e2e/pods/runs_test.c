@@ -94,6 +94,33 @@ Test(pods, a_pod_saves_with_no_shard_and_the_next_one_takes_its_outcome_for_that
     cr_assert_eq(times("waiting"), 1);
 }
 
+Test(pods, a_plan_waits_for_a_shard_and_its_eviction_applies_nothing)
+{
+    struct proc *shard = START_SHARD(.settings = IN_PODS);
+    create_workspace("w", traced_resource(), NULL);
+    EVENTUALLY(has_pod("w"));
+    proc_stop(shard);
+    WITH_KUBELET(text_contains(secret_value("tfstate-pod.w", "report"), "question"));
+    cr_assert_str_eq(secret_value("tfstate-pod.w", "order"), "");
+    proc_signal(kubelet_last_container(), SIGTERM);
+    cr_assert_eq(proc_wait(kubelet_last_container()), 0);
+    START_SHARD(.settings = IN_PODS);
+    await_failure("w", "PodEvicted");
+    cr_assert_eq(times("created"), 0);
+}
+
+Test(pods, drift_checks_keep_their_interval_and_leave_no_run_in_the_status)
+{
+    START_SHARD(.settings = IN_PODS);
+    int64_t created_ms = test_now_ms();
+    create_workspace("w", traced_resource(), jsonf("{'spec': {'driftCheckInterval': '2s'}}"));
+    WITH_KUBELET(kubelet_pods_started() == 3);
+    cr_assert_geq(test_now_ms() - created_ms, 2 * 2000);
+    cr_assert(is_synced("w"));
+    cr_assert_str_eq(shown("w", "/runs/1"), "");
+    cr_assert_eq(times("created"), 1);
+}
+
 Test(pods, a_run_goes_with_its_workspace_to_another_shard_and_repeats_no_event)
 {
     START_SHARD(.settings = IN_PODS, .flags = ARGV("--shard-label-selector=shard=a"));
@@ -139,7 +166,7 @@ Test(pods, a_restarted_container_only_saves_and_the_hold_says_why)
                               "'reason': 'OOMKilled'}}}]}"));
     cr_assert(text_contains(await_failure("w", "Held"), "out of memory at 2Gi"));
     cr_assert_str_eq(shown("w", "/runs/0/result"), "CutOff");
-    cr_assert_str_neq(shown("w", "/held/resources/0/id"), "");
+    cr_assert(text_contains(shown("w", "/held/resources"), "terraform_data.gated"));
     EVENTUALLY(!has_pod("w"));
     CONSISTENTLY(500, !has_pod("w"));
     cr_assert_eq(times("created"), 1);
@@ -158,11 +185,11 @@ Test(pods, a_run_is_cancelled_in_its_pod_and_a_failing_one_backs_off)
     await_failure("w", "Cancelled");
     cr_assert(text_contains(saved_state("w"), "traced"));
 
+    int64_t broken_ms = test_now_ms();
     set_module("w", "not a module");
     WITH_KUBELET(has_reason("w", "InitFailed"));
-    int64_t failed_ms = test_now_ms();
     WITH_KUBELET(kubelet_pods_started() == 4);
-    cr_assert_geq(test_now_ms() - failed_ms, 1000);
+    cr_assert_geq(test_now_ms() - broken_ms, 1000 + 2000);
 }
 
 Test(pods, one_that_cannot_run_says_why)
