@@ -23,7 +23,7 @@ struct sf_relay {
 static struct sf_http_server *server;
 static struct sf_requests requests;
 static struct sf_proxy_session session;
-static struct sf_relay relay; /* a connection has one request at a time */
+static struct sf_relay only_relay; /* a connection has one request at a time */
 
 static void check_order(const struct sf_relay_order *order, struct sf_arena *arena)
 {
@@ -50,19 +50,19 @@ struct sf_relay *sf_relay_start(struct sf_upstream *upstream, const struct sf_re
     struct sf_arena arena = {0};
     check_order(order, &arena);
     sf_arena_clear(&arena);
-    relay.order = *order;
-    return &relay;
+    only_relay.order = *order;
+    return &only_relay;
 }
 
-void sf_relay_free(struct sf_relay *ended)
+void sf_relay_free(struct sf_relay *relay)
 {
-    *ended = (struct sf_relay){0};
+    *relay = (struct sf_relay){0};
 }
 
-void sf_relay_disconnect(struct sf_relay *answered)
+void sf_relay_disconnect(struct sf_relay *relay)
 {
-    struct sf_relay_order order = answered->order;
-    sf_relay_free(answered);
+    struct sf_relay_order order = relay->order;
+    sf_relay_free(relay);
     sf_http_respond_text(order.exchange, 200, "");
     order.ended(order.user);
 }

@@ -225,7 +225,7 @@ sf_status sf_access_new(const struct sf_cluster *cluster, int port, struct sf_ac
 
     const char *real = getenv(SF_SERVICE_ACCOUNT_VARIABLE);
     sf_status status =
-        sf_is_empty(real) ? make_own_directory(made, err) : fill_usual_directory(made, real, err);
+        real && *real ? fill_usual_directory(made, real, err) : make_own_directory(made, err);
     if (status != SF_OK) {
         sf_access_free(made);
         return status;

@@ -56,7 +56,7 @@ static const char *inject(const char *manifest, const char *const *more)
 {
     const char *const *argv =
         ARGV(binary_path("shardfleet"), "inject", "-f", "-", "-n", test_namespace(), "--shards=2",
-             "--image=" IMAGE ":dev", "--resource=widgets.test.shardfleet.io=configmaps",
+             textf("--image=%s:dev", IMAGE), "--resource=widgets.test.shardfleet.io=configmaps",
              "--controller-lease=plain-peer", "--ring", chart_release(), "--ring-spec",
              textf("namespaceSelector: {matchLabels: {fleet: %s}}", chart_release()),
              textf("--wrap-flag=--namespace=%s", test_namespace()), "--webhook-account",
