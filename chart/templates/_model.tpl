@@ -45,7 +45,7 @@
 {{- $prefix := include "shardfleet.name" . -}}
 {{- $defaults := set (omit .Values.shards "shared" "dedicated") "tuning" .Values.tuning -}}
 {{- $crossplane := .Values.crossplane | default dict -}}
-{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled (dig "secretsEverywhere" true $crossplane)) -}}
+{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled (dig "secretsEverywhere" true $crossplane)) false -}}
 {{- $shards := list -}}
 
 {{- range until (int .Values.shards.shared) -}}

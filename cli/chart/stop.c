@@ -45,8 +45,9 @@ static sf_status write_to(struct sf_task *task, const sf_object *object,
 {
     request.namespace_name = sf_namespace(object);
     request.name = sf_name(object);
-    const sf_object *reply;
-    sf_status status = sf_console_call(task->console, &request, &task->arena, &reply, &task->err);
+    sf_value reply; /* a Status, for what is gone at once */
+    sf_status status =
+        sf_console_call_verbatim(task->console, &request, &task->arena, &reply, &task->err);
     return status == SF_ENOTFOUND ? SF_OK : status;
 }
 
