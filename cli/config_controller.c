@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/config_formats.h"
+#include "workspace/sandbox/sandbox.h"
 
 #include <errno.h>
 #include <string.h>
@@ -232,6 +233,32 @@ static const struct sf_workspace_api *read_workspace_api(struct sf_field parent)
     return found ? found : sf_workspace_apis;
 }
 
+static struct sf_strings read_namespaces(struct sf_field list)
+{
+    struct sf_fields fields = sf_field_list(list);
+    const char **names = sf_arena_alloc(list.reader->arena, fields.count, sizeof *names);
+    for (size_t i = 0; i < fields.count; i++)
+        names[i] = read_namespace(fields.items[i]);
+    return (struct sf_strings){names, fields.count};
+}
+
+static enum sf_sandbox_mode read_sandbox_mode(struct sf_field field)
+{
+    const char *mode = sf_field_text(field);
+    if (sf_same(mode, "Disabled"))
+        return SF_SANDBOX_OFF;
+    if (!sf_same(mode, "Required")) {
+        if (*mode && !sf_same(mode, "Auto"))
+            sf_field_fail(field, "must be Auto, Required or Disabled");
+        return SF_SANDBOX_AUTO;
+    }
+    const char *lack = sf_sandbox_lack();
+    if (lack)
+        sf_field_fail(field, "is Required, and this kernel lacks %s; use other nodes, or set Auto",
+                      lack);
+    return SF_SANDBOX_REQUIRED;
+}
+
 static void read_workspace_controller(struct sf_field entry)
 {
     SF_FIELD_KEYS(entry, COMMON_KEYS, "workspace");
@@ -239,7 +266,8 @@ static void read_workspace_controller(struct sf_field entry)
                                            .api = read_workspace_api(sf_field_at(entry, "for"))};
     struct sf_field settings = sf_field_at(entry, "workspace");
     SF_FIELD_KEYS(settings, "binary", "passEnv", "memoryLimit", "stateNamespace",
-                  "providerNamespace", "trustProviderConfigs", "executor", "runner");
+                  "providerNamespace", "trustProviderConfigs", "executor", "runner", "sandbox",
+                  "trustedNamespaces");
     options.state_namespace = read_namespace(sf_field_at(settings, "stateNamespace"));
     options.provider_namespace = read_namespace(sf_field_at(settings, "providerNamespace"));
     options.trusts_configs = sf_field_bool(sf_field_at(settings, "trustProviderConfigs"));
@@ -248,6 +276,9 @@ static void read_workspace_controller(struct sf_field entry)
     read_pass_env(sf_field_at(settings, "passEnv"), &options);
     options.memory_limit_bytes = read_memory_size(sf_field_at(settings, "memoryLimit"));
     options.runner = sf_config_read_runner(settings);
+    options.isolation.mode = read_sandbox_mode(sf_field_at(settings, "sandbox"));
+    options.isolation.trusted_namespaces =
+        read_namespaces(sf_field_at(settings, "trustedNamespaces"));
     sf_config_add_workspaces(sf_field_at(entry, "name"), &options);
 }
 

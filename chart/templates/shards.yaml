@@ -69,6 +69,10 @@ spec:
         {{- end }}
         env:
         - {name: HOME, value: /tmp}
+        {{- if not (contains `"name":"TMPDIR"` (toJson .env)) }}
+        # Not /tmp, where the sandbox could then let no module create a file.
+        - {name: TMPDIR, value: /var/lib/shardfleet}
+        {{- end }}
         {{- if $.Values.redis.existingSecret.name }}
         - name: SHARDFLEET_REDIS_URL
           valueFrom:

@@ -75,6 +75,9 @@ SF_API void sf_reconcile_soon(sf_reconcile *rc, const char *namespace_name, cons
 SF_API const char *sf_shard_namespace(const sf_reconcile *rc, size_t index);
 /* The namespace of the process's pod, or of its kubeconfig's context. */
 SF_API const char *sf_own_namespace(const sf_reconcile *rc);
+/* The paths that may hold the process's credentials for the cluster, ending with NULL: to keep them
+ * from a program that you start. Some may not exist. */
+SF_API const char *const *sf_credential_files(const sf_reconcile *rc);
 /* Logs one line that names the controller and the object. */
 SF_API void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...) SF_PRINTF(3);
 

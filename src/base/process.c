@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -123,6 +124,55 @@ static int spawn(struct child *child, const int stdio[3])
     return cause;
 }
 
+/* What spawn() has posix_spawn() do, which has no place for a function. Returns only if it fails.
+ */
+static void become_confined(const struct child *child, const int stdio[3], int *report_fd)
+{
+    const struct sf_process *process = child->process;
+    if (setpgid(0, child->guardian.group) != 0 ||
+        (process->directory && chdir(process->directory) != 0) ||
+        !process->confine(process->confinement))
+        return;
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(stdio[fd], fd) < 0)
+            return;
+    if (*report_fd != 3 && dup3(*report_fd, 3, O_CLOEXEC) < 0)
+        return;
+    *report_fd = 3;
+    closefrom(4);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    execvpe(process->argv[0], as_mutable(process->argv),
+            process->env ? as_mutable(process->env) : environ);
+}
+
+/* Returns an errno. */
+static int spawn_confined(struct child *child, const int stdio[3])
+{
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return errno;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    child->pid = fork();
+    if (child->pid == 0) {
+        become_confined(child, stdio, &report[1]);
+        (void)!write(report[1], &errno, sizeof errno);
+        _exit(127);
+    }
+    int cause = child->pid < 0 ? errno : 0;
+    close(report[1]);
+    if (child->pid > 0 && read(report[0], &cause, sizeof cause) > 0)
+        waitpid(child->pid, NULL, 0);
+    close(report[0]);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause;
+}
+
 static sf_status explain_failed_start(const struct sf_process *process, int cause,
                                       struct sf_error *err)
 {
@@ -149,7 +199,7 @@ static sf_status start(struct child *child, struct sf_error *err)
     stdio[1] = open_pipe(&child->stdout_fd);
     stdio[2] = open_pipe(&child->stderr_fd);
     bool opened = stdio[0] >= 0 && stdio[1] >= 0 && stdio[2] >= 0;
-    int cause = opened ? spawn(child, stdio) : errno;
+    int cause = opened ? (child->process->confine ? spawn_confined : spawn)(child, stdio) : errno;
     for (int i = 0; i < 3; i++)
         close_fd(&stdio[i]);
     if (!opened || cause != 0)

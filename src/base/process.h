@@ -39,6 +39,11 @@ struct sf_process {
     int64_t (*grace_ms)(void *user);
 
     void *user;
+
+    /* Optional. Runs in the new process just before the program, so it may make async-signal-safe
+     * calls only. False, with errno set, fails the start. */
+    bool (*confine)(void *confinement);
+    void *confinement;
 };
 
 struct sf_process_result {

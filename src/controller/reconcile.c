@@ -145,6 +145,13 @@ void sf_reconcile_soon(sf_reconcile *rc, const char *namespace_name, const char 
         sf_worker_request_run(rc, &summons.asked);
 }
 
+const char *const *sf_credential_files(const sf_reconcile *rc)
+{
+    static const char *const none[] = {NULL};
+    const struct sf_kube *kube = sf_run_context(rc)->kube;
+    return kube ? sf_kube_credential_files(kube) : none;
+}
+
 void sf_log(sf_reconcile *rc, sf_log_level level, const char *format, ...)
 {
     if (!sf_log_enabled(level))

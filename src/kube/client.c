@@ -524,6 +524,11 @@ void sf_kube_free(struct sf_kube *kube)
         free(kube);
 }
 
+const char *const *sf_kube_credential_files(const struct sf_kube *kube)
+{
+    return kube->cluster->credential_files;
+}
+
 const char *sf_kube_namespace(const struct sf_kube *kube)
 {
     return sf_cluster_namespace(kube->cluster);

@@ -24,6 +24,8 @@ struct sf_kube *sf_kube_new(struct sf_loop *loop, const struct sf_cluster *clust
 /* Calls still under way are dropped with no callback. Safe from a callback, and accepts NULL. */
 void sf_kube_free(struct sf_kube *kube);
 struct sf_loop *sf_kube_loop(const struct sf_kube *kube);
+/* As sf_credential_files(). Safe on any thread. */
+const char *const *sf_kube_credential_files(const struct sf_kube *kube);
 /* As sf_cluster_namespace(). Safe on any thread. */
 const char *sf_kube_namespace(const struct sf_kube *kube);
 /* When any client of this cluster last had a reply, or a silence, that may mean that the server

@@ -42,6 +42,8 @@ struct sf_cluster {
     struct sf_pem_source client_cert, client_key;
     struct sf_exec_plugin exec;
 
+    const char *const *credential_files; /* ends with NULL */
+
     /* How to load it again. The context is NULL unless it came from files. */
     const char *kubeconfig_path;
     const char *context_name;

@@ -15,6 +15,8 @@ struct loader {
     struct sf_kubeconfig config;
     struct sf_arena scratch;
     struct sf_error err;
+    const char **files; /* those that were read */
+    size_t file_count;
 };
 
 static void release_yaml(void *yaml)
@@ -51,6 +53,7 @@ static void add_file(struct loader *loader, const char *path)
     struct stat file;
     if (loader->config.is_reread && (stat(path, &file) != 0 || !S_ISREG(file.st_mode)))
         sf_fail(&loader->err, SF_EINVAL, "%s cannot be read again", path);
+    SF_PUSH(loader->files, loader->file_count, path);
     struct sf_yaml *yaml = NULL;
     if (!loader->err.code && sf_yaml_load(path, &yaml, &loader->err) == SF_OK)
         add_documents(loader, yaml, path);
@@ -92,10 +95,24 @@ static void add_files(struct loader *loader, const char *path)
     }
 }
 
+static void list_credential_files(struct loader *loader, struct sf_cluster *cluster)
+{
+    SF_PUSH(loader->files, loader->file_count, SF_SERVICE_ACCOUNT_DIRECTORY);
+    SF_PUSH(loader->files, loader->file_count, cluster->token_path);
+    SF_PUSH(loader->files, loader->file_count, cluster->client_key.path);
+    const char **files = sf_arena_alloc(&cluster->arena, loader->file_count + 1, sizeof *files);
+    cluster->credential_files = files;
+    for (size_t i = 0; i < loader->file_count; i++)
+        if (loader->files[i])
+            *files++ = sf_arena_strdup(&cluster->arena, loader->files[i]);
+}
+
 /* Takes over `made`, and hands it on unless there was a mistake. */
 static sf_status finish(struct loader *loader, struct sf_cluster *made, struct sf_cluster **cluster,
                         struct sf_error *err)
 {
+    list_credential_files(loader, made);
+    free((void *)loader->files);
     free(loader->config.documents);
     sf_arena_clear(&loader->scratch);
     *cluster = loader->err.code ? NULL : made;

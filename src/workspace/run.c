@@ -147,7 +147,8 @@ static sf_status lay_out(struct sf_workspace_run *run)
     const struct sf_run_order *order = &run->order;
     run->executor = sf_executor_new(&(struct sf_executor_setup){
         &order->settings->executor, order->spec, order->inputs, order->workdir, order->rc,
-        order->timeout_ms, run->failure, on_measured, run, sf_run_say, sf_run_is_cancelled});
+        order->timeout_ms, run->failure, on_measured, run, sf_run_say, sf_run_is_cancelled,
+        .is_sandboxed = order->is_sandboxed});
     if (sf_run_enter(run, "Initializing") != SF_OK ||
         sf_executor_lay_out(run->executor, &run->layout) != SF_OK)
         return run->failure->err.code;

@@ -12,12 +12,14 @@
 #include "workspace/admission.h"
 #include "workspace/crossplane/provider.h"
 #include "workspace/executor/executor.h"
+#include "workspace/isolation.h"
 #include "workspace/metrics.h"
 #include "workspace/state/saver.h"
 
 /* What the runs of one controller share. */
 struct sf_run_settings {
     struct sf_executor_settings executor;
+    struct sf_isolation isolation;
     struct sf_run_admission *admission;
     sf_controller *controller;
     struct sf_savers *savers;
@@ -41,6 +43,7 @@ struct sf_run_order {
     struct sf_inputs *inputs; /* NULL has the run read them, if it turns out to need them */
     struct sf_workdir *workdir;
     int64_t timeout_ms;
+    bool is_sandboxed;
     bool is_check;   /* nothing but the time asks for it */
     bool has_rested; /* Synced says that it waits or is stopped, which an apply makes untrue */
 

@@ -68,8 +68,11 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         options->memory_limit_bytes ? options->memory_limit_bytes : sf_memory_limit("");
     *settings = (struct sf_run_settings){
         .executor = {.binary = choose_binary(arena, options->binary),
+                     .temp_directory = temp,
+                     .memory_limit_bytes = sf_memory_limit(""),
                      .workdirs = first ? first->executor.workdirs : sf_workdirs_new(temp),
                      .providers = first ? first->executor.providers : sf_providers_new()},
+        .isolation = sf_isolation_settle(arena, &options->isolation),
         .admission = first ? first->admission : sf_run_admission_new(memory_bytes),
         .is_borrowed = first != NULL,
         .provider = sf_provider_lookout_new(api, options->provider_namespace),
@@ -79,6 +82,7 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         .host = sf_arena_strdup(arena, host),
         .process = sf_unique_id(arena),
     };
+    settings->isolation.has_pods = sf_is_set(options->runner);
     /* The last two only say where the API server is, as they do in any pod. */
     static const char *const always[] = {"PATH", "KUBERNETES_SERVICE_HOST",
                                          "KUBERNETES_SERVICE_PORT"};

@@ -354,6 +354,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
         .digest = sf_schedule_digest(&visit.arena, workspace, sf_shard(rc)),
         .workdir = sf_workdir_acquire(workdirs, spec->uid),
         .timeout_ms = spec->timeout_ms ? spec->timeout_ms : workspaces->timeout_ms,
+        .is_sandboxed = sf_isolation_decide(&workspaces->settings.isolation, rc, workspace, spec),
         .has_rested = is_rest(visit.last_reason) || sf_same(visit.last_reason, "Held"),
     };
     sf_result verdict = attend(&visit);

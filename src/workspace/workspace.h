@@ -3,6 +3,7 @@
 #define SF_WORKSPACE_WORKSPACE_H
 
 #include "workspace/api.h"
+#include "workspace/isolation.h"
 
 #include <shardfleet/controller.h>
 
@@ -17,6 +18,7 @@ struct sf_workspace_options {
     size_t pass_env_count;
     int64_t memory_limit_bytes; /* for the process and its runs; default: its cgroup's */
     sf_value runner; /* that section of the config file, with `binary`; set, each run is a pod */
+    struct sf_isolation isolation;
 
     const struct sf_workspace_api *api; /* default: ours */
     const char *state_namespace;        /* of cluster-scoped Workspaces; default: the process's */

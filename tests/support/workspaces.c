@@ -21,6 +21,14 @@ static const char *const *config_flags(const struct shard_options *options)
     return argv_join(ARGV("--config", config), NULL);
 }
 
+const char *shared_temp(void)
+{
+    static const char *directory;
+    if (!directory)
+        directory = temp_dir();
+    return directory;
+}
+
 struct proc *start_shard_with(const struct shard_options *options)
 {
     const char *const *argv =
@@ -28,7 +36,7 @@ struct proc *start_shard_with(const struct shard_options *options)
              "--namespace", options->namespace ? options->namespace : test_namespace());
     return proc_start(&(struct proc_options){
         .argv = argv_join(argv_join(argv, config_flags(options)), options->flags),
-        .env = argv_join(ARGV(textf("TMPDIR=%s", options->temp ? options->temp : trace(""))),
+        .env = argv_join(ARGV(textf("TMPDIR=%s", options->temp ? options->temp : shared_temp())),
                          options->env),
     });
 }

@@ -19,6 +19,7 @@ struct shard_options {
     const char *before_tool;
     const char *settings; /* more of the config's `workspace` mapping, as in "memoryLimit: 1Gi" */
 };
+const char *shared_temp(void);
 struct proc *start_shard(void);
 struct proc *start_shard_with(const struct shard_options *options);
 #define START_SHARD(...) start_shard_with(&(struct shard_options){__VA_ARGS__})

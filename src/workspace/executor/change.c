@@ -140,6 +140,7 @@ static const char *linked_file(const struct sf_executor *executor)
 static sf_status link_state(struct sf_executor *executor, const char *state_path)
 {
     const char *path = sf_tool_path(executor, executor->directory, linked_file(executor));
+    executor->state_path = state_path;
     unlink(path);
     if (symlink(state_path, path) == 0)
         return SF_OK;

@@ -18,6 +18,8 @@
 struct sf_executor_settings {
     const char *binary;
     struct sf_strings inherited_env; /* "NAME=value" */
+    const char *temp_directory;
+    int64_t memory_limit_bytes; /* where the kernel would step in; 0 if that is not watched */
     struct sf_workdirs *workdirs;
     struct sf_providers *providers;
 };
@@ -37,6 +39,7 @@ struct sf_executor_setup {
      * a time. Once the second returns true, a step is interrupted and fails with SF_ECANCELLED. */
     void (*said)(const char *line, void *user);
     bool (*is_cancelled)(void *user);
+    bool is_sandboxed;
 };
 
 struct sf_executor;

@@ -2,16 +2,24 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "workspace/digest.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    LARGE_FILE_SIZE = 1 << 20
+};
 
 static void remove_at(int parent_fd, const char *name)
 {
@@ -87,4 +95,55 @@ bool sf_copy_tree(const char *from, const char *to)
     if (walk)
         fts_close(walk);
     return is_whole;
+}
+
+bool sf_is_real_directory(const char *path)
+{
+    char *real = realpath(path, NULL);
+    struct stat status;
+    bool is_real = sf_same(real, path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    free(real);
+    return is_real;
+}
+
+/* Whoever made the file must have no way left to change it: no other name, and no descriptor for
+ * writing, which a lease tells. */
+static const char *digest_if_settled(struct sf_arena *arena, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct stat file;
+    const char *digest = NULL;
+    if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0 &&
+        fstat(fd, &file) == 0 && file.st_nlink == 1 && file.st_size >= LARGE_FILE_SIZE) {
+        void *bytes = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (bytes != MAP_FAILED) {
+            digest = sf_sha256(arena, bytes, (size_t)file.st_size);
+            munmap(bytes, (size_t)file.st_size);
+        }
+    }
+    close(fd);
+    return digest;
+}
+
+void sf_pool_files(const char *directory, const char *pool)
+{
+    DIR *files = opendir(directory);
+    if (!files)
+        return;
+    struct sf_arena arena = {0};
+    for (const struct dirent *entry; (entry = readdir(files));) {
+        const char *path = sf_arena_format(&arena, "%s/%s", directory, entry->d_name);
+        const char *digest = digest_if_settled(&arena, path);
+        if (!digest)
+            continue;
+        const char *pooled = sf_arena_format(&arena, "%s/%s", pool, digest);
+        const char *draft = sf_arena_format(&arena, "%s.%s", pooled, sf_unique_id(&arena));
+        sf_make_parents(pooled);
+        if (link(path, pooled) != 0 && link(pooled, draft) == 0)
+            rename(draft, path);
+    }
+    closedir(files);
+    sf_arena_clear(&arena);
 }

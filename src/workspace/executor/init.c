@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "workspace/digest.h"
 #include "workspace/executor/arguments.h"
+#include "workspace/executor/confinement.h"
 #include "workspace/executor/fetch.h"
 #include "workspace/executor/files.h"
 #include "workspace/executor/lock_file.h"
@@ -115,7 +116,7 @@ static bool last_init_holds(struct sf_executor *executor, const char *lock)
 static sf_status call_init(struct sf_executor *executor, const char *lock)
 {
     const struct sf_provider_config *config = &executor->setup.inputs->config;
-    const char *store = executor->setup.workdir->provider_store;
+    const char *store = sf_confined_provider_store(executor);
     const char *cache = sf_tool_path(executor, "init", "plugins");
     sf_remove_tree(sf_tool_path(executor, "init", ""));
     sf_make_parents(sf_tool_path(executor, "init", "plugins/"));
@@ -132,7 +133,9 @@ static sf_status call_init(struct sf_executor *executor, const char *lock)
     };
     sf_status status = sf_call_tool(executor, &init);
     if (status == SF_OK)
-        sf_providers_publish(store, cache);
+        sf_providers_publish(store, cache,
+                             executor->setup.is_sandboxed ? executor->setup.workdir->provider_store
+                                                          : NULL);
     else
         sf_remove_tree(sf_tool_path(executor, "init", ""));
     return status;

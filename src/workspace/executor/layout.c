@@ -187,5 +187,10 @@ sf_status sf_executor_lay_out(struct sf_executor *executor, struct sf_layout *la
         return err->code;
     *layout = (struct sf_layout){executor->commit, remove_left_states(executor),
                                  in_cluster_namespace(executor)};
+    if (layout->in_cluster_namespace && executor->setup.is_sandboxed)
+        return sf_refuse(executor->setup.failure, "InvalidSpec",
+                         "in_cluster_config needs the shard's token, which the sandbox hides; give "
+                         "the backend credentials of its own, or have this namespace added to the "
+                         "shard's workspace.trustedNamespaces");
     return SF_OK;
 }

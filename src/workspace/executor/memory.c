@@ -67,33 +67,82 @@ int64_t sf_memory_kills(const char *root)
     return kills;
 }
 
-static int64_t resident(struct sf_arena *arena, pid_t pid)
+struct usage {
+    int64_t resident_bytes, held_bytes;
+    int64_t most_held_bytes; /* by one process */
+    pid_t largest;
+    int64_t most_held_by_branch_bytes; /* by one child and its descendants */
+    pid_t largest_branch;
+};
+
+static struct usage usage_of_process(struct sf_arena *arena, pid_t pid)
 {
-    const char *second =
-        strchr(read_text(arena, sf_arena_format(arena, "/proc/%d/statm", pid)), ' ');
-    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+    char *rest = read_text(arena, sf_arena_format(arena, "/proc/%d/statm", pid));
+    int64_t bytes[3]; /* mapped, resident, and resident from files */
+    for (size_t i = 0; i < 3; i++)
+        bytes[i] = strtoll(rest, &rest, 10) * sysconf(_SC_PAGESIZE);
+    return (struct usage){bytes[1], bytes[1] - bytes[2], bytes[1] - bytes[2], pid};
 }
 
-int64_t sf_memory_of_tree(pid_t pid)
+static void add_branch(struct usage *usage, pid_t child, struct usage branch)
+{
+    usage->resident_bytes += branch.resident_bytes;
+    usage->held_bytes += branch.held_bytes;
+    if (branch.most_held_bytes > usage->most_held_bytes) {
+        usage->most_held_bytes = branch.most_held_bytes;
+        usage->largest = branch.largest;
+    }
+    if (branch.held_bytes > usage->most_held_by_branch_bytes) {
+        usage->most_held_by_branch_bytes = branch.held_bytes;
+        usage->largest_branch = child;
+    }
+}
+
+/* A guardian is a fork, and its pages are counted with ours. */
+static bool is_guardian(struct sf_arena *arena, pid_t pid)
+{
+    return getpgid(pid) == pid &&
+           sf_same(read_text(arena, sf_arena_format(arena, "/proc/%d/comm", pid)), "sf-guardian\n");
+}
+
+static struct usage usage_of_tree(pid_t pid)
 {
     struct sf_arena arena = {0};
-    int64_t bytes = resident(&arena, pid);
+    struct usage usage = usage_of_process(&arena, pid);
     glob_t threads = {0};
     glob(sf_arena_format(&arena, "/proc/%d/task/*/children", pid), GLOB_NOSORT, NULL, &threads);
     for (size_t i = 0; i < threads.gl_pathc; i++) {
         char *rest = read_text(&arena, threads.gl_pathv[i]);
-        for (long child; (child = strtol(rest, &rest, 10)) > 0;)
-            bytes += sf_memory_of_tree((pid_t)child);
+        for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+            if (pid != getpid() || !is_guardian(&arena, child))
+                add_branch(&usage, child, usage_of_tree(child));
     }
     globfree(&threads);
     sf_arena_clear(&arena);
-    return bytes;
+    return usage;
+}
+
+int64_t sf_memory_of_tree(pid_t pid)
+{
+    return usage_of_tree(pid).resident_bytes;
+}
+
+int64_t sf_memory_held_by_tree(pid_t pid)
+{
+    return usage_of_tree(pid).held_bytes;
+}
+
+pid_t sf_memory_culprit(pid_t pid, int64_t limit_bytes)
+{
+    struct usage all = usage_of_tree(getpid());
+    return all.held_bytes > limit_bytes && all.largest_branch == pid ? usage_of_tree(pid).largest
+                                                                     : 0;
 }
 
 int64_t sf_memory_of_self(void)
 {
     struct sf_arena arena = {0};
-    int64_t bytes = resident(&arena, getpid());
+    int64_t bytes = usage_of_process(&arena, getpid()).resident_bytes;
     sf_arena_clear(&arena);
     return bytes;
 }

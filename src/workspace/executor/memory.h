@@ -14,5 +14,10 @@ int64_t sf_memory_kills(const char *root);
 int64_t sf_memory_of_tree(pid_t pid);
 /* That of this process alone. */
 int64_t sf_memory_of_self(void);
+/* The same as sf_memory_of_tree(), but only what the kernel cannot take back. */
+int64_t sf_memory_held_by_tree(pid_t pid);
+/* If this process and its descendants hold more than `limit_bytes`, and the tree of our child `pid`
+ * holds the most, returns the largest process of that tree. Otherwise 0. */
+pid_t sf_memory_culprit(pid_t pid, int64_t limit_bytes);
 
 #endif

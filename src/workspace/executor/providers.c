@@ -10,7 +10,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct download {
@@ -38,28 +37,29 @@ void sf_providers_free(struct sf_providers *providers)
     free(providers);
 }
 
-/* A package is HOST/NAMESPACE/TYPE/VERSION/PLATFORM. Links are passed over. */
-static void each_package(const char *from, const char *to,
-                         void (*visit)(const char *package, const char *counterpart))
+/* A package is HOST/NAMESPACE/TYPE/VERSION/PLATFORM. One behind a link is passed over. */
+static void each_package(const char *from, const char *to, const char *pool,
+                         void (*visit)(const char *package, const char *counterpart,
+                                       const char *pool))
 {
     char *pattern = sf_format("%s/*/*/*/*/*", from);
     glob_t found = {0};
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        struct stat status;
-        if (lstat(found.gl_pathv[i], &status) != 0 || !S_ISDIR(status.st_mode))
+        if (!sf_is_real_directory(found.gl_pathv[i]))
             continue;
         char *counterpart = sf_format("%s%s", to, found.gl_pathv[i] + strlen(from));
         sf_make_parents(counterpart);
-        visit(found.gl_pathv[i], counterpart);
+        visit(found.gl_pathv[i], counterpart, pool);
         free(counterpart);
     }
     globfree(&found);
     free(pattern);
 }
 
-static void link_package(const char *stored, const char *cached)
+static void link_package(const char *stored, const char *cached, const char *pool)
 {
+    (void)pool;
     /* Without the link, the provider is fetched again. */
     (void)!symlink(stored, cached);
 }
@@ -74,24 +74,26 @@ static void copy_package(const char *cached, const char *stored)
     free(draft);
 }
 
-static void publish_package(const char *cached, const char *stored)
+static void publish_package(const char *cached, const char *stored, const char *pool)
 {
     if (rename(cached, stored) != 0 && errno == EXDEV && access(stored, F_OK) != 0)
         copy_package(cached, stored);
+    if (pool)
+        sf_pool_files(stored, pool);
     if (access(stored, F_OK) != 0)
         return;
     sf_remove_tree(cached); /* if another init came first */
-    link_package(stored, cached);
+    link_package(stored, cached, pool);
 }
 
 void sf_providers_link(const char *store, const char *cache)
 {
-    each_package(store, cache, link_package);
+    each_package(store, cache, NULL, link_package);
 }
 
-void sf_providers_publish(const char *store, const char *cache)
+void sf_providers_publish(const char *store, const char *cache, const char *pool)
 {
-    each_package(cache, store, publish_package);
+    each_package(cache, store, pool, publish_package);
 }
 
 static struct download *find(const struct sf_providers *providers, const char *name)

@@ -15,8 +15,9 @@ void sf_providers_free(struct sf_providers *providers);
 
 /* Fills an empty `cache` with links to all that `store` holds. */
 void sf_providers_link(const char *store, const char *cache);
-/* Moves what an init has unpacked from `cache` to `store`, and leaves links. */
-void sf_providers_publish(const char *store, const char *cache);
+/* Moves what an init has unpacked from `cache` to `store`, and leaves links. Stores that name
+ * the same `pool` share the disk for files that are equal; it may be NULL. */
+void sf_providers_publish(const char *store, const char *cache, const char *pool);
 
 /* Inits that would fetch the same thing for the first time take turns, or each would unpack its
  * own copy. Returns false while another has the turn for one of `downloads`. `taker` is any address

@@ -5,15 +5,18 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "workspace/executor/confinement.h"
 #include "workspace/executor/files.h"
 #include "workspace/executor/memory.h"
 #include "workspace/executor/transcript.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum {
     PATIENCE_MS = 30 * 1000, /* for an interrupted tool to finish its requests and save */
     MEASURE_MS = 250,
+    CLOSE_WATCH_MS = 50,
     MAX_FILE_SIZE = 512 << 20,
 };
 
@@ -71,7 +74,7 @@ const struct sf_buf *sf_tool_read(struct sf_executor *executor, const char *dire
                                   const char *name)
 {
     struct sf_buf *text = sf_tool_buffer(executor);
-    sf_file_read(sf_tool_path(executor, directory, name), MAX_FILE_SIZE, text, NULL);
+    sf_confined_read(executor, sf_tool_path(executor, directory, name), MAX_FILE_SIZE, text);
     return text;
 }
 
@@ -116,6 +119,7 @@ struct supervision {
     struct sf_executor *executor;
     struct sf_progress *progress;
     int64_t next_measure_ms;
+    int64_t held_bytes;
 };
 
 static void on_stdout(const char *line, void *user)
@@ -144,6 +148,30 @@ static int64_t grace_ms(void *user)
     return sf_grace_ms(((struct supervision *)user)->executor->setup.rc);
 }
 
+/* Acts before the kernel would, since with cgroup v2 that kills the whole container. Only one
+ * process is killed, so that the tool can still save if it is a provider. */
+static void guard_memory(struct supervision *supervision, pid_t pid)
+{
+    struct sf_executor *executor = supervision->executor;
+    int64_t limit = executor->setup.settings->memory_limit_bytes, margin = limit / 16;
+    if (!limit || executor->peak_memory_bytes < margin)
+        return;
+    int64_t held = sf_memory_held_by_tree(pid);
+    int64_t growth = supervision->held_bytes ? sf_max(held - supervision->held_bytes, 0) : 0;
+    supervision->held_bytes = held;
+    if (held < margin)
+        return;
+    if (growth > 0)
+        supervision->next_measure_ms = sf_now_ms() + CLOSE_WATCH_MS;
+    pid_t culprit = sf_memory_culprit(pid, limit - margin - 2 * growth);
+    if (!culprit || kill(culprit, SIGKILL) != 0)
+        return;
+    executor->last.is_out_of_memory = true;
+    /* Or each retry would keep other runs waiting while it waits for the whole shard's memory. */
+    executor->peak_memory_bytes = 0;
+    supervision->held_bytes = 0;
+}
+
 static void on_tick(pid_t pid, void *user)
 {
     struct supervision *supervision = user;
@@ -153,6 +181,7 @@ static void on_tick(pid_t pid, void *user)
         return;
     supervision->next_measure_ms = sf_now_ms() + MEASURE_MS;
     executor->peak_memory_bytes = sf_max(executor->peak_memory_bytes, sf_memory_of_tree(pid));
+    guard_memory(supervision, pid);
     executor->setup.measured(executor->peak_memory_bytes, executor->setup.user);
 }
 
@@ -178,7 +207,14 @@ static void explain(struct sf_executor *executor, const char *program,
     const char *text = sf_buf_text(said), *command = call->words[0];
     bool is_misused = sf_has_prefix(text, "Usage: ") || strstr(text, "command-line flags") ||
                       strstr(text, "command line arguments");
-    if (status == SF_ETIMEOUT) {
+    if (executor->last.is_out_of_memory) {
+        failure->reason = "OutOfMemory";
+        sf_fail(
+            &failure->err, status,
+            "%s %s was killed as it neared the shard's limit of %d MiB; split the module, lower "
+            "-parallelism, or give the shard more memory",
+            program, command, (int)(executor->setup.settings->memory_limit_bytes >> 20));
+    } else if (status == SF_ETIMEOUT) {
         failure->reason = "TimedOut";
         sf_fail(&failure->err, status, "%s %s was interrupted after %s; raise spec.timeout",
                 program, command, sf_duration_text(executor->setup.timeout_ms).text);
@@ -238,7 +274,7 @@ static sf_status execute(struct sf_executor *executor, const char *program,
         .user = &supervision,
     };
     struct sf_process_result result;
-    sf_status status = sf_process_run(&process, &result, &failure->err);
+    sf_status status = sf_confined_run(executor, &process, &result);
     executor->last.exit_code = result.exit_code;
     executor->last.signal = result.signal;
     executor->cpu_ms += result.cpu_ms;

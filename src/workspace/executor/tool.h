@@ -18,6 +18,7 @@ struct sf_tool_outcome {
     bool has_started;
     int exit_code; /* -1 if a signal ended it */
     int signal;
+    bool is_out_of_memory; /* we killed a part of it for that */
 };
 
 struct sf_executor {
@@ -36,6 +37,7 @@ struct sf_executor {
     sf_value backend;                  /* as init recorded it; missing for the built-in one */
     const struct sf_buf *stored_state; /* the built-in backend's */
     const char *state_file;            /* where the tool looks for that */
+    const char *state_path;            /* outside the workdir, once an apply has begun */
 
     struct sf_tool_outcome last;
     int64_t peak_memory_bytes, cpu_ms;

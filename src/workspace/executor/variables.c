@@ -1,9 +1,9 @@
 #include "workspace/executor/variables.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/executor/arguments.h"
+#include "workspace/executor/confinement.h"
 #include "workspace/executor/hcl.h"
 
 #include <fnmatch.h>
@@ -72,7 +72,7 @@ static sf_status add_named_file(struct sf_executor *executor, const char *name)
 {
     struct sf_buf *text = sf_tool_buffer(executor);
     const char *path = name[0] == '/' ? name : sf_tool_path(executor, executor->directory, name);
-    if (sf_file_read(path, MAX_FILE_SIZE, text, NULL) != SF_OK)
+    if (sf_confined_read(executor, path, MAX_FILE_SIZE, text) != SF_OK)
         return sf_refuse(executor->setup.failure, "InvalidSpec",
                          "-var-file names %s, which is not a file in the root module", name);
     return add_file(executor, "var-file", fnmatch("*.json", name, 0) == 0, sf_buf_text(text),

@@ -15,9 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Short, because providers make sockets below it and a socket's path holds 107 bytes. */
-#define ROOT_PREFIX "shardfleet-runs-"
-
 enum {
     SWEEP_MS = 60 * 1000
 };
@@ -67,7 +64,7 @@ struct sf_workdirs *sf_workdirs_new(const char *parent)
     DIR *directory = opendir(parent);
     if (directory) {
         for (const struct dirent *entry; (entry = readdir(directory));)
-            if (sf_has_prefix(entry->d_name, ROOT_PREFIX))
+            if (sf_has_prefix(entry->d_name, SF_WORKDIRS_PREFIX))
                 remove_if_abandoned(parent, entry->d_name);
         closedir(directory);
     }
@@ -105,9 +102,9 @@ static sf_status cannot_create(const struct sf_workdirs *pool, struct sf_error *
 /* The root gets its name only once it is locked, so that nobody takes it for abandoned. */
 static sf_status create_root(struct sf_workdirs *pool, struct sf_error *err)
 {
-    char *draft = sf_format("%s/shardfleet-new-XXXXXX", pool->parent);
+    char *draft = sf_format("%s/" SF_WORKDIRS_DRAFT_PREFIX "XXXXXX", pool->parent);
     int fd = mkdtemp(draft) ? open_directory(draft) : -1;
-    char *root = sf_format("%s/" ROOT_PREFIX "%s", pool->parent, strrchr(draft, '-') + 1);
+    char *root = sf_format("%s/" SF_WORKDIRS_PREFIX "%s", pool->parent, strrchr(draft, '-') + 1);
     sf_status status = SF_OK;
     if (fd >= 0 && flock(fd, LOCK_EX) == 0 && rename(draft, root) == 0) {
         pool->root = root;

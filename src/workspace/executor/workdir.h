@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+/* Short, because providers make sockets below it and a socket's path holds 107 bytes. */
+#define SF_WORKDIRS_PREFIX "shardfleet-runs-"
+#define SF_WORKDIRS_DRAFT_PREFIX "shardfleet-new-"
+
 struct sf_workdirs;
 
 /* For pod/pods.h. */

@@ -80,8 +80,10 @@ static void open_settings(struct sf_pod_runner *runner, sf_value order)
     struct sf_workspace_options options = {.binary = sf_json_string(arena, sf_at(order, "/binary")),
                                            .pass_env = names.items,
                                            .pass_env_count = names.count,
+                                           .isolation.mode = SF_SANDBOX_OFF,
                                            .state_namespace = runner->options.namespace_name};
     sf_run_settings_open(&runner->settings, arena, &options, NULL);
+    runner->settings.executor.memory_limit_bytes = 0; /* it has no neighbour to protect */
     sf_run_settings_start_saving(&runner->settings, runner->controller);
     runner->settings.metrics = sf_workspace_metrics_new("runner");
     runner->has_settings = true;

@@ -16,7 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PREFIX "unsaved."
 #define LOG_SUFFIX ".log"
 
 struct sf_journal {
@@ -118,8 +117,8 @@ sf_status sf_journal_create(const char *directory, const struct sf_journal_headi
                             const struct sf_buf *base, struct sf_journal **created,
                             struct sf_error *err)
 {
-    char *path = sf_format("%s/" PREFIX "%s.%s.%s" LOG_SUFFIX, directory, heading->namespace_name,
-                           heading->state_name, heading->run_id);
+    char *path = sf_format("%s/" SF_JOURNAL_PREFIX "%s.%s.%s" LOG_SUFFIX, directory,
+                           heading->namespace_name, heading->state_name, heading->run_id);
     struct sf_journal *journal = new_journal(path);
     free(path);
     journal->fd = open(journal->log_path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
@@ -154,7 +153,8 @@ static bool adopt(struct sf_journal *journal)
 void sf_journals_adopt(const char *directory, const char *namespace_name, const char *name,
                        void (*adopted)(struct sf_journal *, void *user), void *user)
 {
-    char *pattern = sf_format("%s/" PREFIX "%s.%s.*" LOG_SUFFIX, directory, namespace_name, name);
+    char *pattern =
+        sf_format("%s/" SF_JOURNAL_PREFIX "%s.%s.*" LOG_SUFFIX, directory, namespace_name, name);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "workspace/state/phases.h"
 
+#define SF_JOURNAL_PREFIX "unsaved."
+
 struct sf_journal;
 
 struct sf_journal_heading {

@@ -144,13 +144,14 @@ static const char *const *environment(sf_value deployment)
     const char *account = json_text(deployment, "/spec/template/spec/serviceAccountName");
     api_ok(api_get(NAMESPACES "/%s/serviceaccounts/%s", test_namespace(), account));
     const char *const *variables =
-        ARGV(textf("KUBECONFIG=%s", service_account_kubeconfig(test_namespace(), account)),
-             textf("TMPDIR=%s", temp_dir()));
-    variables = argv_join(variables, NULL);
-    SF_EACH (variable, sf_at(deployment, CONTAINER "/env"))
-        variables = argv_join(variables, ARGV(textf("%s=%s", json_text(variable.value, "/name"),
-                                                    json_text(variable.value, "/value"))));
-    return variables;
+        ARGV(textf("KUBECONFIG=%s", service_account_kubeconfig(test_namespace(), account)));
+    SF_EACH (variable, sf_at(deployment, CONTAINER "/env")) {
+        const char *name = json_text(variable.value, "/name");
+        const char *value =
+            strcmp(name, "TMPDIR") == 0 ? temp_dir() : json_text(variable.value, "/value");
+        variables = argv_join(variables, ARGV(textf("%s=%s", name, value)));
+    }
+    return argv_join(variables, NULL);
 }
 
 struct pod pod_start(const char *workload)

@@ -1,4 +1,4 @@
-/* What people do to a release, and to the cluster around it. tests/nodes/ has the rest. */
+/* What people do to a release, and to the cluster around it. e2e/nodes/ has the rest. */
 #include "release.h"
 
 E2E_SUITE(upkeep);
@@ -32,6 +32,12 @@ Test(upkeep, a_count_of_replicas_that_was_set_by_hand_survives_an_upgrade)
         cr_assert(json_is(spec, "/replicas", "4"));
         cr_assert(json_is(spec, "/template/spec/containers/0/image", "shardfleet:next"));
     }
+
+    struct run_result refusal =
+        RUN("helm", "upgrade", test_namespace(), source_path("chart"), "--namespace",
+            test_namespace(), "--reuse-values", "--set=shards.standbys=1,image.tag=last");
+    cr_assert(text_contains(refusal.err, "shard-0 --replicas 2"), "%s", refusal.err);
+    cr_assert_not(text_contains(json_text(release_deployment("shard-1"), ""), "shardfleet:last"));
 }
 
 Test(upkeep, every_name_that_helm_takes_makes_valid_objects)

@@ -134,7 +134,7 @@ Test(values, a_redis_password_stays_in_its_secret)
 {
     sf_value shard =
         find_object(render("redis: {existingSecret: {name: redis}}"), "Deployment", "shard-0");
-    cr_assert_str_eq(json_text(shard, "/spec/template/spec/containers/0/env/1"),
+    cr_assert_str_eq(json_text(shard, "/spec/template/spec/containers/0/env/2"),
                      jsonf("{'name':'SHARDFLEET_REDIS_URL',"
                            "'valueFrom':{'secretKeyRef':{'key':'url','name':'redis'}}}"));
 }

@@ -94,7 +94,7 @@ Test(backends, namesakes_in_two_namespaces_have_a_state_each_and_cannot_be_given
     const char *theirs = textf(WORKSPACES "/network", other);
     START_SHARD(.flags = ARGV("--namespace", other));
     const char *config =
-        jsonf("{'configuration': %s}", quoted(with_kubeconfig(cluster_file("kubeconfig"))));
+        jsonf("{'configuration': %s}", quoted(with_kubeconfig(kubeconfig_for(NULL, NULL, NULL))));
     put_provider_config(test_namespace(), "default", config);
     put_provider_config(other, "default", config);
     create_workspace("network", traced_resource(), NULL);
@@ -214,7 +214,7 @@ Test(backends, a_workspace_can_wait_for_the_provider_config_that_names_its_backe
     await_failure("adopts", "StateMissing");
     put_provider_config(
         test_namespace(), "default",
-        jsonf("{'configuration': %s}", quoted(with_kubeconfig(cluster_file("kubeconfig")))));
+        jsonf("{'configuration': %s}", quoted(with_kubeconfig(kubeconfig_for(NULL, NULL, NULL)))));
     EVENTUALLY(is_synced("w"));
     EVENTUALLY(text_contains(condition("adopts", "Synced", "message"),
                              "kubernetes backend holds no state"));
@@ -304,7 +304,7 @@ Test(backends, the_kubernetes_backend_works_with_the_shards_own_identity)
                               service_account_kubeconfig(test_namespace(), "shard")),
                 .env = ARGV("KUBERNETES_SERVICE_HOST=127.0.0.1",
                             textf("KUBERNETES_SERVICE_PORT=%s", strrchr(cluster_url(), ':') + 1)),
-                .before_tool = in_pod);
+                .before_tool = in_pod, .settings = "sandbox: Disabled");
     create_workspace(
         "w", textf("%s%s", kubernetes_backend("in_cluster_config = true"), traced_resource()),
         NULL);

@@ -96,7 +96,7 @@ Test(faults, a_process_that_ends_with_an_unsaved_state_exits_1_and_the_next_one_
 {
     struct proc *shard = end_with_an_unsaved_state();
     glob_t found;
-    cr_assert_eq(glob(trace("unsaved.*.tfstate"), 0, NULL, &found), 0);
+    cr_assert_eq(glob(textf("%s/unsaved.*.tfstate", shared_temp()), 0, NULL, &found), 0);
     const char *path = textf("%s", found.gl_pathv[0]);
     globfree(&found);
     cr_assert(text_contains(file_read(path), "\"gated\""));

@@ -168,7 +168,7 @@ Test(interruption, the_lock_that_a_killed_run_left_in_its_own_backend_is_broken)
     kill_during_apply(jsonf("terraform {\n backend 'kubernetes' {\n"
                             "  secret_suffix = 'own'\n namespace = '%s'\n config_path = '%s'\n"
                             " }\n}\n%s",
-                            test_namespace(), cluster_file("kubeconfig"), gated_module()),
+                            test_namespace(), kubeconfig_for(NULL, NULL, NULL), gated_module()),
                       NULL);
     const char *lock = textf(LEASES "/lock-tfstate-default-own", test_namespace());
     cr_assert_str_neq(api_field(lock, "/spec/holderIdentity"), "");
@@ -190,11 +190,12 @@ Test(interruption, a_workspace_that_keeps_killing_its_shard_is_set_aside_and_no_
             jsonf("{'spec': {'forProvider': {'env': [{'name': 'ROLE', 'value': '%s'}]}}}", *name));
     const char *const *flags = ARGV("--leader-elect=false");
     for (int deaths = 0; deaths < 3; deaths++)
-        cr_assert_eq(
-            proc_wait(START_SHARD(.flags = flags, .temp = temp_dir(), .before_tool = script)),
-            128 + SIGKILL);
+        cr_assert_eq(proc_wait(START_SHARD(.flags = flags, .temp = temp_dir(),
+                                           .before_tool = script, .settings = "sandbox: Disabled")),
+                     128 + SIGKILL);
 
-    struct proc *shard = START_SHARD(.flags = flags, .temp = temp_dir(), .before_tool = script);
+    struct proc *shard = START_SHARD(.flags = flags, .temp = temp_dir(), .before_tool = script,
+                                     .settings = "sandbox: Disabled");
     cr_assert(text_contains(await_failure("killer", "SetAside"), "3 in a row died while it ran"));
     EVENTUALLY(is_synced("innocent") && events("SetAside") == 1);
     cr_assert(proc_running(shard));
