@@ -13,6 +13,10 @@ RUN cmake -G Ninja -B build -DCMAKE_BUILD_TYPE=Release \
  && cmake --build build \
  && cpack -G DEB --config build/CPackConfig.cmake -B /packages
 
+# The .deb alone, for scripts/package.
+FROM scratch AS packages
+COPY --from=build /packages/*.deb /
+
 FROM ${BASE_IMAGE} AS minimal
 # The package names the libraries that the program needs.
 RUN --mount=type=bind,from=build,source=/packages,target=/packages \

@@ -1,7 +1,7 @@
-# Leave a setting empty to get the program's own default. docs/install.md has examples.
+# Leave a setting empty to get the program's own default. docs/operations.md has examples.
 
 image:
-  # Build and push it from the Dockerfile; the Workspace controller needs its `tofu` target.
+  # scripts/package builds it. The Workspace controller needs the Dockerfile's default target.
   repository: shardfleet
   tag: ""  # default: the chart's appVersion
   pullPolicy: IfNotPresent

@@ -8,7 +8,7 @@ file(CREATE_LINK shardfleet ${PROJECT_BINARY_DIR}/kubectl-shardfleet SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/kubectl-shardfleet TYPE BIN)
 install(DIRECTORY include/shardfleet TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-install(DIRECTORY chart/crds DESTINATION ${CMAKE_INSTALL_DATADIR}/shardfleet)
+install(DIRECTORY chart chart/crds DESTINATION ${CMAKE_INSTALL_DATADIR}/shardfleet)
 
 # The program prints its own completion scripts, so a cross build goes without.
 if(NOT CMAKE_CROSSCOMPILING)
