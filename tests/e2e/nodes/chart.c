@@ -18,8 +18,8 @@ static void remove_release(void *unused)
 {
     (void)unused;
     RUN("helm", "uninstall", chart_release(), "--namespace", chart_release(), "--no-hooks");
-    api_delete(PODS "?gracePeriodSeconds=1", chart_release());
-    api_delete(PODS "?gracePeriodSeconds=1", test_namespace());
+    api_delete(PODS "?gracePeriodSeconds=0", chart_release());
+    api_delete(PODS "?gracePeriodSeconds=0", test_namespace());
 }
 
 const char *chart_release(void)

@@ -26,7 +26,8 @@ void cluster_share(void);
 /* Waits until no other test runs, and keeps it so: for one that disturbs a node. Call it first. */
 void cluster_take(void);
 
-/* Gives the nodes IMAGE:tag, which has these programs in /usr/bin in place of this build. */
+/* Gives the nodes IMAGE:tag, which has these programs in /usr/bin in place of this build. A tag
+ * with a slash is the image's whole name. */
 void image_load(const char *tag, const char *const *programs);
 
 /* Has the namespace's pods logged if the test fails, and checked for a sanitizer's report. */
