@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/duration.h"
+#include "base/edit_distance.h"
 #include "base/text.h"
 
 #include <assert.h>
@@ -143,33 +144,13 @@ void sf_flags_free(const struct sf_flag_group *groups)
 
 /* Names */
 
-/* Levenshtein's distance, or SIZE_MAX if `known` is longer than any flag's name. */
-static size_t edit_distance(const char *typed, const char *known)
-{
-    size_t row[64];
-    size_t length = strlen(known);
-    if (length >= SF_COUNT_OF(row))
-        return SIZE_MAX;
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (*typed != known[j - 1]);
-            diagonal = row[j];
-            row[j] = (size_t)sf_min((int64_t)replaced, sf_min(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 static const char *nearest_name(const struct sf_flag_group *groups, const char *typed)
 {
     const char *nearest = NULL;
     size_t least = strlen(typed) / 3 + 2;
     for (struct walk walk = {groups}; next_slot(&walk);) {
         const char *name = walk.slot.flag->name;
-        size_t distance = edit_distance(typed, name);
+        size_t distance = sf_edit_distance(typed, name);
         if (strlen(typed) >= 3 && strstr(name, typed)) /* as "qps" is of "kube-api-qps" */
             distance = (size_t)sf_min((int64_t)distance, 2);
         if (distance < least) {

@@ -31,6 +31,8 @@ enum sf_plan_fate sf_plan_fate(const struct sf_workspace_spec *spec, const struc
 bool sf_plan_may_be_applied(const struct sf_workspace_spec *spec, const struct sf_plan *plan,
                             const char *id)
 {
+    if (spec->refusal) /* which may be of its policy */
+        return false;
     enum sf_plan_fate fate = sf_plan_fate(spec, plan);
     return fate == SF_PLAN_APPLIED ||
            (fate == SF_PLAN_NEEDS_APPROVAL && id && sf_same(id, spec->approve));

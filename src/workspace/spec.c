@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/annotations.h"
 #include "workspace/crossplane/fields.h"
 
 struct reader {
@@ -161,6 +162,7 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
         .uid = sf_uid(workspace),
         .state_namespace = state_namespace_of(reader, workspace),
         .state_name = sf_state_name(arena, workspace),
+        .refusal = sf_find_misplaced_annotation(arena, workspace),
         .generation = sf_generation(workspace),
         .deleting = sf_is_deleting(workspace),
         .provider_config = text_of(reader, sf_at(given, "/providerConfigRef/name")),

@@ -43,3 +43,21 @@ Test(plans, are_approved_traced_and_ordered_through_annotations)
     EVENTUALLY(is_gone_at(base));
     cr_assert(times("created") == 1 && times("destroyed") == 1);
 }
+
+Test(plans, a_policy_that_is_misspelt_or_is_a_label_is_refused_and_not_ignored)
+{
+    serve(ARGV(TF), NULL);
+    put_config(TF, "{}");
+    static const char *const slips[][2] = {{"annotations", "shardfleet.io/applyPolicy"},
+                                           {"annotations", "shardflet.io/apply-policy"},
+                                           {"labels", "shardfleet.io/apply-policy"}};
+    for (size_t i = 0; i < sizeof slips / sizeof *slips; i++) {
+        const char *path = put_workspace(
+            TF, own(textf("w%zu", i)), traced_resource(),
+            jsonf("{'metadata': {'%s': {'%s': 'Approve'}}}", slips[i][0], slips[i][1]));
+        const char *message = await_reason(path, "InvalidSpec");
+        expect_text(message, slips[i][1]);
+        expect_text(message, "set the annotation shardfleet.io/apply-policy");
+    }
+    cr_assert_eq(times("created"), 0);
+}

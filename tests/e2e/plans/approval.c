@@ -221,3 +221,13 @@ Test(approval, a_plan_that_cannot_be_shown_is_applied_only_if_nobody_has_to_judg
     await_failure("w", "PlanFailed");
     cr_assert_str_eq(shown("w", "/plan"), "");
 }
+
+Test(approval, a_policy_that_is_given_as_an_annotation_is_refused_and_not_ignored)
+{
+    start_shard();
+    create_workspace(
+        "w", traced_resource(),
+        jsonf("{'metadata': {'annotations': {'shardfleet.io/apply-policy': 'Approve'}}}"));
+    expect_text(await_failure("w", "InvalidSpec"), "set spec.applyPolicy");
+    cr_assert_eq(times("created"), 0);
+}

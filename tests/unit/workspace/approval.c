@@ -36,6 +36,12 @@ Test(approval, a_plan_with_no_id_is_not_approved_by_a_missing_annotation)
                                &(struct sf_plan){true}, NULL));
 }
 
+Test(approval, nothing_is_applied_once_the_policy_cannot_be_read)
+{
+    cr_assert_not(sf_plan_may_be_applied(&(struct sf_workspace_spec){.refusal = "misspelt"},
+                                         &(struct sf_plan){true}, NULL));
+}
+
 static const char *digest(const char *plan)
 {
     return sf_plan_digest(test_arena(), parsed(text_replace(plan, "'", "\"")));
