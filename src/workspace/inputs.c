@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "workspace/crossplane/flux.h"
 #include "workspace/digest.h"
+#include "workspace/former_secrets.h"
 #include "workspace/state/store.h"
 
 #include <fnmatch.h>
@@ -34,6 +35,14 @@ struct reader {
     size_t fetched_count;
 };
 
+static sf_value json_in_copy(struct sf_inputs *inputs, const char *key)
+{
+    struct sf_buf text = {0};
+    sf_secret_read(inputs->copy, key, &text);
+    size_t size = text.size;
+    return sf_parse(sf_arena_keep(&inputs->arena, sf_buf_take(&text), free), size);
+}
+
 static sf_status read_copy(struct reader *reader)
 {
     struct sf_inputs *inputs = reader->inputs;
@@ -41,10 +50,8 @@ static sf_status read_copy(struct reader *reader)
                                  reader->spec->state_name};
     if (sf_secret_get(&secrets, inputs->copy_name, &inputs->copy, &reader->failure->err) != SF_OK)
         return sf_blame(reader->failure, "StateUnavailable", reader->failure->err.code);
-    struct sf_buf text = {0};
-    sf_secret_read(inputs->copy, "inputs", &text);
-    size_t size = text.size;
-    inputs->kept = sf_parse(sf_arena_keep(&inputs->arena, sf_buf_take(&text), free), size);
+    inputs->kept = json_in_copy(inputs, "inputs");
+    inputs->kept_note = json_in_copy(inputs, "redaction");
     return SF_OK;
 }
 
@@ -219,6 +226,8 @@ static void learn_secret(struct reader *reader, const struct sf_setting *setting
         sf_redactor_add_url(&reader->inputs->redactor, value);
     else
         sf_redactor_add(&reader->inputs->redactor, value);
+    if (is_public)
+        sf_set_entry_value(reader->inputs->public_ids, "", id, SF_JSON("true"));
 }
 
 static sf_status read_key(struct reader *reader, const struct sf_setting *setting,
@@ -340,6 +349,7 @@ sf_status sf_inputs_unpack(sf_reconcile *rc, const struct sf_workspace_spec *spe
     inputs->lent = sf_json_doc(&inputs->arena);
     inputs->copy_name =
         sf_arena_format(&inputs->arena, SF_STATE_PREFIX "-inputs.%s", spec->state_name);
+    inputs->public_ids = sf_json_doc(&inputs->arena);
     if (spec->refusal)
         return sf_refuse(failure, "InvalidSpec", "%s", spec->refusal);
     struct reader reader = {rc, spec, inputs, failure, packed};
@@ -351,6 +361,7 @@ sf_status sf_inputs_unpack(sf_reconcile *rc, const struct sf_workspace_spec *spe
         read_settings(&reader, &inputs->config.credentials, &inputs->credentials) == SF_OK;
     free(reader.fetched);
     excuse_public_words(spec, &inputs->redactor);
+    sf_former_secrets_learn(spec, inputs);
     return has_all ? SF_OK : failure->err.code;
 }
 
@@ -374,6 +385,7 @@ void sf_inputs_free(struct sf_inputs *inputs)
 {
     sf_doc_free(inputs->all);
     sf_redactor_free(&inputs->redactor);
+    sf_redactor_free(&inputs->former);
     sf_arena_clear(&inputs->arena);
 }
 
@@ -384,13 +396,15 @@ bool sf_inputs_have_changed(const struct sf_inputs *inputs)
 }
 
 sf_status sf_inputs_keep(sf_reconcile *rc, const struct sf_workspace_spec *spec,
-                         const struct sf_inputs *inputs, struct sf_failure *failure)
+                         struct sf_inputs *inputs, sf_value state, struct sf_failure *failure)
 {
-    if (!sf_inputs_have_changed(inputs))
+    sf_value note = sf_former_secrets_note(&inputs->arena, inputs, state);
+    if (!sf_inputs_have_changed(inputs) && !sf_former_secrets_differ(inputs, note))
         return SF_OK;
     sf_value all = sf_doc_value(inputs->all);
     sf_doc *data = sf_scratch(rc);
     sf_set_base64(data, "/inputs", all.json, all.size);
+    sf_set_base64(data, "/redaction", note.json, note.size);
     struct sf_secret_write write = {inputs->copy_name, "inputs", .current = inputs->copy,
                                     .data = sf_doc_value(data), .held = true};
     struct sf_secrets secrets = {rc, spec->state_namespace, spec->state_name};

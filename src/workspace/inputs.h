@@ -27,6 +27,11 @@ struct sf_inputs {
     const char *copy_name; /* of the Secret in which a run keeps them */
     const sf_object *copy; /* that Secret, or NULL */
     sf_value kept;         /* what that holds */
+
+    /* See former_secrets.h. */
+    sf_doc *public_ids;        /* the keys of `all` that are from a Secret, and are no secret */
+    sf_value kept_note;        /* in the copy */
+    struct sf_redactor former; /* what `redactor` knows only from the copy */
 };
 
 /* Free the inputs whatever the outcome. */
@@ -43,7 +48,7 @@ void sf_inputs_free(struct sf_inputs *inputs);
 bool sf_inputs_have_changed(const struct sf_inputs *inputs);
 /* Keeps a copy beside the state, for a destroy that comes after the originals have gone. */
 sf_status sf_inputs_keep(sf_reconcile *rc, const struct sf_workspace_spec *spec,
-                         const struct sf_inputs *inputs, struct sf_failure *failure);
+                         struct sf_inputs *inputs, sf_value state, struct sf_failure *failure);
 
 /* Refuses a reference to a namespace that the Workspace may not use. */
 sf_status sf_check_reference(const struct sf_workspace_spec *spec, const struct sf_key_ref *ref,

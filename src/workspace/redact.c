@@ -178,6 +178,20 @@ void sf_redactor_add(struct sf_redactor *redactor, const char *text)
     free(rest);
 }
 
+bool sf_redactor_add_exactly(struct sf_redactor *redactor, const char *text)
+{
+    for (size_t i = 0; i < redactor->count; i++)
+        if (sf_same(redactor->needles[i].text, text))
+            return false;
+    add_needle(redactor, text, strlen(text));
+    return true;
+}
+
+const char *sf_redactor_needle(const struct sf_redactor *redactor, size_t index)
+{
+    return redactor->needles[index].text;
+}
+
 void sf_redactor_excuse(struct sf_redactor *redactor, const char *public_text)
 {
     size_t kept = 0;

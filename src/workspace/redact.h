@@ -18,6 +18,10 @@ struct sf_redactor {
 /* Learns a value, or a file of them. The names in `name = value` and `"name": value` are not
  * taken for secrets, and nor are the values of public names. */
 void sf_redactor_add(struct sf_redactor *redactor, const char *text);
+/* Learns that text and none of its parts. False if it was known. */
+bool sf_redactor_add_exactly(struct sf_redactor *redactor, const char *text);
+/* One of the `count` texts that it has learnt. */
+const char *sf_redactor_needle(const struct sf_redactor *redactor, size_t index);
 /* Learns every string and number inside a value. */
 void sf_redactor_add_json(struct sf_redactor *redactor, sf_value value);
 /* Learns the user, the password and the query's values, other than `ref`. */

@@ -204,7 +204,7 @@ static sf_status unsettle(struct sf_workspace_run *run, bool applies)
         return run->failure->err.code;
     if (run->order.spec->deleting)
         return SF_OK;
-    return sf_inputs_keep(rc, run->order.spec, run->order.inputs, run->failure);
+    return sf_inputs_keep(rc, run->order.spec, run->order.inputs, run->state, run->failure);
 }
 
 static sf_status conclude(struct sf_workspace_run *run)

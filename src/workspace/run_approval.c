@@ -23,14 +23,6 @@ const char *sf_run_describe_plan(struct sf_workspace_run *run, const struct sf_p
                            plan->add, plan->change, plan->destroy);
 }
 
-/* A key of for_each can come from a Secret. */
-static const char *redacted(struct sf_workspace_run *run, const char *text)
-{
-    struct sf_buf out = {0};
-    sf_redact(&run->order.inputs->redactor, text, &out);
-    return sf_arena_keep(&run->arena, sf_buf_take(&out), free);
-}
-
 static sf_status identify(struct sf_workspace_run *run)
 {
     const char *digest;
@@ -49,7 +41,7 @@ static const char *list_changes(struct sf_workspace_run *run, const struct sf_pl
         sf_buf_printf(&text, "  %s %s (%s)\n", sf_action_sign(change->action), change->address,
                       change->action);
     sf_buf_printf(&text, "\nPlan: %s.\n", sf_run_describe_plan(run, plan));
-    return redacted(run, sf_arena_keep(&run->arena, sf_buf_take(&text), free));
+    return sf_arena_keep(&run->arena, sf_buf_take(&text), free);
 }
 
 /* The text that people have read, if this is the plan that was waiting. Otherwise NULL. */
@@ -94,8 +86,7 @@ static sf_value summarise(struct sf_workspace_run *run, const struct sf_plan *pl
     for (int count = 0; change && count < MAX_SHOWN_RESOURCES; count++, change = change->next) {
         sf_doc *entry = sf_json_doc(&run->arena);
         sf_set_string(entry, "/address",
-                      sf_arena_format(&run->arena, "%.*s", MAX_SHOWN_ADDRESS,
-                                      redacted(run, change->address)));
+                      sf_arena_format(&run->arena, "%.*s", MAX_SHOWN_ADDRESS, change->address));
         sf_set_string(entry, "/action", change->action);
         sf_set_value(shown, "/resources/-", sf_doc_value(entry));
     }
@@ -106,6 +97,8 @@ static void explain_wait(struct sf_workspace_run *run, const struct sf_plan *pla
                          enum sf_plan_fate fate)
 {
     const char *id = run->trace.entry.plan, *counts = sf_run_describe_plan(run, plan);
+    if (plan->add + plan->change + plan->destroy == 0)
+        counts = "changes only to outputs or to the state";
     if (fate == SF_PLAN_NEEDS_APPROVAL)
         sf_refuse(&run->waiting, SF_AWAITING_APPROVAL,
                   "plan %s has %s; read it with `shardfleet workspace plan`, and apply it with "

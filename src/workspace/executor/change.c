@@ -24,6 +24,22 @@ enum {
 
 /* ---- Planning ---- */
 
+static const char *redacted(struct sf_executor *executor, const char *text)
+{
+    struct sf_buf out = {0};
+    sf_redact(&executor->setup.inputs->redactor, text, &out);
+    return sf_arena_keep(&executor->arena, sf_buf_take(&out), free);
+}
+
+/* They are shown in many places, and a key of for_each can come from a Secret. */
+static void redact_addresses(struct sf_executor *executor, struct sf_plan *plan)
+{
+    for (struct sf_planned_change *change = plan->changes; change; change = change->next)
+        change->address = redacted(executor, change->address);
+    for (size_t i = 0; i < plan->creating.listed; i++)
+        plan->creating.items[i].address = redacted(executor, plan->creating.items[i].address);
+}
+
 static sf_status call_plan(struct sf_executor *executor, struct sf_strings arguments,
                            struct sf_plan *plan)
 {
@@ -43,6 +59,7 @@ static sf_status call_plan(struct sf_executor *executor, struct sf_strings argum
     sf_remove_tree(sf_tool_path(executor, "run", "plan"));
     sf_status status = sf_call_tool(executor, &call);
     *plan = progress.plan;
+    redact_addresses(executor, plan);
     /* A crash exits 2 as well, but leaves no plan. */
     plan->has_changes = status == SF_ESERVER && executor->last.exit_code == PLAN_HAS_CHANGES &&
                         access(sf_tool_path(executor, "run", "plan"), F_OK) == 0;
@@ -104,11 +121,11 @@ sf_status sf_executor_digest_plan(struct sf_executor *executor, const char **dig
 
 sf_status sf_executor_show_plan(struct sf_executor *executor, const char **text)
 {
-    struct sf_buf shown = {0}, *redacted = sf_tool_buffer(executor);
+    struct sf_buf shown = {0}, *safe = sf_tool_buffer(executor);
     sf_status status = call_show(executor, "-no-color", &shown);
-    sf_tool_redact(executor, sf_buf_text(&shown), redacted);
+    sf_tool_redact(executor, sf_buf_text(&shown), safe);
     sf_buf_free(&shown);
-    *text = sf_buf_text(redacted);
+    *text = sf_buf_text(safe);
     return status;
 }
 
@@ -122,13 +139,12 @@ struct reporter {
 static void on_created(const struct sf_creation *made, void *user)
 {
     const struct reporter *reporter = user;
-    struct sf_buf id = {0};
-    sf_redact(&reporter->executor->setup.inputs->redactor, made->id, &id);
-    /* A random_string's id is its value, and a long one would crowd the manifest. */
-    if (id.size <= 256 && !strstr(made->address, "random_string."))
-        reporter->apply->created(&(struct sf_creation){made->address, sf_buf_text(&id)},
-                                 reporter->apply->user);
-    sf_buf_free(&id);
+    const char *id = redacted(reporter->executor, made->id);
+    /* A random_string's id is its value, and a long one would crowd the manifest. An address that
+     * is redacted may stand for several resources. */
+    if (strlen(id) <= 256 && !strstr(made->address, "random_string.") &&
+        sf_same(made->address, redacted(reporter->executor, made->address)))
+        reporter->apply->created(&(struct sf_creation){made->address, id}, reporter->apply->user);
 }
 
 /* The file in the module's directory that stands for `state_path`. */
