@@ -26,6 +26,15 @@ void sf_show_binding(sf_reconcile *rc, const struct sf_binding *binding)
     sf_set_value(status, "/atProvider", sf_doc_value(shown));
 }
 
+static const char *title_of(struct claimant *claimant, const sf_object *other)
+{
+    const struct sf_workspace_api *api = sf_workspace_api_of(other);
+    const char *title = sf_workspace_title(&claimant->arena, other);
+    return api == claimant->spec->api
+               ? title
+               : sf_arena_format(&claimant->arena, "%s of %s", title, api->group);
+}
+
 static sf_status judge(struct claimant *claimant, const sf_object *other)
 {
     const struct sf_workspace_spec *spec = claimant->spec;
@@ -46,14 +55,14 @@ static sf_status judge(struct claimant *claimant, const sf_object *other)
             "%s is used by the Workspace %s, and each would destroy the other's "
             "resources; give this one another place for its state, or delete one of the "
             "two with deletionPolicy Orphan",
-            place, sf_workspace_title(&claimant->arena, other));
+            place, title_of(claimant, other));
     if (has_same_lineage && claimant->is_adopting && !sf_same(spec->split_from, found->lineage))
         return sf_refuse(claimant->failure, "StateTaken",
                          "%s holds the state of the Workspace %s, or a copy of it, and each would "
                          "destroy the other's resources; delete one of the two with deletionPolicy "
                          "Orphan. If it is a copy, and no resource is in both, say so with the "
                          "annotation " SF_SPLIT_ANNOTATION "=%s",
-                         place, sf_workspace_title(&claimant->arena, other), found->lineage);
+                         place, title_of(claimant, other), found->lineage);
     claimant->has_neighbours |= has_same_place;
     return SF_OK;
 }
@@ -68,10 +77,11 @@ static sf_status judge_other(const sf_object *other, void *user)
 
 /* `selector` becomes NULL if the server cannot select by it, as on Kubernetes 1.30 and with
  * Crossplane's CRDs. Then all have been judged. */
-static sf_status check_others(struct claimant *claimant, const char **selector)
+static sf_status check_others(struct claimant *claimant, const struct sf_workspace_api *api,
+                              const char **selector)
 {
     sf_request request = {.size = sizeof request,
-                          .api_version = claimant->spec->api_version,
+                          .api_version = api->api_version,
                           .resource = claimant->spec->resource,
                           .namespace_name = "",
                           .field_selector = *selector};
@@ -79,11 +89,13 @@ static sf_status check_others(struct claimant *claimant, const char **selector)
     *selector = request.field_selector;
     if (claimant->has_rival)
         return status;
+    if (status == SF_ENOTINSTALLED && api != claimant->spec->api)
+        return SF_OK;
     return sf_blame(claimant->failure, "SetupFailed",
                     sf_api_outcome(claimant->rc, status, &claimant->failure->err));
 }
 
-static sf_status check_rivals(struct claimant *claimant)
+static sf_status check_rivals_in(struct claimant *claimant, const struct sf_workspace_api *api)
 {
     const struct sf_binding *found = claimant->found;
     struct sf_arena *arena = &claimant->arena;
@@ -91,14 +103,25 @@ static sf_status check_rivals(struct claimant *claimant)
         const char *by_place = sf_arena_format(
             arena, "status.atProvider.backendDigest=%s,status.atProvider.workspace=%s",
             found->place, found->workspace);
-        sf_status status = check_others(claimant, &by_place);
+        sf_status status = check_others(claimant, api, &by_place);
         if (status != SF_OK || !by_place)
             return status;
     }
     if (!found->lineage)
         return SF_OK;
     const char *by_lineage = sf_arena_format(arena, "status.atProvider.lineage=%s", found->lineage);
-    return check_others(claimant, &by_lineage);
+    return check_others(claimant, api, &by_lineage);
+}
+
+/* Moving a Workspace to another kind, as to a namespaced one, leaves two with one state. */
+static sf_status check_rivals(struct claimant *claimant)
+{
+    const struct sf_workspace_spec *spec = claimant->spec;
+    sf_status status = SF_OK;
+    for (size_t i = 0; status == SF_OK && i < SF_WORKSPACE_API_COUNT; i++)
+        if (&sf_workspace_apis[i] == spec->api || (spec->served && spec->served[i]))
+            status = check_rivals_in(claimant, &sf_workspace_apis[i]);
+    return status;
 }
 
 /* The first look keeps a claim that is bound to fail from troubling the state's owner. */

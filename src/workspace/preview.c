@@ -104,7 +104,10 @@ static sf_status find_state(struct sf_preview *preview, sf_value *state)
         return failure->err.code;
     sf_binding_identify(&preview->arena, found, history, *state);
     const char *notice;
-    return sf_binding_check(&preview->arena, history, found, spec, &notice, failure);
+    if (sf_binding_check(&preview->arena, history, found, spec, &notice, failure) != SF_OK)
+        return failure->err.code;
+    return sf_binding_check_pushed(&preview->arena, history, found, spec, &preview->store.text,
+                                   failure);
 }
 
 /* A run would make the tool's workspace in the backend. This plans with no backend instead. */

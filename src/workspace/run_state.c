@@ -248,6 +248,9 @@ sf_status sf_run_bind_state(struct sf_workspace_run *run)
     const char *notice;
     sf_status status = sf_binding_check(&run->arena, &run->history, &found, spec, &notice, failure);
     run->store.manifest.rolled_back_with = run->history.rolled_back_with;
+    if (status == SF_OK)
+        status = sf_binding_check_pushed(&run->arena, &run->history, &found, spec, &run->store.text,
+                                         failure);
     if (status != SF_OK || check_left_state(run, &found) != SF_OK || claim(run, &found) != SF_OK)
         return failure->err.code;
     sf_takeover_record_name(run->order.rc, run->order.workspace, &found);

@@ -78,11 +78,14 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         .provider = sf_provider_lookout_new(api, options->provider_namespace),
         .state_namespace = sf_arena_strdup(arena, options->state_namespace),
         .trusts_configs = options->trusts_configs,
+        .served =
+            first ? first->served : sf_arena_alloc(arena, SF_WORKSPACE_API_COUNT, sizeof(bool)),
         .temp_directory = journal_directory(arena, temp, api),
         .host = sf_arena_strdup(arena, host),
         .process = sf_unique_id(arena),
     };
     settings->isolation.has_pods = sf_is_set(options->runner);
+    settings->served[api - sf_workspace_apis] = true;
     /* The last two only say where the API server is, as they do in any pod. */
     static const char *const always[] = {"PATH", "KUBERNETES_SERVICE_HOST",
                                          "KUBERNETES_SERVICE_PORT"};
@@ -104,6 +107,7 @@ void sf_run_settings_read_spec(const struct sf_run_settings *settings, sf_reconc
                                struct sf_workspace_spec *spec)
 {
     sf_workspace_spec_read(arena, workspace, spec);
+    spec->served = settings->served;
     spec->trusts_config = settings->trusts_configs;
     if (!spec->state_namespace)
         spec->state_namespace =

@@ -55,6 +55,7 @@ struct sf_workspace_spec {
     /* Of its state's Secrets. Until a cluster-scoped one has run, the namespace is for the caller
      * to choose. */
     const char *state_namespace, *state_name;
+    const bool *served;  /* from the settings: which of sf_workspace_apis this process serves */
     const char *refusal; /* why it cannot be run as it is written */
     int64_t generation;
     bool deleting;

@@ -201,6 +201,24 @@ const char *sf_binding_consent(struct sf_arena *arena, const struct sf_history *
     return object(arena, history, found, false).consent;
 }
 
+sf_status sf_binding_check_pushed(struct sf_arena *arena, const struct sf_history *history,
+                                  const struct sf_binding *found,
+                                  const struct sf_workspace_spec *spec, const struct sf_buf *stored,
+                                  struct sf_failure *failure)
+{
+    if (found->lineage || history->binding.lineage || stored->size == 0)
+        return SF_OK;
+    sf_value state = sf_parse(stored->data, stored->size);
+    const char *lineage = sf_json_string(arena, sf_at(state, "/lineage"));
+    if (sf_state_resource_count(state) == 0 || sf_same(lineage, spec->forget_state))
+        return SF_OK;
+    return sf_refuse(failure, "StateMissing",
+                     "a state was pushed to Secret " SF_STATE_PREFIX ".%s, but this Workspace uses "
+                     "%s, which holds none; push it there with the tool, remove the backend, or "
+                     "give up that state with the annotation " SF_FORGET_ANNOTATION "=%s",
+                     spec->state_name, sf_binding_describe(arena, found, spec), lineage);
+}
+
 static const char *notice_of_change(struct sf_arena *arena, const struct sf_binding *known,
                                     const struct sf_binding *found,
                                     const struct sf_workspace_spec *spec)

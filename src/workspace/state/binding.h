@@ -57,4 +57,11 @@ const char *sf_binding_consent(struct sf_arena *arena, const struct sf_history *
 /* How many resource instances a state file manages. */
 size_t sf_state_resource_count(sf_value state);
 
+/* Fails if the Workspace would start from nothing in a backend of its own, while `stored`, the
+ * state in its Secret, has resources that no run has seen. */
+sf_status sf_binding_check_pushed(struct sf_arena *arena, const struct sf_history *history,
+                                  const struct sf_binding *found,
+                                  const struct sf_workspace_spec *spec, const struct sf_buf *stored,
+                                  struct sf_failure *failure);
+
 #endif

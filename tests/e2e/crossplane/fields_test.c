@@ -266,3 +266,22 @@ Test(fields, a_flux_source_is_followed_from_artifact_to_artifact)
         EVENTUALLY(sf_same(output_at(path, "word"), *word));
     }
 }
+
+Test(fields, a_workspace_of_another_kind_gets_a_state_only_once_its_owner_is_gone)
+{
+    put_config(TF, shared_backend());
+    put_config(TF_M, shared_backend());
+    serve(ARGV(TF, TF_M), NULL);
+    const char *name = own("w");
+    const char *old =
+        put_workspace(TF, name, traced_resource(), jsonf("{'spec': {'deletionPolicy': 'Orphan'}}"));
+    EVENTUALLY(is_synced_at(old));
+    const char *heir = put_workspace(
+        TF_M, "heir", traced_resource(),
+        jsonf("{'metadata': {'annotations': {'crossplane.io/external-name': '%s'}}}", name));
+    cr_assert(text_contains(await_reason(heir, "StateTaken"), textf("%s of " TF, name)));
+
+    api_ok(api_delete("%s", old));
+    EVENTUALLY(is_synced_at(heir));
+    cr_assert(times("created") == 1 && times("destroyed") == 0);
+}

@@ -65,3 +65,24 @@ Test(state, one_in_the_modules_own_backend_is_pointed_to)
     REFUSES(1, "workspace default of its own local backend", WORKSPACE("state", "pull", "w"));
     REFUSES(1, "its own local backend", WORKSPACE("state", "push", "w", trace("state")));
 }
+
+Test(state, one_that_is_pushed_past_the_modules_backend_is_not_started_afresh)
+{
+    start_shard();
+    create_workspace("w", traced_resource(), jsonf("{'spec': {'deletionPolicy': 'Orphan'}}"));
+    EVENTUALLY(is_synced("w"));
+    const char *file = temp_file("pulled", pull());
+    const char *lineage = shown("w", "/atProvider/lineage");
+    create_workspace("heir",
+                     jsonf("terraform {\n backend 'local' { path = '%s' }\n}\n%s", trace("state"),
+                           traced_resource()),
+                     jsonf("{'metadata': {'annotations': {'shardfleet.io/paused': 'true'}}}"));
+    EXITS(0, WORKSPACE("state", "push", "heir", file));
+    annotate("heir", "shardfleet.io/paused", "false");
+    expect_text(await_failure("heir", "StateMissing"), "a state was pushed");
+    cr_assert_eq(times("created"), 1);
+
+    annotate("heir", "shardfleet.io/forget-state", lineage);
+    EVENTUALLY(is_synced("heir"));
+    cr_assert_eq(times("created"), 2);
+}
