@@ -103,16 +103,25 @@ static bool is_stamped(const struct sf_ring *ring, const struct sf_marks *asked)
     return ring->protocol->labels_children && asked->shard[0] && !asked->assigned[0];
 }
 
+/* Its shard would no longer see it, and would make another. It stays where it was, even while its
+ * owner is being handed over: when it moves is up to that shard. */
+static bool loses_stamp(const struct sf_ring *ring, const struct sf_admission_request *write)
+{
+    return ring->protocol->labels_children && write->before.shard[0] && !write->asked.shard[0];
+}
+
 bool sf_admission_needs_owner(const struct sf_ring *ring, const struct sf_admission_request *write)
 {
     if (write->relation == SF_CHILD)
-        return write->create || !write->asked.shard[0];
+        return write->create || (!write->asked.shard[0] && !loses_stamp(ring, write));
     return write->relation == SF_OWNED && write->create && !is_stamped(ring, &write->asked);
 }
 
 static struct sf_admission admit_child(const struct sf_ring *ring,
                                        const struct sf_admission_request *write)
 {
+    if (loses_stamp(ring, write))
+        return keep(&write->before, SF_WARN_NONE);
     if (!sf_admission_needs_owner(ring, write))
         return keep(&write->asked, SF_WARN_NONE);
     if (write->owner && write->owner->shard[0])

@@ -157,25 +157,30 @@ static const char *cel_has_owner_in_ring(struct builder *builder)
     return sf_arena_keep(&builder->arena, sf_buf_take(&cel), free);
 }
 
-/* Missing if the ring's shards label their own children, or have none. */
+/* Missing if the ring has no children. Shards that label their own need only that they stay so. */
 static sf_value children_webhook(struct builder *builder)
 {
     const struct sf_ring *ring = builder->ring;
-    if (ring->protocol->labels_children)
-        return (sf_value){0};
+    bool only_guards = ring->protocol->labels_children;
+    sf_value operations =
+        only_guards ? SF_JSON("[\"UPDATE\"]") : SF_JSON("[\"CREATE\",\"UPDATE\"]");
     sf_doc *webhook = webhook_new(builder, "children");
     for (size_t i = 0; i < ring->resource_count; i++) {
         for (size_t j = 0; j < ring->resources[i].owns_count; j++) {
             const struct sf_ring_resource *child = &ring->resources[i].owns[j];
             if (!sf_ring_main(ring, child->group, child->plural))
-                sf_set_value(webhook, "/rules/-",
-                             rule(builder, child, SF_JSON("[\"CREATE\",\"UPDATE\"]")));
+                sf_set_value(webhook, "/rules/-", rule(builder, child, operations));
         }
     }
     add_condition(builder, webhook, "has-an-owner-in-the-ring", cel_has_owner_in_ring(builder));
-    add_condition(builder, webhook, "is-new-or-unlabelled",
-                  sf_arena_format(&builder->arena, "request.operation == 'CREATE' || %s == ''",
-                                  builder->after.shard));
+    if (only_guards)
+        add_condition(builder, webhook, "loses-its-shard",
+                      sf_arena_format(&builder->arena, "%s != '' && %s == ''",
+                                      builder->before.shard, builder->after.shard));
+    else
+        add_condition(builder, webhook, "is-new-or-unlabelled",
+                      sf_arena_format(&builder->arena, "request.operation == 'CREATE' || %s == ''",
+                                      builder->after.shard));
     sf_value value = sf_doc_value(webhook);
     return sf_member(value, "rules").json ? value : (sf_value){0};
 }

@@ -221,6 +221,22 @@ Test(admission, an_owned_object_follows_its_owner)
     cr_assert_str_eq(outcome(api_post(widgets, child)), ",,");
 }
 
+Test(admission, a_child_keeps_its_shard_until_it_loses_its_owner)
+{
+    start_ring(jsonf("{" ONLY_A "}"));
+    const char *owner = existing_widget("a,b,a");
+    const char *child = textf(CONFIGMAPS "/child", test_namespace());
+    api_ok(api_post(textf(CONFIGMAPS, test_namespace()),
+                    jsonf("{'metadata':{'name':'child','labels':{'%s':'a'},'ownerReferences':[{"
+                          "'controller':true,'apiVersion':'test.shardfleet.io/v1','kind':'Widget',"
+                          "'name':'%s','uid':'%s'}]}}",
+                          ring->label_key, api_field(owner, "/metadata/name"),
+                          api_field(owner, "/metadata/uid"))));
+    cr_assert_str_eq(outcome(api_merge_patch(child, jsonf("{'metadata':{'labels':null}}"))), "a,,");
+    const char *release = jsonf("{'metadata':{'labels':null,'ownerReferences':null}}");
+    cr_assert_str_eq(outcome(api_merge_patch(child, release)), ",,");
+}
+
 static const char *marks_of_a_new_widget_in(const char *labels_json)
 {
     return outcome(api_post(textf(WIDGETS, new_namespace("tenant", labels_json)),
