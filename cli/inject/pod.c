@@ -1,6 +1,7 @@
 #include "cli/inject/pod.h"
 
 #include "base/alloc.h"
+#include "base/duration.h"
 #include "base/text.h"
 #include "kube/kubeconfig.h"
 
@@ -19,6 +20,9 @@ enum {
     DEFAULT_GRACE_S = 30,
     RELEASE_S = 15, /* after the command's end, for handoffs and to let go of the Lease */
     MIN_TOKEN_LIFETIME_S = 3600,
+    USUAL_STARTUP_S = 60,
+    DEFAULT_PERIOD_S = 10,
+    DEFAULT_FAILURES = 3,
 };
 
 struct editor {
@@ -119,16 +123,35 @@ static void relay_probe(struct editor *editor, const char *question, const char 
     sf_set_value(editor->new_container, field, sf_doc_value(probe));
 }
 
+/* The kubelet takes 0 to mean the default. */
+static int64_t setting_of(sf_value probe, const char *key, int64_t usual)
+{
+    int64_t number = sf_to_int(sf_member(probe, key), 0);
+    return number > 0 ? sf_min(number, INT32_MAX) : usual;
+}
+
+/* The kubelet gives this time once, but the command needs it again at each of its starts. */
+static void allow_for_startup(struct editor *editor)
+{
+    sf_value startup = sf_member(editor->container, "startupProbe");
+    int64_t seconds =
+        sf_max(setting_of(sf_member(editor->container, "livenessProbe"), "initialDelaySeconds", 0),
+               setting_of(startup, "initialDelaySeconds", 0) +
+                   setting_of(startup, "periodSeconds", DEFAULT_PERIOD_S) *
+                       setting_of(startup, "failureThreshold", DEFAULT_FAILURES));
+    if (seconds > USUAL_STARTUP_S)
+        append_text(editor->command, "/-", "--controller-startup-timeout=%" PRId64 "s",
+                    sf_min(seconds, INT32_MAX));
+    sf_set_value(editor->new_container, "/startupProbe", (sf_value){0});
+}
+
 static void relay_probes(struct editor *editor)
 {
     int port = serve(editor, "metrics-bind-address", "wrap-metrics", FIRST_PORT);
     serve(editor, "health-probe-bind-address", "wrap-probes", port + 1);
     relay_probe(editor, "liveness", "/healthz");
     relay_probe(editor, "readiness", "/readyz");
-    if (sf_is_set(sf_member(editor->container, "startupProbe")))
-        append_text(editor->injection->notes, "/-",
-                    "the startupProbe is dropped: wrap gives the command a minute to start");
-    sf_set_value(editor->new_container, "/startupProbe", (sf_value){0});
+    allow_for_startup(editor);
 }
 
 /* ---- Volumes. ---- */
@@ -222,6 +245,34 @@ static void note_claims(struct editor *editor)
     }
 }
 
+/* ---- Nodes. ---- */
+
+/* NULL if there is none. */
+static const char *reason_to_keep_apart(sf_value pod)
+{
+    if (sf_to_bool(sf_member(pod, "hostNetwork"), false))
+        return "hostNetwork";
+    SF_EACH (container, sf_member(pod, "containers")) {
+        SF_EACH (entry, sf_member(container.value, "ports")) {
+            if (sf_to_int(sf_member(entry.value, "hostPort"), 0))
+                return "a hostPort";
+        }
+    }
+    sf_value terms =
+        sf_at(pod, "/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution");
+    return sf_count(terms) ? "a required podAntiAffinity" : NULL;
+}
+
+static void note_placement(struct editor *editor)
+{
+    const char *reason = reason_to_keep_apart(editor->pod);
+    if (reason)
+        append_text(editor->injection->notes, "/-",
+                    "the pod has %s; check that there is room for every shard and standby to run "
+                    "apart from the others",
+                    reason);
+}
+
 /* ---- The command. ---- */
 
 static void begin_command(struct editor *editor, int64_t grace_s)
@@ -311,6 +362,7 @@ sf_status sf_inject_pod(struct sf_arena *arena, const struct sf_pod_injection *i
     add_copier(&editor, pod);
     move_service_account(&editor, pod, grace_s);
     note_claims(&editor);
+    note_placement(&editor);
     sf_set_int(pod, "/terminationGracePeriodSeconds", grace_s + RELEASE_S);
     sf_set_value(pod, "/containers", SF_JSON("[]"));
     SF_EACH (container, sf_member(editor.pod, "containers")) {

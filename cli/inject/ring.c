@@ -1,5 +1,6 @@
 #include "cli/inject/ring.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "kube/object.h"
@@ -37,6 +38,29 @@ static sf_doc *family_of(struct sf_arena *arena, const char *text)
     return entry;
 }
 
+/* kubectl would reject the ring alone, and go on to stop the original controller. */
+static sf_status check_fields(sf_value spec, struct sf_error *err)
+{
+    static const char *const fields[] = {"leaseNamespace",    "resources",      "labelKey",
+                                         "namespaceSelector", "objectSelector", "tenantLabel",
+                                         "shardsPerTenant",   "failoverAfter",  "rebalancePolicy",
+                                         "protocol",          "shards",         "unshardedLeases"};
+    if (!sf_is_object(spec))
+        return sf_fail(err, SF_EINVAL,
+                       "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");
+    SF_EACH (member, spec) {
+        bool is_known = false;
+        for (size_t i = 0; i < SF_COUNT_OF(fields); i++)
+            is_known = is_known || sf_string_is(member.key, fields[i]);
+        if (!is_known)
+            return sf_fail(err, SF_EINVAL,
+                           "--ring-spec: a ring has no field %.*s; `kubectl explain "
+                           "shardring.spec` lists them",
+                           (int)member.key.size, member.key.json);
+    }
+    return SF_OK;
+}
+
 static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *ring,
                              struct sf_error *err)
 {
@@ -44,13 +68,11 @@ static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *r
     if (sf_yaml_parse("--ring-spec", text, strlen(text), &yaml, err) != SF_OK)
         return SF_EINVAL;
     sf_value spec = sf_yaml_count(yaml) == 1 ? sf_yaml_document(yaml, 0) : (sf_value){0};
-    bool is_valid = sf_is_object(spec);
-    SF_EACH (member, is_valid ? spec : (sf_value){0})
+    sf_status status = check_fields(spec, err);
+    SF_EACH (member, status == SF_OK ? spec : (sf_value){0})
         sf_set_entry_value(ring, "/spec", sf_json_string(arena, member.key), member.value);
     sf_yaml_free(yaml);
-    return is_valid ? SF_OK
-                    : sf_fail(err, SF_EINVAL,
-                              "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");
+    return status;
 }
 
 static void release_ring(void *ring)

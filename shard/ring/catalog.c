@@ -38,7 +38,7 @@ static void on_answer(void *user, const struct sf_resource *resource, const stru
         sf_timer_after(&entry->retry, ASK_AGAIN_MS);
         if (err->code == entry->problem.code)
             return;
-        SF_WARN("cannot use a resource of a ring", "error", err->message);
+        SF_WARN("cannot use a resource that is to be sharded", "error", err->message);
     }
     entry->resource = resource;
     entry->problem = resource ? (struct sf_error){SF_OK} : *err;

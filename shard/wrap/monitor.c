@@ -11,7 +11,6 @@ enum {
     PROBE_PERIOD_MS = 1000,
     METRICS_PERIOD_MS = 200,
     TIMEOUT_MS = 5000,
-    START_UP_MS = 60 * 1000, /* a pod's startupProbe has passed long before the command starts */
     MAX_REPLY_SIZE = 16 << 20,
 };
 
@@ -30,6 +29,7 @@ struct poller {
 
 struct sf_monitor {
     struct sf_http_client *client;
+    int64_t startup_ms; /* a pod's startupProbe has passed long before the command starts */
     struct poller pollers[SF_QUESTIONS];
 };
 
@@ -102,7 +102,7 @@ void sf_monitor_ask(struct sf_monitor *monitor, enum sf_question question, bool 
     if (!poller->url || asking == poller->asking)
         return;
     poller->asking = asking;
-    poller->lenient_until_ms = sf_now_ms() + START_UP_MS;
+    poller->lenient_until_ms = sf_now_ms() + monitor->startup_ms;
     sf_fail(&poller->fault, SF_ETIMEOUT, "%s has yet to answer", poller->url);
     sf_http_cancel(poller->transfer);
     poller->transfer = NULL;
@@ -122,9 +122,10 @@ const char *sf_monitor_why_busy(const struct sf_monitor *monitor)
     return poller->url && poller->fault.code ? poller->fault.message : NULL;
 }
 
-struct sf_monitor *sf_monitor_new(struct sf_loop *loop, const char *const *urls)
+struct sf_monitor *sf_monitor_new(struct sf_loop *loop, const char *const *urls, int64_t startup_ms)
 {
     struct sf_monitor *monitor = SF_NEW(struct sf_monitor);
+    monitor->startup_ms = startup_ms;
     /* Like the kubelet, it sends no credential and checks no certificate. */
     monitor->client = sf_http_client_new(
         loop, &(struct sf_http_client_options){.user_agent = "shardfleet", .insecure = true});

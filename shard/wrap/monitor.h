@@ -13,8 +13,10 @@ enum sf_question {
 
 struct sf_monitor;
 
-/* `urls` has one for each question, which may be NULL, and outlives the monitor. */
-struct sf_monitor *sf_monitor_new(struct sf_loop *loop, const char *const *urls);
+/* `urls` has one for each question, which may be NULL, and outlives the monitor. A probe counts
+ * from its first success, or after `startup_ms`. */
+struct sf_monitor *sf_monitor_new(struct sf_loop *loop, const char *const *urls,
+                                  int64_t startup_ms);
 /* Accepts NULL. */
 void sf_monitor_free(struct sf_monitor *monitor);
 

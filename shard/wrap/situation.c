@@ -36,7 +36,8 @@ static const struct sf_metric handoffs = {
 
 void sf_situation_measure(const struct sf_situation *situation)
 {
-    sf_series_set(sf_metric_series(&running, NULL), situation->cycle->state == SF_CYCLE_RUNNING);
+    sf_series_set(sf_metric_series(&running, NULL),
+                  situation->cycle->state == SF_CYCLE_RUNNING && !situation->lease_wait);
     sf_series_set(SF_SERIES(&handoffs, "leaving"), (double)situation->handoffs.leaving);
     sf_series_set(SF_SERIES(&handoffs, "arriving"), (double)situation->handoffs.arriving);
 }
@@ -122,13 +123,27 @@ static void report_handoffs(const struct sf_situation *situation, const struct d
                               .objects = (int64_t)survey->arriving});
 }
 
+static void report_lease_wait(const struct sf_lease_wait *wait, const struct draft *draft)
+{
+    const char *what = sf_arena_format(draft->arena,
+                                       "its shard's command to lead on a Lease that all the shards "
+                                       "share; give each of them --controller-lease=%s",
+                                       wait->lease);
+    add_wait(draft, SF_EVERY_KEY, wait->since_ms,
+             (struct sf_wait){
+                 .kind = SF_WAIT_PAUSE, .error = what, .objects = count_objects(draft->holdings)});
+}
+
 void sf_situation_report(const struct sf_situation *situation, const struct sf_holdings *holdings,
                          struct sf_leader_report *report, struct sf_arena *arena)
 {
     report->waits = sf_arena_alloc(arena, 2 * holdings->count + 1, sizeof *report->waits);
     struct draft draft = {report, holdings, arena};
     if (situation->paused_ms == SF_NEVER) {
-        report_handoffs(situation, &draft);
+        if (situation->lease_wait)
+            report_lease_wait(situation->lease_wait, &draft);
+        else
+            report_handoffs(situation, &draft);
         return;
     }
     if (!situation->has_rival && sf_now_ms() < situation->paused_ms + USUAL_PAUSE_MS)

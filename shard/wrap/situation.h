@@ -12,6 +12,7 @@ struct sf_situation {
     const char *obstacle; /* to starting it, or NULL */
     bool has_rival;       /* an unsharded installation does the work meanwhile */
     const char *why_busy; /* or NULL */
+    const struct sf_lease_wait *lease_wait; /* of a command that runs and does not work, or NULL */
 };
 
 void sf_situation_measure(const struct sf_situation *situation);

@@ -226,6 +226,7 @@ static struct sf_situation situation_of(struct sf_supervisor *supervisor)
                                      supervisor->paused_ms};
     situation.obstacle = sf_clearance_why_not(supervisor->clearance, &situation.has_rival);
     situation.why_busy = sf_monitor_why_busy(supervisor->options.monitor);
+    situation.lease_wait = sf_api_proxy_lease_wait(supervisor->proxy);
     return situation;
 }
 
@@ -375,10 +376,13 @@ static void describe_session(struct sf_supervisor *supervisor)
         sf_arena_alloc(&supervisor->arena, holdings->count + 1, sizeof *kinds);
     for (size_t i = 0; i < holdings->count; i++)
         kinds[i] = holdings->kinds[i].name;
+    /* The command may be about to install the ring's resources. Or they are misspelt, and every
+     * shard would work on all of the real ones; so until one exists, every kind is filtered. */
+    bool has_main = sf_holdings_resource(holdings, NULL, 0) != NULL;
     supervisor->session = (struct sf_proxy_session){
         .selector = settings->replica.selector,
         .kinds = kinds,
-        .kind_count = holdings->count,
+        .kind_count = has_main ? holdings->count : 0,
         .leases = settings->leases,
         .lease_count = settings->lease_names.count,
         .allows_cross_shard_writes = settings->allows_cross_shard_writes,

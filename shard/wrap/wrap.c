@@ -276,7 +276,7 @@ static int run(struct wrap *wrap)
         return SF_EXIT_USAGE;
 
     wrap->kube = sf_kube_new(runtime->loop, runtime->cluster, "shardfleet", wrap->budget);
-    wrap->monitor = sf_monitor_new(runtime->loop, wrap->settings->urls);
+    wrap->monitor = sf_monitor_new(runtime->loop, wrap->settings->urls, wrap->settings->startup_ms);
     runtime->why_unready = why_unready;
     runtime->why_unhealthy = why_unhealthy;
     runtime->user = wrap;

@@ -28,6 +28,8 @@ const struct sf_flag sf_wrap_flags[] = {
      .help = "while the command runs, /healthz fails if this does"},
     {"controller-readiness-url", SF_FLAG_STRING, AT(urls[SF_ASK_READINESS]), "URL",
      .help = "while the command runs, /readyz fails if this does"},
+    {"controller-startup-timeout", SF_FLAG_DURATION, AT(startup_ms), "DURATION", "1m",
+     "how long after each start of the command those two may fail before their first success"},
     {"graceful-shutdown-timeout", SF_FLAG_DURATION, AT(replica.tuning.graceful_shutdown_ms),
      "DURATION", "30s", "how long the command has to exit after SIGTERM, before it is killed"},
     {"allow-cross-shard-writes", SF_FLAG_BOOL, AT(allows_cross_shard_writes),

@@ -12,6 +12,7 @@ struct sf_wrap_settings {
     struct sf_strings lease_names;
     struct sf_strings resource_names;
     const char *urls[SF_QUESTIONS];
+    int64_t startup_ms;
     int64_t idle_wait_ms;
     bool allows_cross_shard_writes;
 

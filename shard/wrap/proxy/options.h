@@ -76,4 +76,10 @@ struct sf_proxy_writes {
     int64_t last_doubt_ms; /* one failed in such a way that it may still land */
 };
 
+/* A Lease with no alias, on which the command waits to lead. */
+struct sf_lease_wait {
+    char lease[320];  /* NAMESPACE/NAME */
+    int64_t since_ms; /* by sf_now_ms() */
+};
+
 #endif

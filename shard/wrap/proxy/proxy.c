@@ -113,6 +113,7 @@ sf_status sf_api_proxy_open(struct sf_api_proxy *proxy, const struct sf_proxy_se
 void sf_api_proxy_close(struct sf_api_proxy *proxy)
 {
     sf_requests_disconnect(&proxy->requests);
+    sf_election_forget(&proxy->requests.election);
     sf_arena_clear(&proxy->session_arena);
     proxy->session = (struct sf_proxy_session){0};
 }
@@ -120,4 +121,9 @@ void sf_api_proxy_close(struct sf_api_proxy *proxy)
 struct sf_proxy_writes sf_api_proxy_writes(const struct sf_api_proxy *proxy)
 {
     return proxy->requests.writes;
+}
+
+const struct sf_lease_wait *sf_api_proxy_lease_wait(const struct sf_api_proxy *proxy)
+{
+    return sf_election_wait(&proxy->requests.election);
 }

@@ -30,5 +30,7 @@ sf_status sf_api_proxy_open(struct sf_api_proxy *proxy, const struct sf_proxy_se
 void sf_api_proxy_close(struct sf_api_proxy *proxy);
 
 struct sf_proxy_writes sf_api_proxy_writes(const struct sf_api_proxy *proxy);
+/* NULL unless this session's command does nothing but wait. Lent until the loop next runs. */
+const struct sf_lease_wait *sf_api_proxy_lease_wait(const struct sf_api_proxy *proxy);
 
 #endif

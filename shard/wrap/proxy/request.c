@@ -2,15 +2,17 @@
  * steps, of which the first and the third may wait for the API server:
  *
  *     whose is the object? -> read the body -> whose is its owner? -> stamp -> relay
+ *
+ * A patch is read first, and stops after the first step unless it could unlabel or adopt the
+ * object.
  */
 #include "shard/wrap/proxy/request.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "kube/client.h"
-#include "shard/wrap/proxy/body.h"
+#include "shard/wrap/proxy/patch.h"
 #include "shard/wrap/proxy/relay.h"
 #include "shard/wrap/proxy/rules.h"
 
@@ -29,6 +31,7 @@ struct sf_proxy_request {
     struct sf_proxied_write write;
     enum sf_media media;
     struct sf_body body;
+    struct sf_patch patch;  /* if is_patch() */
     struct sf_buf new_body; /* empty unless the body has changed */
     struct sf_stamp_facts facts;
     struct sf_proxied_write owner;
@@ -41,6 +44,14 @@ struct sf_proxy_request {
 static bool is_method(const struct sf_proxy_request *request, const char *method)
 {
     return sf_same(request->exchange->method, method);
+}
+
+/* One that gives only a part of the object itself. */
+static bool is_patch(const struct sf_proxy_request *request)
+{
+    return !*request->target.subresource &&
+           (request->media == SF_MEDIA_MERGE_PATCH || request->media == SF_MEDIA_JSON_PATCH) &&
+           is_method(request, "PATCH");
 }
 
 /* ---- Its end. ---- */
@@ -120,7 +131,10 @@ static void pass_on(struct sf_proxy_request *request)
 static void stamp(struct sf_proxy_request *request)
 {
     sf_value labels = sf_session_stamp(&request->arena, request->session, &request->facts);
-    if (labels.json)
+    if (labels.json && is_patch(request))
+        sf_patch_write(&request->arena, &request->patch, request->facts.stored_labels, labels,
+                       &request->new_body);
+    else if (labels.json)
         sf_body_write(&request->body, NULL, labels, &request->new_body);
     pass_on(request);
 }
@@ -252,14 +266,29 @@ static bool read_body(struct sf_proxy_request *request)
     return false;
 }
 
-static bool gives_whole_object(const struct sf_proxy_request *request)
+/* Returns false if it has refused the request. */
+static bool read_patch(struct sf_proxy_request *request)
 {
-    bool is_partial =
-        request->media == SF_MEDIA_MERGE_PATCH || request->media == SF_MEDIA_JSON_PATCH;
-    if (*request->target.subresource)
+    struct sf_body sent = {request->media, request->exchange->body, request->exchange->body_size};
+    struct sf_error err;
+    if (sf_patch_read(&request->arena, request->session->selector, sent, &request->patch, &err)) {
+        refuse(request, SF_REFUSE_MALFORMED, "cannot read the patch: %s", err.message);
         return false;
-    return is_method(request, "PATCH") ? !is_partial
-                                       : is_method(request, "POST") || is_method(request, "PUT");
+    }
+    request->body = request->patch.body;
+    return true;
+}
+
+static bool may_need_stamp(const struct sf_proxy_request *request)
+{
+    sf_value reference;
+    if (!is_patch(request))
+        return !*request->target.subresource &&
+               (is_method(request, "PATCH") || is_method(request, "POST") ||
+                is_method(request, "PUT"));
+    if (request->facts.standing == SF_STANDING_UNLABELLED)
+        return sf_session_owner(request->session, request->body.metadata, &reference) != NULL;
+    return request->facts.standing == SF_STANDING_OURS && request->patch.change != SF_LABELS_KEPT;
 }
 
 static void admit(struct sf_proxy_request *request)
@@ -269,9 +298,9 @@ static void admit(struct sf_proxy_request *request)
                       !*request->target.subresource;
     if (!is_allowed && !is_as_user)
         refuse_foreign(request, "", &request->write);
-    else if (!is_allowed || !gives_whole_object(request))
+    else if (!is_allowed || !may_need_stamp(request))
         pass_on(request);
-    else if (read_body(request))
+    else if (is_patch(request) || read_body(request))
         check_owner(request);
 }
 
@@ -284,10 +313,13 @@ static void on_object(void *user, const struct sf_kube_reply *reply)
 
 static void check_object(struct sf_proxy_request *request)
 {
+    if (is_patch(request) && !read_patch(request))
+        return;
     bool is_named = *request->write.name;
+    bool needs_labels = request->patch.change == SF_LABELS_REMOVED; /* which no cache gives */
     request->facts.kind = request->write.kind;
     request->facts.standing = is_named ? SF_STANDING_OURS : SF_STANDING_ABSENT;
-    if (!is_named || is_cached_as_ours(request, &request->write)) {
+    if (!is_named || (!needs_labels && is_cached_as_ours(request, &request->write))) {
         admit(request);
         return;
     }
@@ -331,6 +363,7 @@ static void serve_write(struct sf_proxy_request *request)
         refuse(request, SF_REFUSE_NOT_NOW, "this shard may not write now");
         return;
     }
+    sf_election_note_write(&request->requests->election, target, request->write.kind != NULL);
     /* The server ignores the query of a delete that has a body. */
     bool is_dry_run =
         sf_same(sf_target_query(target, "dryRun"), "All") && !is_method(request, "DELETE");
@@ -362,22 +395,6 @@ static bool opens_tunnel(const struct sf_proxy_request *request)
            sf_http_header(request->exchange, "Upgrade");
 }
 
-/* Shards that elect one leader between them look well, while only one of them works. */
-static void notice_election(struct sf_proxy_request *request)
-{
-    const struct sf_target *target = &request->target;
-    if (request->requests->has_seen_election || !*target->name || !sf_target_is_of_leases(target))
-        return;
-    request->requests->has_seen_election = true;
-    if (sf_session_alias(request->session, target, target->name))
-        return;
-    const char *flag = sf_arena_format(&request->arena, "--controller-lease=%s/%s",
-                                       target->namespace_name, target->name);
-    SF_WARN("the command uses a Lease that all the shards share; if it elects a leader there, only "
-            "one shard will work until you add this flag",
-            "flag", flag);
-}
-
 void sf_requests_serve(struct sf_requests *requests, const struct sf_proxy_session *session,
                        struct sf_http_exchange *exchange)
 {
@@ -396,7 +413,7 @@ void sf_requests_serve(struct sf_requests *requests, const struct sf_proxy_sessi
                                       is_method(request, "DELETE"), &request->edit, &err)) {
         refuse(request, SF_REFUSE_MALFORMED, "%s", err.message);
     } else if ((is_read && !opens_tunnel(request)) || sf_target_is_review(&request->target)) {
-        notice_election(request);
+        sf_election_note_read(&requests->election, session, &request->target, sf_now_ms());
         pass_on(request);
     } else {
         request->is_write = true;

@@ -4,7 +4,7 @@
 
 #include "base/http_server.h"
 #include "base/loop.h"
-#include "shard/wrap/proxy/options.h"
+#include "shard/wrap/proxy/election.h"
 
 /* What requests share. The proxy sets the first four fields. */
 struct sf_requests {
@@ -15,7 +15,7 @@ struct sf_requests {
 
     struct sf_proxy_writes writes;
     struct sf_proxy_request *open;
-    bool has_seen_election;
+    struct sf_election election;
 };
 
 /* The session must last until sf_requests_disconnect(). */

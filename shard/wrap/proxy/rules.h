@@ -43,7 +43,7 @@ enum sf_standing sf_session_standing(const struct sf_proxy_session *session, sf_
  * kind is anybody's, as a user's own Secret is. */
 bool sf_standing_allows_write(enum sf_standing standing, const struct sf_sharded_kind *kind);
 
-/* A write that gives the whole of an object: a create, an update or an apply. */
+/* A write that could leave an object without the shard's label. */
 struct sf_stamp_facts {
     const struct sf_sharded_kind *kind;
     enum sf_standing standing; /* before the write */

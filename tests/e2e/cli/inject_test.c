@@ -112,6 +112,51 @@ Test(inject, names_the_account_and_the_container_of_an_empty_runtime_config)
             "--standbys=1", "--", "provider");
 }
 
+static struct run_result inject_with(const char *old, const char *replacement)
+{
+    struct run_result result = inject(text_replace(manifest(), old, replacement), NULL);
+    expect_exit(0, result);
+    return result;
+}
+
+Test(inject, keeps_the_time_that_the_controller_had_to_start)
+{
+    REQUIRE(!text_contains(inject(manifest(), NULL).out, "startup-timeout"));
+    expect_text(inject_with("periodSeconds: 20", "initialDelaySeconds: 300").out,
+                "--controller-startup-timeout=300s");
+    expect_text(inject_with("readinessProbe: {",
+                            "startupProbe: {initialDelaySeconds: 5, failureThreshold: 60, ")
+                    .out,
+                "--controller-startup-timeout=605s");
+}
+
+Test(inject, notes_what_keeps_the_shards_off_one_node)
+{
+    REQUIRE(!text_contains(inject(manifest(), NULL).err, "apart from the others"));
+    const char *account = "serviceAccountName: sites";
+    expect_text(inject_with(account, "hostNetwork: true").err, "has hostNetwork");
+    expect_text(inject_with("containerPort: 19080", "hostPort: 80").err, "has a hostPort");
+    expect_text(inject_with(account, "affinity: {podAntiAffinity: "
+                                     "{requiredDuringSchedulingIgnoredDuringExecution: [{}]}}")
+                    .err,
+                "has a required podAntiAffinity");
+}
+
+Test(inject, takes_the_fields_of_a_ring_and_no_others)
+{
+    expect_refusal(2, "a ring has no field \"shardPerTenant\"",
+                   inject(manifest(), ARGV("--ring-spec=shardPerTenant: 1")));
+    sf_value definition = api_ok(api_get(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/%s", "shardrings.shardfleet.io"));
+    sf_value fields =
+        sf_at(definition, "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
+    const char *spec = "";
+    SF_EACH (field, fields)
+        spec = textf("%s%.*s: null\n", spec, (int)field.key.size, field.key.json);
+    expect_refusal(2, "spec.leaseNamespace must name",
+                   inject(manifest(), ARGV("--ring-spec", spec)));
+}
+
 static void refuses_edit(const char *why, const char *old, const char *replacement)
 {
     expect_refusal(2, why, inject(text_replace(manifest(), old, replacement), NULL));

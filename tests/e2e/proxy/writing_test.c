@@ -90,6 +90,82 @@ Test(writing, a_child_made_by_apply_gets_the_label_and_keeps_it)
     REQUIRE(api_field_is(config_map("applied"), SHARD, "a"));
 }
 
+#define MERGE "application/merge-patch+json"
+#define STRATEGIC "application/strategic-merge-patch+json"
+#define OPERATIONS "application/json-patch+json"
+
+static struct reply patch_as(const struct fixture *proxy, const char *path, const char *type,
+                             const char *patch)
+{
+    return proxy_send(proxy,
+                      (struct http_call){path, "PATCH", text_replace(patch, "'", "\""), type});
+}
+
+Test(writing, no_patch_takes_the_label_from_a_child)
+{
+    static const struct {
+        const char *type, *patch, *others;
+    } cases[] = {
+        {MERGE, "{'metadata': {'labels': {'x.io/shard': null, 'new': 'n'}}}",
+         "'new':'n','old':'o',"},
+        {MERGE, "{'metadata': {'labels': {'x.io/shard': 'b'}}}", "'old':'o',"},
+        {MERGE, "{'metadata': {'labels': null}}", ""},
+        {STRATEGIC, "{'metadata': {'labels': {'$patch': 'replace', 'new': 'n'}}}", "'new':'n',"},
+        {OPERATIONS, "[{'op': 'remove', 'path': '/metadata/labels/x.io~1shard'}]", "'old':'o',"},
+        {OPERATIONS, "[{'op': 'remove', 'path': '/metadata/labels'}]", ""},
+        {OPERATIONS, "[{'op': 'add', 'path': '/metadata/labels', 'value': {'new': 'n'}}]",
+         "'new':'n',"},
+        {OPERATIONS,
+         "[{'op': 'move', 'from': '/metadata/labels', 'path': '/metadata/annotations'}]", ""},
+        {OPERATIONS, "[]", "'old':'o',"},
+    };
+    for (int has_no_ring = 0; has_no_ring < 2; has_no_ring++) {
+        struct fixture *proxy =
+            proxy_start((struct setup){.selector = "x.io/shard=a", .has_no_ring = has_no_ring});
+        proxy->cache_has_everything = true;
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+            const char *name = unique_name("child");
+            api_ok(proxy_post(proxy, config_maps(),
+                              jsonf("{'metadata': {'name': '%s', 'labels': {'old': 'o'}}}", name)));
+            const char *patch = cases[i].patch;
+            sf_value after = api_ok(patch_as(proxy, config_map(name), cases[i].type, patch));
+            cr_assert_str_eq(
+                json_text(after, "/metadata/labels"),
+                jsonf("{%s'x.io/shard':'a'}", text_replace(cases[i].others, "'", "\"")), "%s",
+                patch);
+        }
+    }
+}
+
+static const char *references_to(const char *widget)
+{
+    const char *child = child_of(widget, "any", "{}");
+    return json_text(sf_parse(child, strlen(child)), "/metadata/ownerReferences");
+}
+
+Test(writing, a_patch_that_adopts_an_object_labels_it_for_the_owners_shard_alone)
+{
+    static const char *const forms[][2] = {
+        {MERGE, "{'metadata': {'ownerReferences': OWNERS}}"},
+        {STRATEGIC, "{'metadata': {'ownerReferences': OWNERS}}"},
+        {OPERATIONS, "[{'op': 'add', 'path': '/metadata/ownerReferences', 'value': OWNERS}]"},
+    };
+    struct fixture *proxy = proxy_start((struct setup){0});
+    const char *ours = references_to(widget_on("a"));
+    const char *theirs = references_to(widget_on("b"));
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        const char *name = unique_name("orphan"), *path = config_map(name), *type = forms[i][0];
+        api_ok(api_post(config_maps(), jsonf("{'metadata': {'name': '%s'}}", name)));
+        api_ok(patch_as(proxy, path, type, text_replace(forms[i][1], "OWNERS", "[]")));
+        REQUIRE_STATUS(patch_as(proxy, path, type, text_replace(forms[i][1], "OWNERS", theirs)),
+                       403, "its owner widgets \"b\"");
+        REQUIRE(api_field_is(path, SHARD, ""));
+        api_ok(patch_as(proxy, path, type, text_replace(forms[i][1], "OWNERS", ours)));
+        REQUIRE(api_field_is(path, SHARD, "a"));
+    }
+    REQUIRE_STATUS(patch_as(proxy, config_map("x"), OPERATIONS, "{}"), 400, "must be an array");
+}
+
 Test(writing, a_users_own_object_of_a_childs_kind_is_written_and_not_claimed)
 {
     struct fixture *proxy = proxy_start((struct setup){0});

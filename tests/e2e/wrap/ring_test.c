@@ -270,6 +270,33 @@ Test(ring, names_the_flag_that_the_commands_election_needs)
     EVENTUALLY(proc_logged(a.proc, textf("--controller-lease=%s/original", test_namespace())));
 }
 
+static const char *const *read_for_ever(const char *path)
+{
+    return argv_join(ARGV("sh", "-c", "while sleep 2; do kubectl get --raw \"$0\"; done"),
+                     ARGV(path));
+}
+
+Test(ring, reports_a_command_that_waits_on_a_lease_that_all_the_shards_share)
+{
+    fleet = fleet_new(NULL);
+    wrap_start(fleet, "a", NULL, read_for_ever(textf(LEASES "/shared", test_namespace())));
+    wrap_start_webhook(fleet, ARGV("a"));
+    create_widget(test_namespace(), "w", NULL, NULL);
+    EVENTUALLY(ring_condition_is(fleet->ring, "Assigned", "False", "Strays") &&
+               text_contains(explain(), textf("--controller-lease=%s/shared", test_namespace())));
+    cr_assert_eq(status().status, 1);
+}
+
+Test(ring, whose_resource_is_misspelt_does_not_show_the_real_one_to_every_shard)
+{
+    fleet = fleet_new(jsonf("{'resources':[{'resource':'widgets'}]}"));
+    create_widget(test_namespace(), "unplaced", NULL, NULL);
+    struct replica a =
+        wrap_start(fleet, "a", NULL, read_for_ever(textf(WIDGETS, test_namespace())));
+    EVENTUALLY(proc_logged(a.proc, "WidgetList"));
+    REQUIRE(!proc_logged(a.proc, "unplaced"));
+}
+
 static struct proc *start_unsharded(void)
 {
     return proc_start(&(struct proc_options){

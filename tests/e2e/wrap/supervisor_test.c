@@ -183,6 +183,16 @@ Test(supervisor, its_probes_follow_those_of_a_running_command)
     REQUIRE(text_contains(local_get(own, "/healthz").body, textf(":%d/healthz", inner)));
 }
 
+Test(supervisor, a_command_that_never_answers_its_probe_fails_it_after_the_startup_timeout)
+{
+    int own = free_port();
+    start(ARGV(textf("--health-probe-bind-address=127.0.0.1:%d", own),
+               textf("--controller-liveness-url=http://127.0.0.1:%d/healthz", free_port()),
+               "--controller-startup-timeout=1s"),
+          SCRIPT(UNTIL_TERMINATED));
+    EVENTUALLY(local_get(own, "/healthz").status == 503);
+}
+
 static const char *const *probe(void)
 {
     return argv_join(ARGV("env", "PROBE_CONTROLLERS=widget:owns", binary_path("tests/probe"),
