@@ -131,15 +131,16 @@ Test(operations, upgrade_from_the_last_release)
     image_load(REGISTRY_IMAGE ":0.1.0", ARGV(source_path(".tools/release/build/shardfleet")));
     const char *team = test_namespace();
     RUN_OK("helm", "install", "fleet", source_path(".tools/release/source/chart"), "--namespace",
-           SYSTEM, "--create-namespace", "--wait", "--set=image.repository=" REGISTRY_IMAGE,
-           "--set=controllers.workspace.workspace.passEnv="
-           "{KUBERNETES_SERVICE_HOST,KUBERNETES_SERVICE_PORT}",
+           SYSTEM, "--create-namespace", "--wait",
+           textf("--set=image.repository=%s", REGISTRY_IMAGE),
+           textf("--set=controllers.workspace.workspace.passEnv=%s",
+                 "{KUBERNETES_SERVICE_HOST,KUBERNETES_SERVICE_PORT}"),
            textf("--set=secrets.namespaces={%s},shards.shared=1,webhook.replicas=1", team));
     const char *backend = jsonf("terraform {\n backend 'kubernetes' {\n  secret_suffix = 'own'\n"
                                 "  namespace = '%s'\n  in_cluster_config = true\n }\n}\n",
                                 team);
     RUN_OK("kubectl", "--namespace", team, "create", "rolebinding", "backend", "--clusterrole=edit",
-           "--serviceaccount=" SYSTEM ":fleet-shardfleet-shared");
+           textf("--serviceaccount=%s:fleet-shardfleet-shared", SYSTEM));
     create_workspace("identity", textf("%s%s", backend, cloud_resource("identity")), NULL);
     EVENTUALLY(is_synced("identity"));
 
