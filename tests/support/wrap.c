@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #define PID_LINE "the command's pid is "
 
@@ -63,21 +64,36 @@ void wrap_kill(const struct fleet *fleet, struct replica replica)
     journal_note(fleet, replica, "killed");
 }
 
-static bool stop_command(struct replica replica)
+static bool stop(pid_t pid)
 {
-    pid_t pid = last_command(replica);
     return kill(pid, SIGSTOP) != 0 || text_contains(file_read(textf("/proc/%d/stat", pid)), ") T ");
+}
+
+/* Not between the check of its term and the sending of a write. Kubernetes has no fencing tokens,
+ * so that one write would land after the thaw. */
+static bool stop_between_events(pid_t pid)
+{
+    EVENTUALLY(stop(pid));
+    long call = strtol(file_read(textf("/proc/%d/syscall", pid)), NULL, 10);
+#ifdef SYS_epoll_wait
+    bool was_waiting = call == SYS_epoll_wait;
+#else
+    bool was_waiting = call == SYS_epoll_pwait;
+#endif
+    if (!was_waiting)
+        kill(pid, SIGCONT);
+    return was_waiting;
 }
 
 void wrap_freeze_command(struct replica replica)
 {
-    EVENTUALLY(stop_command(replica));
+    EVENTUALLY(stop(last_command(replica)));
 }
 
 void wrap_freeze(const struct fleet *fleet, struct replica replica)
 {
     wrap_await_running(replica);
-    proc_signal(replica.proc, SIGSTOP);
+    EVENTUALLY(stop_between_events(proc_pid(replica.proc)));
     wrap_freeze_command(replica);
     journal_note(fleet, replica, "killed");
 }
