@@ -22,6 +22,15 @@
 {{- toJson $controller -}}
 {{- end }}
 
+{{/*
+Not empty if pods of runs may exist. They outlast a return to the Process executor, and so does
+their role, which marks a release that has had them.
+*/}}
+{{- define "shardfleet.mayHaveRunPods" -}}
+{{- $role := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (print (include "shardfleet.name" .) ":runner") -}}
+{{- if or $role (include "shardfleet.podControllers" . | fromJsonArray) }}true{{ end -}}
+{{- end }}
+
 {{/* The controllers whose runs are pods. JSON. */}}
 {{- define "shardfleet.podControllers" -}}
 {{- $found := list -}}

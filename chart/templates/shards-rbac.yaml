@@ -32,6 +32,8 @@ The kubernetes backend needs the last two rules when it uses the shard's identit
     {{- end }}
     {{- if eq (dig "executor" "" (.workspace | default dict)) "Pod" }}
       {{- $more = print $more (include "shardfleet.rule" (list "" "pods" "get" "list" "watch" "create" "delete")) (include "shardfleet.rule" (list "" "persistentvolumeclaims" "get" "create")) }}
+    {{- else if include "shardfleet.mayHaveRunPods" $ }}
+      {{- $more = print $more (include "shardfleet.rule" (list "" "pods" "get" "list" "watch" "delete")) }}
     {{- end }}
     {{- $secretRules = concat $secretRules (fromYamlArray $more) }}
   {{- end }}

@@ -19,7 +19,7 @@ metadata: {{- include "shardfleet.metadata" (list $ (index . 1)) | nindent 2 }}
 {{- include "shardfleet.binding" (list $ $.Release.Namespace "Role" $name $account) }}
 {{- if slice . 3 }}
 {{- $wide := include "shardfleet.rule" (list "rbac.authorization.k8s.io" "rolebindings" "list" "watch" "patch") }}
-{{- if include "shardfleet.podControllers" $ | fromJsonArray }}
+{{- if include "shardfleet.mayHaveRunPods" $ }}
   {{- $wide = print $wide (include "shardfleet.rule" (list "" "pods" "list" "watch" "delete")) }}
 {{- end }}
 {{- include "shardfleet.role" (list $ "" $name $wide) }}
@@ -90,7 +90,7 @@ spec:
 {{- if include "shardfleet.shards" . | fromJsonArray }}
 {{- $release := print "--release-grants-of=" (include "shardfleet.ring" .) }}
 {{- $hook := list $ "pre-delete" "app.kubernetes.io/component in (shard,keeper)" $release }}
-{{- if include "shardfleet.podControllers" . | fromJsonArray }}
+{{- if include "shardfleet.mayHaveRunPods" . }}
   {{- $hook = append $hook (print "--runs=shardfleet.io/runner-of=" (include "shardfleet.ring" .)) }}
 {{- end }}
 {{- include "shardfleet.stopHook" $hook }}

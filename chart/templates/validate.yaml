@@ -12,6 +12,16 @@
   {{- fail "the chart's shards speak only ring.protocol=Native; set shards.shared=0" }}
 {{- end }}
 
+{{- range $name, $controller := .Values.controllers }}
+  {{- $settings := dig "workspace" dict ($controller | default dict) | default dict }}
+  {{- $inPods := eq (dig "executor" "" $settings) "Pod" }}
+  {{- if and $inPods $settings.passEnv }}
+    {{- fail (printf "controllers.%s.workspace.passEnv does not reach a pod; set it to null, and give the variables in runner.podTemplate" $name) }}
+  {{- else if and (not $inPods) $settings.runner }}
+    {{- fail (printf "controllers.%s.workspace.runner needs executor: Pod; set that, or leave runner out" $name) }}
+  {{- end }}
+{{- end }}
+
 {{- $taken := list "webhook" "shared" "grant-keeper" }}
 {{- range $shards }}
   {{- if has .name $taken }}

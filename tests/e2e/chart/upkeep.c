@@ -21,6 +21,21 @@ Test(upkeep, a_missing_namespace_is_created_and_outlives_the_release)
     release_install(values);
 }
 
+Test(upkeep, shards_that_go_back_to_the_process_executor_still_see_the_pods_of_runs)
+{
+    const char *team = unique_name("team");
+    const char *tenant = textf("secrets: {namespaces: [%s]}\n", team);
+    release_install(textf("%scontrollers: {workspace: {workspace: {executor: Pod}}}", tenant));
+    release_install(tenant);
+    sf_value role = api_ok(api_get(
+        "/apis/rbac.authorization.k8s.io/v1/clusterroles/%s-shardfleet:secrets", test_namespace()));
+    const char *verbs = "none";
+    SF_EACH (rule, sf_at(role, "/rules"))
+        if (json_is(rule.value, "/resources/0", "pods"))
+            verbs = json_text(rule.value, "/verbs");
+    cr_assert_str_eq(verbs, jsonf("['get','list','watch','delete']"));
+}
+
 Test(upkeep, a_count_of_replicas_that_was_set_by_hand_survives_an_upgrade)
 {
     release_install("");

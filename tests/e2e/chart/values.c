@@ -248,3 +248,18 @@ Test(values, the_pods_of_runs_get_rights_and_a_policy_in_the_tenants_namespaces_
     assert_refused(textf("%ssecrets: {namespaces: [system]}", pods), "the shards' own Secrets");
     assert_refused(textf("%scrossplane: {enabled: true}", pods), "the shards' own Secrets");
 }
+
+Test(values, settings_of_pods_that_would_keep_a_shard_from_starting_are_refused)
+{
+    const char *const cases[][2] = {
+        {"runner: {destroyInShard: true}", "runner needs executor: Pod"},
+        {"executor: Pod, passEnv: [HTTPS_PROXY]", "passEnv does not reach a pod"},
+        {"executor: Pod, runner: {maxResources: {memory: 16GB}}", "maxResources"},
+        {"executor: Pod, runner: {resources: {limits: {cpu: lots}}}", "limits"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_refused(textf("controllers: {workspace: {workspace: {%s}}}", cases[i][0]),
+                       cases[i][1]);
+    render("controllers: {workspace: {workspace: {executor: Pod, passEnv: [],\n"
+           "  runner: {maxResources: {cpu: 0.5, memory: 1.5Gi}}}}}");
+}
