@@ -26,6 +26,7 @@ struct follower {
     struct sf_mailbox *mailbox;
     struct sf_failure *failure;
     struct sf_pod_health health;
+    bool is_blind; /* the shard may not read the pod, so its absence says nothing */
 };
 
 static bool uses_pods(const struct sf_run_order *order)
@@ -49,6 +50,7 @@ static sf_status get_pod(struct follower *follower)
     sf_status status =
         sf_get_tracked(order->rc, "v1", "pods", order->spec->state_namespace,
                        sf_pod_name(follower->arena, order->spec), &follower->followed->pod);
+    follower->is_blind = status == SF_EFORBIDDEN;
     return pod_outcome(order, status, &follower->failure->err);
 }
 
@@ -184,8 +186,16 @@ static enum sf_pod_news await_lost(struct follower *follower)
     const struct sf_run_order *order = follower->order;
     const char *id = follower->mailbox->ticket.run_id;
     int64_t deadline_us = sf_relay_deadline_us(order);
-    if (sf_same(order->spec->resume, id) || sf_wall_us() >= deadline_us)
+    if ((sf_same(order->spec->resume, id) && !follower->is_blind) || sf_wall_us() >= deadline_us)
         return end_in_failure(follower, true);
+    if (follower->is_blind) {
+        sf_relay_trouble(order, "StateUnavailable",
+                         sf_arena_format(follower->arena,
+                                         "run %s is in a pod that this shard may not get; it waits "
+                                         "for that pod's report, or until %s",
+                                         id, sf_timestamp(deadline_us).text));
+        return SF_POD_UNDER_WAY;
+    }
     struct sf_store store;
     struct sf_failure *failure = follower->failure;
     sf_status status = sf_store_open(&store, &follower->secrets, &failure->err);

@@ -1,6 +1,7 @@
 /* executor: Pod, with the test in the place of the scheduler and the kubelet. tests/e2e/nodes has
  * the real ones. */
 #include "support/e2e.h"
+#include "support/fault_proxy.h"
 #include "support/kubelet.h"
 #include "support/workspaces.h"
 
@@ -244,4 +245,21 @@ Test(pods, a_shard_with_the_process_executor_sees_a_pod_out_and_refuses_a_runner
     open_gate();
     EVENTUALLY(is_synced("w") && !has_pod("w"));
     cr_assert_eq(times("waiting"), 1);
+}
+
+Test(pods, a_shard_that_may_not_see_a_pod_does_not_take_it_for_lost)
+{
+    struct proc *shard = START_SHARD(.settings = IN_PODS);
+    reach_gate("w", NULL);
+    proc_stop(shard);
+    struct fault_proxy *proxy = fault_proxy_start();
+    fault_proxy_inject(proxy, (struct fault){FAULT_ANSWER, "/pods", .status = 403});
+    START_SHARD(.flags = ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    cr_assert(text_contains(await_failure("w", "StateUnavailable"), "may not get"));
+    patch_workspace("w", jsonf("{'metadata': {'annotations': {'shardfleet.io/resume': '%s'}}}",
+                               shown("w", "/pod/run")));
+    CONSISTENTLY(1500, has_reason("w", "StateUnavailable") && times("waiting") == 1);
+    open_gate();
+    EVENTUALLY(is_synced("w"));
+    cr_assert_eq(times("created"), 1);
 }
