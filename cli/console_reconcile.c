@@ -51,18 +51,6 @@ static sf_status flush(void *user, sf_reconcile *rc)
     return SF_OK;
 }
 
-static bool always(void *user)
-{
-    (void)user;
-    return true;
-}
-
-static int64_t for_ever(void *user)
-{
-    (void)user;
-    return SF_NEVER;
-}
-
 static void release_bridge(void *thing)
 {
     struct bridge *bridge = thing;
@@ -78,10 +66,8 @@ sf_reconcile *sf_console_reconcile(struct sf_console *console, const struct sf_r
     *bridge = (struct bridge){console, sf_manager_new("shardfleet"),
                               .stand_in = {discover, forward, flush, bridge}};
     sf_selector_parse("", &bridge->everything, NULL);
-    bridge->context =
-        (struct sf_context){.selector = bridge->everything,
-                            .overseer = {.in_term = always, .safe_until_ms = for_ever},
-                            .stand_in = &bridge->stand_in};
+    bridge->context = (struct sf_context){
+        .selector = bridge->everything, .overseer = sf_no_overseer, .stand_in = &bridge->stand_in};
     sf_controller_options options = {sizeof options, "command", resource->api_version,
                                      resource->plural};
     sf_controller *controller = sf_controller_add(bridge->manager, &options);

@@ -15,23 +15,6 @@ struct detached {
     bool has_returned;
 };
 
-static bool always(void *user)
-{
-    (void)user;
-    return true;
-}
-
-static int64_t for_ever(void *user)
-{
-    (void)user;
-    return SF_NEVER;
-}
-
-static void ignore_doubt(void *user, const struct sf_resource *main, const char *key)
-{
-    (void)user, (void)main, (void)key;
-}
-
 static sf_status hand_over(void *user, sf_reconcile *rc)
 {
     const struct sf_detached_options *options = ((struct detached *)user)->options;
@@ -107,10 +90,8 @@ sf_status sf_detached_run(const struct sf_detached_options *options, struct sf_e
     struct sf_loop *loop = sf_kube_loop(options->kube);
     struct sf_selector *everything;
     sf_selector_parse("", &everything, NULL);
-    struct detached detached = {
-        options,
-        {loop, options->kube, everything,
-         .overseer = {.in_term = always, .safe_until_ms = for_ever, .in_doubt = ignore_doubt}}};
+    struct detached detached = {options,
+                                {loop, options->kube, everything, .overseer = sf_no_overseer}};
     detached.background =
         sf_background_new(options->controller->manager, &detached.context, stop_if_idle, &detached);
     detached.rc = new_reconcile(&detached);

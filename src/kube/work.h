@@ -31,6 +31,9 @@ struct sf_overseer {
     void *user;
 };
 
+/* For a single reconcile outside any shard. Its term never ends. */
+extern const struct sf_overseer sf_no_overseer;
+
 enum sf_work_order {
     SF_WORK_START,   /* on every object whose gate is open */
     SF_WORK_HOLD,    /* start nothing; what is asked for goes on queueing */

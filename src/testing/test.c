@@ -122,18 +122,6 @@ static sf_status flush(void *user, sf_reconcile *rc)
     return err.code ? sf_fail(sf_run_error(rc), err.code, "%s", err.message) : SF_OK;
 }
 
-static bool always(void *user)
-{
-    (void)user;
-    return true;
-}
-
-static int64_t never(void *user)
-{
-    (void)user;
-    return SF_NEVER;
-}
-
 /* ---- The test. ---- */
 
 sf_test *sf_test_on(sf_manager *manager, const struct sf_origin *origin)
@@ -144,9 +132,8 @@ sf_test *sf_test_on(sf_manager *manager, const struct sf_origin *origin)
     test->events = test->changes = SF_JSON("[]");
     sf_selector_parse("", &test->everything, NULL);
     test->stand_in = (struct sf_stand_in){discover, answer, flush, test};
-    test->context = (struct sf_context){.selector = test->everything,
-                                        .overseer = {.in_term = always, .safe_until_ms = never},
-                                        .stand_in = &test->stand_in};
+    test->context = (struct sf_context){
+        .selector = test->everything, .overseer = sf_no_overseer, .stand_in = &test->stand_in};
     for (size_t i = 0; i < manager->flag_count * manager->preset_count; i++) {
         const struct sf_flag_group own[] = {manager->flags[i % manager->flag_count], {0}};
         const struct sf_preset *preset = &manager->presets[i / manager->flag_count];
