@@ -19,15 +19,6 @@ const struct sf_workspace_api sf_workspace_apis[SF_WORKSPACE_API_COUNT] = {
     {"opentofu.m.upbound.io/v1beta1", "opentofu.m.upbound.io", true, "provider-opentofu"},
 };
 
-const struct sf_workspace_api *sf_workspace_api_named(const char *name)
-{
-    for (size_t i = 0; i < SF_WORKSPACE_API_COUNT; i++)
-        if (sf_same(name, sf_workspace_apis[i].api_version) ||
-            sf_same(name, sf_workspace_apis[i].group))
-            return &sf_workspace_apis[i];
-    return NULL;
-}
-
 const struct sf_workspace_api *sf_workspace_api_of(const sf_object *workspace)
 {
     for (size_t i = 1; i < SF_WORKSPACE_API_COUNT; i++)

@@ -26,8 +26,6 @@ struct sf_workspace_api {
 /* Ours comes first. */
 extern const struct sf_workspace_api sf_workspace_apis[SF_WORKSPACE_API_COUNT];
 
-/* By its group or its apiVersion; NULL if there is none. */
-const struct sf_workspace_api *sf_workspace_api_named(const char *name);
 const struct sf_workspace_api *sf_workspace_api_of(const sf_object *workspace);
 
 /* What stands for a Workspace in the names and labels of its Secrets. */
