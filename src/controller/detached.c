@@ -2,6 +2,7 @@
 
 #include "controller/background.h"
 #include "controller/run.h"
+#include "controller/status.h"
 #include "kube/object.h"
 
 #include <stdlib.h>
@@ -19,22 +20,14 @@ static sf_status hand_over(void *user, sf_reconcile *rc)
 {
     const struct sf_detached_options *options = ((struct detached *)user)->options;
     struct sf_draft *draft = sf_run_draft(rc);
-    sf_doc *events = sf_doc_new();
-    for (size_t i = 0; i < draft->note_count; i++) {
-        const struct sf_note *note = &draft->notes[i];
-        sf_doc *event = sf_scratch(rc);
-        sf_set_string(event, "/type", note->type == SF_EVENT_WARNING ? "Warning" : "Normal");
-        sf_set_string(event, "/reason", note->reason);
-        sf_set_string(event, "/message", note->message);
-        sf_set_value(events, "/new/-", sf_doc_value(event));
-    }
+    struct sf_arena arena = {0};
+    sf_value events = draft->note_count ? sf_run_list_events(rc, &arena) : (sf_value){0};
     free(draft->notes);
     draft->notes = NULL;
     draft->note_count = 0;
     options->flushed(options->user, sf_doc_value(sf_edit_status(rc)),
-                     draft->annotations ? sf_doc_value(draft->annotations) : (sf_value){0},
-                     sf_at(sf_doc_value(events), "/new"));
-    sf_doc_free(events);
+                     draft->annotations ? sf_doc_value(draft->annotations) : (sf_value){0}, events);
+    sf_arena_clear(&arena);
     return SF_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "controller/status.h"
 
+#include "base/json.h"
 #include "base/status_mirror.h"
 #include "controller/recorder.h"
 #include "controller/run.h"
@@ -105,6 +106,22 @@ void sf_run_collect_edits(sf_reconcile *rc)
         sf_edits_set_annotations(&draft->edits,
                                  sf_member(sf_object_metadata(draft->written), "annotations"),
                                  sf_doc_value(draft->annotations));
+}
+
+sf_value sf_run_list_events(sf_reconcile *rc, struct sf_arena *arena)
+{
+    const struct sf_draft *draft = sf_run_draft(rc);
+    sf_doc *events = sf_json_doc(arena);
+    sf_set_value(events, "", SF_JSON("[]"));
+    for (size_t i = 0; i < draft->note_count; i++) {
+        const struct sf_note *note = &draft->notes[i];
+        sf_doc *event = sf_json_doc(arena);
+        sf_set_string(event, "/type", note->type == SF_EVENT_WARNING ? "Warning" : "Normal");
+        sf_set_string(event, "/reason", note->reason);
+        sf_set_string(event, "/message", note->message);
+        sf_set_value(events, "/-", sf_doc_value(event));
+    }
+    return sf_doc_value(events);
 }
 
 void sf_run_send_events(sf_reconcile *rc)

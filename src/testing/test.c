@@ -284,18 +284,7 @@ static sf_outcome conclude(sf_test *test, sf_reconcile *rc, sf_result result)
         test->error = *sf_run_error(rc);
     test->delay_ms = result.delay_ms;
     test->changes = sf_sandbox_take_changes(test->sandbox);
-
-    sf_doc *events = sf_json_doc(&test->arena);
-    sf_set_value(events, "", SF_JSON("[]"));
-    for (size_t i = 0; i < draft->note_count; i++) {
-        const struct sf_note *note = &draft->notes[i];
-        sf_doc *event = sf_scratch(rc);
-        sf_set_string(event, "/type", note->type == SF_EVENT_WARNING ? "Warning" : "Normal");
-        sf_set_string(event, "/reason", note->reason);
-        sf_set_string(event, "/message", note->message);
-        sf_set_value(events, "/-", sf_doc_value(event));
-    }
-    test->events = sf_doc_value(events);
+    test->events = sf_run_list_events(rc, &test->arena);
     return outcome;
 }
 
