@@ -38,6 +38,11 @@ bool sf_plan_may_be_applied(const struct sf_workspace_spec *spec, const struct s
            (fate == SF_PLAN_NEEDS_APPROVAL && id && sf_same(id, spec->approve));
 }
 
+bool sf_is_plan_waiting(const char *reason)
+{
+    return sf_same(reason, SF_AWAITING_APPROVAL) || sf_same(reason, SF_DRIFTED);
+}
+
 const char *sf_plan_id(struct sf_arena *arena, const char *digest, const char *salt,
                        const char *last_applied)
 {

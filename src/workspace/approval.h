@@ -31,4 +31,7 @@ const char *sf_plan_id(struct sf_arena *arena, const char *digest, const char *s
 /* As the tool marks it in a plan: "+" for create, and so on. */
 const char *sf_action_sign(const char *action);
 
+/* True for the reasons of Synced that a run gives when it leaves its plan in the status. */
+bool sf_is_plan_waiting(const char *reason);
+
 #endif

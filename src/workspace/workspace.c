@@ -61,11 +61,6 @@ static bool is_among(const char *reason, const char *const *reasons)
     return *reasons != NULL;
 }
 
-static bool is_plan_waiting(const char *reason)
-{
-    return sf_same(reason, SF_AWAITING_APPROVAL) || sf_same(reason, SF_DRIFTED);
-}
-
 /* Nothing has gone wrong that trying again could mend. Each ends with a change to something that
  * is watched. */
 static bool is_rest(const char *reason)
@@ -77,7 +72,7 @@ static bool is_rest(const char *reason)
                                           SF_WAITING_FOR_DEPENDENT,
                                           SF_DEPENDENCY_CYCLE,
                                           NULL};
-    return is_among(reason, reasons) || is_plan_waiting(reason);
+    return is_among(reason, reasons) || sf_is_plan_waiting(reason);
 }
 
 static void show_rest(const struct visit *visit)
@@ -166,7 +161,7 @@ static bool has_news(struct visit *visit)
     if (settled_for_ms(visit) < 0 ||
         (visit->order.inputs && sf_inputs_have_changed(visit->order.inputs)))
         return true;
-    if (!is_plan_waiting(visit->last_reason))
+    if (!sf_is_plan_waiting(visit->last_reason))
         return visit->spec.deleting ||
                !sf_string_is(sf_member(sf_condition_of(workspace, "Synced"), "status"), "True");
     sf_value id = sf_get(workspace, "/status/plan/id");
@@ -219,7 +214,7 @@ static sf_result until_next_check(struct visit *visit)
 /* After a run that did not bring the resources to the spec. */
 static sf_result wait_or_fail(struct visit *visit)
 {
-    if (!is_plan_waiting(visit->failure.reason))
+    if (!sf_is_plan_waiting(visit->failure.reason))
         return fail(visit);
     show_rest(visit);
     settle(visit);

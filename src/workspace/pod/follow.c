@@ -168,7 +168,7 @@ static enum sf_pod_news take_outcome(struct follower *follower, sf_value outcome
     struct sf_failure *failure = follower->failure;
     sf_relay_metrics(follower->order, follower->mailbox->report);
     if (sf_failure_read(follower->arena, outcome, failure) == SF_OK ||
-        sf_same(failure->reason, SF_AWAITING_APPROVAL) || sf_same(failure->reason, SF_DRIFTED)) {
+        sf_is_plan_waiting(failure->reason)) {
         follower->order->workdir->pod = (struct sf_pod_memory){0};
         return SF_POD_OUTCOME;
     }
