@@ -22,6 +22,10 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.pool.shards
+        statusReplicasPath: .status.pool.liveShards
+        labelSelectorPath: .status.pool.selector
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
@@ -30,6 +34,8 @@ spec:
     - {name: Degraded, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].status'}
     - {name: Protocol, type: string, jsonPath: .spec.protocol}
     - {name: Label, type: string, jsonPath: .status.labelKey, priority: 1}
+    - {name: Pool, type: integer, jsonPath: .spec.pool.shards, priority: 1}
+    - {name: Wanted, type: integer, jsonPath: .status.pool.wantedShards, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -58,6 +64,8 @@ spec:
               message: a shard's leases are for protocol LeaderElection only
             - rule: self.protocol == 'LeaderElection' || !has(self.unshardedLeases)
               message: unshardedLeases is for protocol LeaderElection only
+            - rule: self.protocol == 'Native' || !has(self.pool)
+              message: a pool is for protocol Native only
             properties:
               leaseNamespace:
                 description: The namespace of the shards' Leases. Cannot be changed.
@@ -255,6 +263,86 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+              pool:
+                description: >-
+                  The shards named shard-0 onwards, which replicas started with --pool share out
+                  among themselves.
+                type: object
+                properties:
+                  shards:
+                    description: >-
+                      How many shards the pool has. `kubectl scale` sets it. Leave it out of a manifest
+                      if an autoscaler is to choose: the pool then keeps its size, and starts at
+                      autoscale.min or 1.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1000
+                  spares:
+                    description: How many replicas the workload has beyond one for each shard.
+                    type: integer
+                    format: int32
+                    default: 1
+                    minimum: 0
+                    maximum: 1000
+                  scaleTargetRef:
+                    description: >-
+                      The workload that runs the pool's replicas. The webhook keeps it at shards + spares
+                      replicas, through its scale subresource.
+                    type: object
+                    required: [kind, name]
+                    properties:
+                      apiVersion:
+                        description: Its API group and version.
+                        type: string
+                        default: apps/v1
+                        maxLength: 317
+                        pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*$'
+                      kind:
+                        description: Its kind, such as Deployment.
+                        type: string
+                        maxLength: 63
+                        pattern: '^[A-Z][A-Za-z0-9]*$'
+                      name:
+                        description: Its name.
+                        type: string
+                        maxLength: 253
+                        pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                      namespace:
+                        description: By default, leaseNamespace.
+                        type: string
+                        maxLength: 63
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                  autoscale:
+                    description: Has the webhook set `shards` to the number that the load calls for.
+                    type: object
+                    required: [max]
+                    x-kubernetes-validations:
+                    - rule: self.min <= self.max
+                      message: min must not be more than max
+                    properties:
+                      min:
+                        description: The fewest shards.
+                        type: integer
+                        format: int32
+                        default: 1
+                        minimum: 1
+                        maximum: 1000
+                      max:
+                        description: The most shards.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 1000
+                      targetWait:
+                        description: How long a change may wait for a worker, as in 5s or 2m.
+                        type: string
+                        default: 5s
+                        maxLength: 32
+                        pattern: '^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$'
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: targetWait must be more than 0
               unshardedLeases:
                 description: >-
                   For protocol LeaderElection, the Leases of a controller that works on the objects
@@ -311,10 +399,29 @@ spec:
                     draining:
                       description: Its objects are being moved off it.
                       type: boolean
+              pool:
+                description: The pool, if the spec has one.
+                type: object
+                properties:
+                  size:
+                    description: The number of shards that the webhook has acted on.
+                    type: integer
+                  liveShards: {type: integer, description: How many of those have a leader.}
+                  retiring:
+                    description: The shards past that size which some object still names. Each keeps a leader.
+                    type: array
+                    items: {type: string}
+                  replicas: {type: integer, description: How many replicas the workload has.}
+                  spares: {type: integer, description: How many of them lead no shard.}
+                  selector: {type: string, description: The label selector of the workload's pods.}
+                  wantedShards: {type: integer, description: How many shards the load calls for.}
+                  reason: {type: string, description: 'Why that many, in one word.'}
+                  message: {type: string, description: Why that many.}
               conditions:
                 description: >-
                   Ready says that the ring is served and admission answers, Assigned that every
-                  object has a worker, and Degraded that objects are not getting where they belong.
+                  object has a worker, Degraded that objects are not getting where they belong, and
+                  Scaled that a pool has its size or is on the way there.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

@@ -295,7 +295,7 @@ static const struct sf_shard *place(const struct sf_roster *roster,
     struct race race = {roster, subject, has_own_shards(roster->ring, subject->tenant),
                         with_waiting};
     const struct sf_shard *shard = winner(&race);
-    if (shard || roster->ring->draining_count == 0)
+    if (shard || (roster->ring->draining_count == 0 && roster->ring->pool.shards == 0))
         return shard;
 
     struct race hopeful = race;

@@ -235,7 +235,8 @@ static sf_status parse_spec(struct sf_ring *ring, sf_value spec, struct sf_error
     parse_draining(ring);
     bool failed = parse_protocol(ring, spec, err) || parse_policy(ring, spec, err) ||
                   parse_resources(ring, resources, &ring->resources, &ring->resource_count, err) ||
-                  parse_shards(ring, sf_member(spec, "shards"), err);
+                  parse_shards(ring, sf_member(spec, "shards"), err) ||
+                  sf_ring_pool_parse(ring->object, &ring->arena, &ring->pool, err);
     if (!failed && ring->protocol->lists_leases)
         parse_unsharded_leases(ring, sf_member(spec, "unshardedLeases"));
     return failed ? SF_EINVAL : SF_OK;
@@ -316,7 +317,7 @@ bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard)
         if (strcmp(ring->draining[i], shard) == 0)
             return true;
     }
-    return false;
+    return sf_pool_has_shed(&ring->pool, shard);
 }
 
 bool sf_ring_keeps_tenants(const struct sf_ring *ring)
@@ -324,10 +325,16 @@ bool sf_ring_keeps_tenants(const struct sf_ring *ring)
     return ring->shards_per_tenant > 0 && !ring->protocol->hands_over;
 }
 
+static bool same_at(const struct sf_ring *a, const struct sf_ring *b, const char *path)
+{
+    return sf_equal(sf_get(a->object, path), sf_get(b->object, path));
+}
+
 bool sf_ring_same(const struct sf_ring *a, const struct sf_ring *b)
 {
     return sf_same(sf_uid(a->object), sf_uid(b->object)) && a->refused == b->refused &&
-           sf_equal(sf_get(a->object, "/spec"), sf_get(b->object, "/spec")) &&
+           same_at(a, b, "/spec") && same_at(a, b, "/status/pool/size") &&
+           same_at(a, b, "/status/pool/retiring") &&
            sf_equal(sf_annotation(a->object, SF_DRAINING_ANNOTATION),
                     sf_annotation(b->object, SF_DRAINING_ANNOTATION));
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "kube/resource.h"
 #include "kube/selector.h"
+#include "shard/ring/pool.h"
 #include "shard/ring/protocol.h"
 
 #include <shardfleet/object.h>
@@ -68,6 +69,7 @@ struct sf_ring {
     size_t unsharded_lease_count;
     const char *const *draining;
     size_t draining_count;
+    struct sf_ring_pool pool;
 
     const struct sf_selector *namespace_selector; /* NULL: all but kube-system */
     const struct sf_selector *object_selector;    /* NULL: every object */
@@ -94,6 +96,7 @@ const struct sf_ring_shard *sf_ring_shard(const struct sf_ring *ring, const char
 /* True if any main resource owns that one. */
 bool sf_ring_owns(const struct sf_ring *ring, const char *group, const char *plural);
 
+/* By `shardfleet drain`, or because the pool has shrunk. */
 bool sf_ring_is_draining(const struct sf_ring *ring, const char *shard);
 /* True if it confines tenants, and cannot move one from a running shard. */
 bool sf_ring_keeps_tenants(const struct sf_ring *ring);

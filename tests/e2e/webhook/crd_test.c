@@ -37,6 +37,11 @@ Test(crd, refuses_a_ring_that_could_not_work)
         {jsonf("{'protocol':'ControllerRing','labelKey':'k'}"), "remove labelKey"},
         {jsonf("{'namespaceSelector':{'matchExpressions':[{'key':'k','operator':'In'}]}}"),
          "need values"},
+        {jsonf("{'pool':{'shards':0}}"), "spec.pool.shards"},
+        {jsonf("{'pool':{'scaleTargetRef':{'name':'w'}}}"), "scaleTargetRef.kind: Required"},
+        {jsonf("{'pool':{'autoscale':{'min':3,'max':2}}}"), "min must not be more than max"},
+        {jsonf("{'pool':{'autoscale':{'max':2,'targetWait':'0s'}}}"), "must be more than 0"},
+        {jsonf("{'protocol':'ControllerRing','pool':{}}"), "Native only"},
     };
     for (size_t i = 0; i < SF_COUNT_OF(mistakes); i++)
         expect_refusal(widget_ring_post("r", mistakes[i].spec, "?dryRun=All"), mistakes[i].message);
@@ -57,4 +62,14 @@ Test(crd, fills_in_defaults_and_freezes_three_fields)
     expect_refusal(api_merge_patch(ring->path, jsonf("{'spec':{'protocol':'ControllerRing'}}")),
                    "protocol cannot be changed");
     api_ok(api_merge_patch(ring->path, jsonf("{'spec':{'failoverAfter':'1m30s','shards':null}}")));
+}
+
+Test(crd, scales_the_pool)
+{
+    const struct widget_ring *ring = widget_ring_create(jsonf("{'pool':{'shards':2}}"));
+    const char *scale = textf("%s/scale", ring->path);
+    cr_assert(api_field_is(scale, "/spec/replicas", "2"));
+    api_ok(api_merge_patch(scale, jsonf("{'spec':{'replicas':5}}")));
+    cr_assert(api_field_is(ring->path, "/spec/pool/shards", "5"));
+    expect_refusal(api_merge_patch(scale, jsonf("{'spec':{'replicas':0}}")), "spec.pool.shards");
 }

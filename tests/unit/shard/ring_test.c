@@ -31,6 +31,11 @@ Test(ring, names_the_field_that_is_wrong)
          "spec.namespaceSelector"},
         {"'shards':[{'name':'a'},{'name':'a'}]", "listed once"},
         {"'shards':[{'name':'a','weight':-1}]", "weight of a"},
+        {"'pool':{'shards':0}", "spec.pool: shards must be from 1"},
+        {"'pool':{'spares':-1}", "spec.pool: spares"},
+        {"'pool':{'scaleTargetRef':{'name':'w'}}", "scaleTargetRef"},
+        {"'pool':{'autoscale':{'min':3,'max':2}}", "spec.pool.autoscale: max must be from 3"},
+        {"'pool':{'autoscale':{'max':2,'targetWait':'0s'}}", "targetWait"},
     };
     for (size_t i = 0; i < SF_COUNT_OF(cases); i++) {
         struct sf_ring *ring;
