@@ -2,6 +2,7 @@
  * its owner and its Namespace, so it is as quick in a large fleet as in a small one. */
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/advice.h"
 #include "cli/listing.h"
 #include "cli/liveness.h"
 #include "cli/operator.h"
@@ -195,6 +196,22 @@ static const char *owner_name(const struct sf_entry *entry, struct sf_arena *are
                  : NULL;
 }
 
+/* The section of the troubleshooting page for what is wrong, or NULL if nothing is. */
+static const char *advice_for(const struct finding *finding)
+{
+    const struct sf_entry *entry = &finding->entry;
+    if (lacks_worker(finding))
+        return SF_ADVICE_NO_WORKER;
+    if (entry->marks.given_up && entry->verdict.action == SF_ACTION_HAND_OFF)
+        return SF_ADVICE_NOT_MOVING;
+    for (size_t i = 0; entry->report && i < entry->report->wait_count; i++) {
+        const struct sf_wait *wait = &entry->report->waits[i];
+        if (sf_wait_is_failure(wait) && sf_entry_is_about(entry, wait))
+            return SF_ADVICE_FAILING;
+    }
+    return NULL;
+}
+
 static void show(struct sf_page *page, const struct finding *finding)
 {
     struct sf_arena *arena = &page->arena;
@@ -219,6 +236,7 @@ static void show(struct sf_page *page, const struct finding *finding)
     show_field(page, "Waits for", SF_PLAIN, waits.count ? NULL : "nothing");
     for (size_t i = 0; i < waits.count; i++)
         show_field(page, i ? "And for" : "Waits for", SF_WARNING, waits.items[i]);
+    show_field(page, "See", SF_PLAIN, advice_for(finding));
     sf_page_end_table(page);
 }
 

@@ -2,8 +2,10 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/advice.h"
 #include "cli/listing.h"
 #include "cli/operator.h"
+#include "cli/waits.h"
 #include "webhook/admission_probe.h"
 #include "webhook/ring_status.h"
 
@@ -152,7 +154,7 @@ static size_t count_failing(const struct sf_leader_report *report, const struct 
     size_t count = 0;
     for (size_t i = 0; i < report->wait_count; i++) {
         const struct sf_wait *wait = &report->waits[i];
-        if (wait->kind == SF_WAIT_BACKOFF && wait->failures > 0 && wait->error && count++ == 0)
+        if (sf_wait_is_failure(wait) && count++ == 0)
             *example = wait;
     }
     return count;
@@ -209,6 +211,25 @@ static void show_shards(struct sf_page *page, const struct report *report)
         show_troubles(page, roster->shards[i].name, &report->snapshot.news[i].report);
 }
 
+/* The section of the troubleshooting page for the gravest fault, or NULL if there is none. */
+static const char *advice_for(const struct report *report)
+{
+    if (report->snapshot.problem)
+        return SF_ADVICE_NOT_READY;
+    if (report->unserved.count > 0)
+        return SF_ADVICE_NO_WORKER;
+    if (report->degraded || report->given_up.count > 0)
+        return SF_ADVICE_NOT_MOVING;
+    const struct sf_wait *example = NULL;
+    for (size_t i = 0; i < report->snapshot.roster.count; i++) {
+        const struct sf_leader_report *news = &report->snapshot.news[i].report;
+        if (news->unable)
+            return SF_ADVICE_NO_WORKER;
+        count_failing(news, &example);
+    }
+    return example ? SF_ADVICE_FAILING : NULL;
+}
+
 static void show(struct sf_page *page, const struct report *report)
 {
     const struct sf_roster *roster = &report->snapshot.roster;
@@ -250,6 +271,10 @@ static void show(struct sf_page *page, const struct report *report)
         sf_page_end_line(page);
         sf_page_line(page, SF_WARNING, "The rebalancer has yet to start %s.",
                      sf_page_count(page, report->waiting_to_move, "move"));
+    }
+    if (advice_for(report)) {
+        sf_page_end_line(page);
+        sf_page_line(page, SF_DIM, "For what to do, see %s", advice_for(report));
     }
 }
 

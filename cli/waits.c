@@ -145,3 +145,8 @@ struct sf_strings sf_entry_waits(const struct sf_entry *entry, const struct sf_r
     sf_arena_keep(arena, (void *)waits.items, free);
     return waits;
 }
+
+bool sf_wait_is_failure(const struct sf_wait *wait)
+{
+    return wait->kind == SF_WAIT_BACKOFF && wait->failures > 0 && wait->error;
+}

@@ -9,4 +9,7 @@
 struct sf_strings sf_entry_waits(const struct sf_entry *entry, const struct sf_roster *roster,
                                  struct sf_arena *arena);
 
+/* True for a backoff after an error. */
+bool sf_wait_is_failure(const struct sf_wait *wait);
+
 #endif

@@ -437,7 +437,7 @@ spec:
                       type: string
                       enum: ["True", "False", Unknown]
                     reason:
-                      description: Why, in one word.
+                      description: Why, in one word. docs/troubleshooting.md says what to do about each.
                       type: string
                     message:
                       description: Why, and what to do about it.

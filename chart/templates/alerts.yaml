@@ -24,6 +24,7 @@ spec:
       annotations:
         summary: {{ `Ring {{ $labels.ring }} has objects that no shard reconciles.` }}
         description: Run shardfleet status to see which, and why.
+        runbook: docs/troubleshooting.md#an-object-is-not-reconciled
     - alert: ShardfleetObjectsUncounted
       expr: 1 - max by (ring) (shardfleet_ring_condition{{ $blind }}) > 0
       for: 10m
@@ -31,6 +32,7 @@ spec:
       annotations:
         summary: {{ `The webhook cannot list the objects of ring {{ $labels.ring }}.` }}
         description: It can neither move them nor count those that have no shard. See the ring's Assigned condition.
+        runbook: docs/troubleshooting.md#the-ring-is-not-ready
     - alert: ShardfleetShardWithoutLeader
       expr: max by (ring) (shardfleet_ring_shards{{ $leaderless }}) > 0
       for: 5m
@@ -38,6 +40,7 @@ spec:
       annotations:
         summary: {{ `A shard of ring {{ $labels.ring }} is stopping or waiting, and has no successor.` }}
         description: Its objects are not reconciled. Run shardfleet status, and see why no other replica starts.
+        runbook: docs/troubleshooting.md#an-object-is-not-reconciled
     - alert: ShardfleetRingNotReady
       expr: 1 - max by (ring) (shardfleet_ring_condition{{ $ready }}) > 0
       for: 5m
@@ -45,6 +48,7 @@ spec:
       annotations:
         summary: {{ `Ring {{ $labels.ring }} is not ready.` }}
         description: Admission does not answer, no shard is live, or the ring is refused. Run shardfleet status.
+        runbook: docs/troubleshooting.md#the-ring-is-not-ready
     - alert: ShardfleetRingDegraded
       expr: max by (ring) (shardfleet_ring_condition{{ $degraded }}) > 0
       for: 15m
@@ -52,6 +56,7 @@ spec:
       annotations:
         summary: {{ `Objects of ring {{ $labels.ring }} are not getting where they belong.` }}
         description: A handoff was given up or is overdue, a move fails, or a tenant is split. Run shardfleet status.
+        runbook: docs/troubleshooting.md#objects-do-not-move
     {{- if $.Values.ring.enabled }}
     - alert: ShardfleetRebalancerAbsent
       expr: max(absent(shardfleet_ring_condition{{ $job }}) or vector(0)) > 0
@@ -60,6 +65,7 @@ spec:
       annotations:
         summary: No webhook is leading.
         description: Nothing is placed or failed over, and the ring's other alerts cannot fire. See the webhook's pods.
+        runbook: docs/troubleshooting.md#the-ring-is-not-ready
     {{- end }}
     - alert: ShardfleetHandoffStuck
       expr: max by (ring, shard) (shardfleet_handoff_oldest_seconds{{ $job }}) > {{ int .handoffSeconds }}
@@ -68,6 +74,7 @@ spec:
       annotations:
         summary: {{ `Shard {{ $labels.shard }} of ring {{ $labels.ring }} is not handing an object over.` }}
         description: A handoff waits for the running reconcile. Run shardfleet status, then shardfleet explain.
+        runbook: docs/troubleshooting.md#objects-do-not-move
     - alert: ShardfleetTenantStarved
       expr: max by (controller, tenant) (shardfleet_tenant_oldest_wait_seconds{{ $job }}) > {{ int .starvedSeconds }}
       for: 5m
@@ -75,6 +82,7 @@ spec:
       annotations:
         summary: {{ `Tenant {{ $labels.tenant }} waits too long for controller {{ $labels.controller }}.` }}
         description: Add workers or shards, or give the tenant a dedicated shard.
+        runbook: docs/troubleshooting.md#work-is-slow
     - alert: ShardfleetWorkspacesHeld
       expr: sum by (controller) (shardfleet_workspaces{{ $held }}) > 0
       for: 5m
@@ -82,6 +90,7 @@ spec:
       annotations:
         summary: {{ `Controller {{ $labels.controller }} has Workspaces that are held, set aside or unable to save their state.` }}
         description: Resources may exist that no stored state knows. Run kubectl get workspaces -A -o wide.
+        runbook: docs/troubleshooting.md#a-workspace-is-held
     - alert: ShardfleetWorkspacesFailing
       expr: sum by (controller) (shardfleet_workspaces{{ $failing }}) > 0
       for: 30m
@@ -89,6 +98,7 @@ spec:
       annotations:
         summary: {{ `Controller {{ $labels.controller }} has Workspaces that keep failing.` }}
         description: Run kubectl get workspaces -A, then shardfleet workspace logs.
+        runbook: docs/troubleshooting.md#a-workspace-is-not-synced
     - alert: ShardfleetWorkspacesDrifted
       expr: sum by (controller) (shardfleet_workspaces{{ $drifted }}) > 0
       for: 30m
@@ -96,6 +106,7 @@ spec:
       annotations:
         summary: {{ `Controller {{ $labels.controller }} has Workspaces that differ from their resources.` }}
         description: PlanOnly mends nothing. Run kubectl get workspaces -A, then shardfleet workspace plan.
+        runbook: docs/troubleshooting.md#a-workspace-is-not-synced
     - alert: ShardfleetWorkspacesWaiting
       expr: sum by (controller, state) (shardfleet_workspaces{{ $waiting }}) > 0
       for: 4h
@@ -103,6 +114,7 @@ spec:
       annotations:
         summary: {{ `Controller {{ $labels.controller }} has Workspaces that wait ({{ $labels.state }}).` }}
         description: Each needs an approval, a dependency or a resume. Run kubectl get workspaces -A -o wide.
+        runbook: docs/troubleshooting.md#a-workspace-is-not-synced
     - alert: ShardfleetBudgetDegraded
       expr: max(shardfleet_budget_degraded{{ $job }}) > 0
       for: 10m
@@ -110,5 +122,6 @@ spec:
       annotations:
         summary: Shards cannot reach Redis.
         description: Each keeps to an equal part of the API budget, and cannot borrow from idle ones.
+        runbook: docs/troubleshooting.md#work-is-slow
 {{- end }}
 {{- end }}

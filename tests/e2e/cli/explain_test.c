@@ -21,6 +21,9 @@ Test(explain, says_where_an_object_is_why_and_what_it_waits_for)
     expect_text(text, "Shard a (Live, led by ");
     expect_text(text,
                 "Why its name hashes there, among the live shared shards\n Waits for nothing");
+    cr_expect_not(text_contains(text, "troubleshooting"));
+    expect_text(explain("widgets/stranded"),
+                "See docs/troubleshooting.md#an-object-is-not-reconciled");
     expect_text(explain("widget/child"), "Owner widgets/settled");
     expect_text(explain("Widget/leaving"), "Waits for a to end its work on it and hand it to b");
     expect_text(explain("widgets.test.shardfleet.io/stranded"),

@@ -52,6 +52,7 @@ Test(status, exits_1_and_says_why_when_objects_have_no_live_shard)
 
     const char *text = EXITS(1, "status", ring->name);
     expect_text(text, "3 objects with no live shard");
+    expect_text(text, "see docs/troubleshooting.md#an-object-is-not-reconciled");
     expect_text(text, "widgets/abandoned dead -> a its shard is down");
     expect_text(text, "widgets/mistyped nowhere a person pinned it");
     expect_text(text, "widgets/new none -> a it has no shard");

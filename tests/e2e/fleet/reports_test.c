@@ -125,6 +125,8 @@ Test(reports, a_backoff_and_its_error_though_the_object_has_a_worker)
     struct run_result status = status_of(fleet);
     REQUIRE(status.status == 0);
     require_text(status.out, "a is failing on 1 object, such as widgets.");
+    require_text(status.out, "troubleshooting.md#a-reconcile-keeps-failing");
+    require_text(explain("w"), "troubleshooting.md#a-reconcile-keeps-failing");
     api_ok(api_merge_patch(widget, jsonf("{'spec':null}")));
     EVENTUALLY(!text_contains(explain("w"), "backoff"));
 }
