@@ -44,7 +44,8 @@ static sf_status check_fields(sf_value spec, struct sf_error *err)
     static const char *const fields[] = {"leaseNamespace",    "resources",      "labelKey",
                                          "namespaceSelector", "objectSelector", "tenantLabel",
                                          "shardsPerTenant",   "failoverAfter",  "rebalancePolicy",
-                                         "protocol",          "shards",         "unshardedLeases"};
+                                         "protocol",          "shards",         "pool",
+                                         "unshardedLeases"};
     if (!sf_is_object(spec))
         return sf_fail(err, SF_EINVAL,
                        "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");
