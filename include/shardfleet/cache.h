@@ -24,10 +24,15 @@ typedef struct sf_lookup {
  * first two, a shard sees only its own objects. */
 SF_API sf_status sf_cached_list(sf_reconcile *rc, const sf_lookup *lookup, sf_objects *found);
 
-/* Lists any resource, and reconciles the object again when the answer changes. Use it where the
- * resource or the selector is known only at run time. The first call for a resource starts a cache
- * of all of it, in the replica's namespaces, and waits for that to fill. */
+/* Lists any resource, and reconciles the object again when the answer changes. The shard watches
+ * that resource in its namespaces, and keeps only what its objects follow. A lookup that none of
+ * them has made lately waits for one request, and can fail; the others cost none. */
 SF_API sf_status sf_follow(sf_reconcile *rc, const sf_lookup *lookup, sf_objects *found);
+
+/* Says that each object will follow those that it names at `referenced_by`, a path as in
+ * sf_watch_options. A shard that starts then reads them all in one list. */
+SF_API void sf_controller_follows(sf_controller *controller, const char *api_version,
+                                  const char *resource, const char *referenced_by);
 
 /* Indexes a resource that the controller is for, owns or watches by the string, or each of the
  * array of strings, at `path`. Declare that resource first. */

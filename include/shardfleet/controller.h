@@ -99,7 +99,8 @@ typedef struct sf_watch_options {
     const char *referenced_by;
 } sf_watch_options;
 
-/* Watches a resource that the controller reads but does not own. */
+/* Watches a resource that the controller reads but does not own, and caches all of it. To keep only
+ * the objects that are needed, use sf_follow(). */
 SF_API void sf_controller_watches(sf_controller *controller, const sf_watch_options *options);
 
 /* Returns false if its work is lost, which makes the process exit 1 when it ends. */

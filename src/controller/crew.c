@@ -1,5 +1,6 @@
 #include "controller/crew.h"
 
+#include "controller/follow.h"
 #include "controller/source.h"
 #include "controller/trigger.h"
 
@@ -128,12 +129,11 @@ static struct sf_cache_health check_caches(void *user)
 {
     const struct sf_crew *crew = user;
     struct sf_cache_health worst = {0};
-    for (const struct use *use = crew->uses; use < crew->uses + crew->use_count; use++) {
-        struct sf_cache_health health = sf_source_check(use->source);
-        if (health.state > worst.state ||
-            (health.state == worst.state && health.since_ms < worst.since_ms))
-            worst = health;
-    }
+    for (size_t i = 0; i < crew->use_count; i++)
+        worst = sf_cache_health_worse(worst, sf_source_check(crew->uses[i].source));
+    for (size_t i = 0; i < crew->member_count; i++)
+        worst = sf_cache_health_worse(worst,
+                                      sf_follows_check(sf_runner_follows(crew->members[i].runner)));
     return worst;
 }
 

@@ -170,6 +170,25 @@ void sf_controller_watches(sf_controller *controller, const sf_watch_options *op
     input->options.label_selector = NULL;
 }
 
+void sf_controller_follows(sf_controller *controller, const char *api_version, const char *resource,
+                           const char *referenced_by)
+{
+    if (sf_is_empty(api_version) || sf_is_empty(resource) || !referenced_by ||
+        referenced_by[0] != '/') {
+        sf_manager_note_mistake(controller->manager,
+                                "controller \"%s\": following needs an apiVersion, a plural, and a "
+                                "path such as \"/spec/secretName\"",
+                                controller->options.name);
+        return;
+    }
+    struct sf_arena *arena = &controller->manager->arena;
+    struct sf_reference_path *path = sf_arena_alloc(arena, 1, sizeof *path);
+    *path = (struct sf_reference_path){sf_arena_strdup(arena, api_version),
+                                       sf_arena_strdup(arena, resource),
+                                       sf_arena_strdup(arena, referenced_by), controller->follows};
+    controller->follows = path;
+}
+
 static void release_index(void *index)
 {
     sf_index_free(index);

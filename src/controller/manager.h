@@ -52,12 +52,21 @@ struct sf_watch {
     struct sf_source *source;
 };
 
+/* A call of sf_controller_follows(). */
+struct sf_reference_path {
+    const char *api_version;
+    const char *resource;
+    const char *path;
+    struct sf_reference_path *next;
+};
+
 struct sf_controller {
     sf_manager *manager;
     sf_controller_options options; /* with every default filled in by sf_manager_tune() */
     const char *field_manager;
     struct sf_watch **inputs; /* the first is the resource that it is for */
     size_t input_count;
+    struct sf_reference_path *follows;
     sf_census census; /* or NULL */
 };
 

@@ -21,8 +21,9 @@ static void free_referent(struct sf_referent *referent)
     free(referent);
 }
 
-static void link_keys(struct sf_references *references, const char *key, const char *from)
+static void link_keys(void *user, const char *key, const char *from)
 {
+    struct sf_references *references = user;
     struct sf_referent *referent;
     HASH_FIND_STR(references->referents, key, referent);
     if (!referent) {
@@ -37,8 +38,9 @@ static void link_keys(struct sf_references *references, const char *key, const c
     }
 }
 
-static void unlink_keys(struct sf_references *references, const char *key, const char *from)
+static void unlink_keys(void *user, const char *key, const char *from)
 {
+    struct sf_references *references = user;
     struct sf_referent *referent;
     struct referrer *referrer = NULL;
     HASH_FIND_STR(references->referents, key, referent);
@@ -54,28 +56,26 @@ static void unlink_keys(struct sf_references *references, const char *key, const
     }
 }
 
-typedef void (*link_function)(struct sf_references *, const char *key, const char *from);
-
-static void with_name(struct sf_references *references, const sf_object *object, sf_value value,
-                      link_function act)
+static bool key_named(const struct sf_references *references, const sf_object *object,
+                      sf_value value, char key[SF_KEY_CAPACITY])
 {
     /* A cluster-scoped object names a namespaced one as "namespace/name", which is its key. */
     char name[SF_KEY_CAPACITY];
-    char key[SF_KEY_CAPACITY];
-    if (sf_json_copy_string(value, name, sizeof name) &&
-        sf_make_key(key, references->namespaced ? sf_namespace(object) : "", name))
-        act(references, key, sf_object_key(object));
+    return sf_json_copy_string(value, name, sizeof name) &&
+           sf_make_key(key, references->namespaced ? sf_namespace(object) : "", name);
 }
 
-static void with_each_name(struct sf_references *references, const sf_object *object,
-                           sf_value names, link_function act)
+void sf_references_of(const struct sf_references *references, const sf_object *object,
+                      void (*visit)(void *user, const char *key, const char *referrer), void *user)
 {
-    if (!sf_is_array(names)) {
-        with_name(references, object, names, act);
-        return;
+    char key[SF_KEY_CAPACITY];
+    sf_value names = sf_get(object, references->path);
+    if (key_named(references, object, names, key))
+        visit(user, key, sf_object_key(object));
+    SF_EACH (name, sf_is_array(names) ? names : (sf_value){0}) {
+        if (key_named(references, object, name.value, key))
+            visit(user, key, sf_object_key(object));
     }
-    SF_EACH (name, names)
-        with_name(references, object, name.value, act);
 }
 
 void sf_references_update(struct sf_references *references, const sf_object *before,
@@ -86,9 +86,9 @@ void sf_references_update(struct sf_references *references, const sf_object *bef
     if (sf_equal(had, has))
         return;
     if (before)
-        with_each_name(references, before, had, unlink_keys);
+        sf_references_of(references, before, unlink_keys, references);
     if (after)
-        with_each_name(references, after, has, link_keys);
+        sf_references_of(references, after, link_keys, references);
 }
 
 void sf_references_each(const struct sf_references *references, const char *key,

@@ -14,6 +14,9 @@ struct sf_references {
 /* Follows one change to a referring object. Either version may be NULL. */
 void sf_references_update(struct sf_references *references, const sf_object *before,
                           const sf_object *after);
+/* Calls `visit` with each key that the object names, and its own. It need not have been added. */
+void sf_references_of(const struct sf_references *references, const sf_object *object,
+                      void (*visit)(void *user, const char *key, const char *referrer), void *user);
 /* Calls `visit` with the key of each object that refers to `key`. */
 void sf_references_each(const struct sf_references *references, const char *key,
                         void (*visit)(void *user, const char *referrer), void *user);

@@ -46,7 +46,6 @@ struct sf_draft {
     size_t note_count;
     struct sf_futile was_futile; /* from the last run; what still applies moves to `futile` */
     struct sf_futile futile;
-    bool has_followed;
     bool is_mistaken;   /* it has read a resource that the controller does not declare */
     sf_value *verbatim; /* where the call under way leaves the server's answer, or NULL */
 };

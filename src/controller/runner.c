@@ -303,6 +303,7 @@ static void start(struct sf_runner *runner, struct item *item, const sf_object *
     const sf_controller_options *options = &runner->controller->options;
     struct task *task = item->task = SF_NEW(struct task);
     *task = (struct task){.runner = runner, .item = item, .started_us = now_us};
+    sf_follows_forget(runner->follows, item->key);
     sf_tracker_forget(runner->tracker, item->key);
     task->rc = sf_reconcile_new(&(struct sf_run_options){
         .controller = runner->controller,
@@ -462,6 +463,11 @@ const sf_controller *sf_runner_controller(const struct sf_runner *runner)
     return runner->controller;
 }
 
+struct sf_follows *sf_runner_follows(const struct sf_runner *runner)
+{
+    return runner->follows;
+}
+
 bool sf_runner_is_listening(const struct sf_runner *runner)
 {
     return runner->duty != DUTY_OFF;
@@ -587,7 +593,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
         controller, context, fairness, on_write_failed, on_work_ended, runner});
     runner->recorder = sf_recorder_new(
         &(struct sf_recorder_options){controller, context, fairness, on_work_ended, runner});
-    runner->follows = sf_follows_new(context, on_followed_change, runner);
+    runner->follows = sf_follows_new(controller, context, on_followed_change, runner);
     runner->tracker = sf_tracker_new(context->kube, on_followed_change, runner);
     runner->metrics = sf_controller_metrics_new(options, measure, runner);
     return runner;

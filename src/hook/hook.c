@@ -5,6 +5,7 @@
 #include "hook/caller.h"
 #include "hook/children.h"
 
+#include <shardfleet/cache.h>
 #include <shardfleet/client.h>
 #include <stdatomic.h>
 
@@ -266,11 +267,8 @@ struct sf_hook_controller *sf_hook_controller_add(sf_manager *manager,
     }
     for (size_t i = 0; i < spec->watches.count; i++) {
         const struct sf_hook_resource *watched = &spec->watches.items[i];
-        sf_controller_watches(controller,
-                              &(sf_watch_options){.size = sizeof(sf_watch_options),
-                                                  .api_version = watched->api_version,
-                                                  .resource = watched->resource,
-                                                  .referenced_by = watched->referenced_by});
+        sf_controller_follows(controller, watched->api_version, watched->resource,
+                              watched->referenced_by);
     }
     return hooks;
 }

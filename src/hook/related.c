@@ -24,24 +24,6 @@ static struct sf_related_group *group_for(sf_reconcile *rc, struct sf_related *r
     return &related->groups[related->count - 1];
 }
 
-static void add_named(sf_reconcile *rc, struct sf_related_group *group, const sf_object *parent,
-                      sf_value reference)
-{
-    const struct sf_hook_resource *watch = group->kind.resource;
-    char text[512];
-    if (!sf_json_copy_string(reference, text, sizeof text))
-        return;
-    /* Only a parent with no namespace may name one, as "namespace/name". */
-    char *slash = *sf_namespace(parent) ? NULL : strchr(text, '/');
-    if (slash)
-        *slash = '\0';
-    const sf_object *object =
-        sf_cached(rc, watch->api_version, watch->resource, slash ? text : sf_namespace(parent),
-                  slash ? slash + 1 : text);
-    if (object)
-        SF_PUSH(group->items, group->count, object);
-}
-
 static sf_status add_found(sf_reconcile *rc, struct sf_related_group *group,
                            const sf_lookup *lookup)
 {
@@ -49,6 +31,39 @@ static sf_status add_found(sf_reconcile *rc, struct sf_related_group *group,
     sf_status status = sf_follow(rc, lookup, &found);
     for (size_t i = 0; i < found.count; i++)
         SF_PUSH(group->items, group->count, found.items[i]);
+    return status;
+}
+
+static sf_status add_named(sf_reconcile *rc, struct sf_related_group *group,
+                           const sf_object *parent, sf_value reference)
+{
+    char text[512];
+    if (!sf_json_copy_string(reference, text, sizeof text))
+        return SF_OK;
+    sf_lookup lookup = {.size = sizeof lookup,
+                        .api_version = group->kind.resource->api_version,
+                        .resource = group->kind.resource->resource,
+                        .name = text};
+    /* Only a parent with no namespace may name one, as "namespace/name". */
+    char *slash = *sf_namespace(parent) ? NULL : strchr(text, '/');
+    if (slash) {
+        *slash = '\0';
+        lookup.namespace_name = text;
+        lookup.name = slash + 1;
+    }
+    bool lacks_namespace = group->kind.namespaced && !*(slash ? text : sf_namespace(parent));
+    return lacks_namespace ? SF_OK : add_found(rc, group, &lookup);
+}
+
+static sf_status add_referenced(sf_reconcile *rc, struct sf_related_group *group,
+                                const sf_object *parent, const char *path)
+{
+    sf_value names = sf_get(parent, path);
+    if (!sf_is_array(names))
+        return add_named(rc, group, parent, names);
+    sf_status status = SF_OK;
+    for (sf_cursor name = sf_each(names); status == SF_OK && sf_next(&name);)
+        status = add_named(rc, group, parent, name.value);
     return status;
 }
 
@@ -114,12 +129,9 @@ sf_status sf_related_find(sf_reconcile *rc, const struct sf_hook_resources *watc
 {
     for (size_t i = 0; i < watches->count; i++) {
         struct sf_related_group *group = group_for(rc, related, &watches->items[i]);
-        if (!group)
-            return sf_fail(err, SF_EINVAL, "%s", sf_last_error(rc));
-        sf_value names = sf_get(parent, watches->items[i].referenced_by);
-        add_named(rc, group, parent, names);
-        SF_EACH (name, sf_is_array(names) ? names : (sf_value){0})
-            add_named(rc, group, parent, name.value);
+        if (!group || add_referenced(rc, group, parent, watches->items[i].referenced_by) != SF_OK)
+            return sf_fail(err, sf_cancelled(rc) ? SF_ECANCELLED : SF_EINVAL, "watches[%zu]: %s", i,
+                           sf_last_error(rc));
     }
     for (size_t i = 0; i < rules->count; i++) {
         struct sf_related_group *group = group_for(rc, related, &rules->items[i].resource);

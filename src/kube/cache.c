@@ -122,7 +122,7 @@ static void report_removal(struct sf_cache *cache, const sf_object *object)
     sf_object_unref(object);
 }
 
-static void remove_key(struct sf_cache *cache, const char *key)
+void sf_cache_evict(struct sf_cache *cache, const char *key)
 {
     struct sf_slot *slot = sf_store_find(cache->store, key);
     if (slot)
@@ -135,6 +135,16 @@ static const sf_object *make_object(const struct sf_cache *cache, const struct s
     return cache->options.metadata_only
                ? sf_object_from_metadata(outline, resource->api_version, resource->kind)
                : sf_object_from(outline, resource->api_version, resource->kind);
+}
+
+static bool is_sifted_out(const struct sf_cache *cache, const struct sf_outline *outline)
+{
+    if (!cache->options.sift)
+        return false;
+    const sf_object *metadata = sf_object_from_metadata(outline, NULL, NULL);
+    bool is_kept = cache->options.sift(cache->options.user, metadata);
+    sf_object_unref(metadata);
+    return !is_kept;
 }
 
 static void advance(struct sf_cache *cache, uint64_t version)
@@ -195,6 +205,8 @@ static bool list_is_overtaken(const struct sf_cache *cache, const struct sf_slot
 
 void sf_cache_list_item(struct sf_cache *cache, const struct sf_outline *item)
 {
+    if (is_sifted_out(cache, item))
+        return;
     struct sf_slot *slot = sf_store_find(cache->store, item->key);
     if (!list_is_overtaken(cache, slot, item))
         put(cache,
@@ -224,10 +236,11 @@ void sf_cache_event(struct sf_cache *cache, const struct sf_outline *object, boo
         return;
     uint64_t known = known_version(cache, object->key);
     advance(cache, object->version);
+    deleted |= is_sifted_out(cache, object);
     if (deleted && cache->options.uncached)
         report_removal(cache, make_object(cache, object));
     else if (deleted && object->version >= known)
-        remove_key(cache, object->key);
+        sf_cache_evict(cache, object->key);
     else if (!deleted && object->version > known)
         put(cache,
             (struct sf_change){.after = make_object(cache, object),
@@ -250,12 +263,18 @@ void sf_cache_offer(struct sf_cache *cache, const sf_object *object, bool select
     struct sf_outline outline;
     if (!selected) {
         set_note(&cache->departed, key, version, cache->read);
-        remove_key(cache, key);
+        sf_cache_evict(cache, key);
     } else if (!cache->options.metadata_only) {
         put(cache, (struct sf_change){.after = sf_object_ref(object)}, false);
     } else if (sf_outline_read(&outline, sf_get(object, ""))) {
         put(cache, (struct sf_change){.after = make_object(cache, &outline)}, false);
     }
+}
+
+void sf_cache_insert(struct sf_cache *cache, const sf_object *object)
+{
+    if (!sf_store_find(cache->store, sf_object_key(object)))
+        put(cache, (struct sf_change){.after = sf_object_ref(object)}, false);
 }
 
 /* ---- Audits. ---- */

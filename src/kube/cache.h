@@ -18,6 +18,7 @@ struct sf_cache_options {
     bool metadata_only;
     bool index_by_owner;
     bool uncached;
+    bool (*sift)(void *user, const sf_object *object); /* as an informer's */
     /* It may offer an object, but not free the cache. */
     void (*changed)(void *user, const struct sf_change *change);
     void *user;
@@ -42,6 +43,10 @@ void sf_cache_bookmark(struct sf_cache *cache, uint64_t version);
 
 /* The reply to a write. `selected` says whether the object matches the watch's selector. */
 void sf_cache_offer(struct sf_cache *cache, const sf_object *object, bool selected);
+
+/* As their namesakes for an informer. */
+void sf_cache_insert(struct sf_cache *cache, const sf_object *object);
+void sf_cache_evict(struct sf_cache *cache, const char *key);
 
 /* An audit compares the cache with a consistent list of metadata, while the watch goes on. Begin
  * before sending the list, and after its end ask for the verdict until there is one. */

@@ -21,4 +21,11 @@ struct sf_cache_health {
     const struct sf_error *why;
 };
 
+/* The one in the worse state, or else the one that has been in it longer. */
+static inline struct sf_cache_health sf_cache_health_worse(struct sf_cache_health a,
+                                                           struct sf_cache_health b)
+{
+    return b.state > a.state || (b.state == a.state && b.since_ms < a.since_ms) ? b : a;
+}
+
 #endif

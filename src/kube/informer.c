@@ -75,13 +75,17 @@ static void on_changed(void *user, const struct sf_change *change)
         informer->options.changed(informer->options.user, change);
 }
 
+static bool sift(void *user, const sf_object *metadata)
+{
+    const struct sf_informer *informer = user;
+    return !informer->freed && informer->options.sift(informer->options.user, metadata);
+}
+
 static void on_listed(void *user)
 {
     struct sf_informer *informer = user;
-    for (size_t i = 0; i < informer->part_count; i++) {
-        if (sf_stream_is_listing(informer->parts[i].stream))
-            return;
-    }
+    if (sf_informer_is_listing(informer))
+        return;
     informer->has_synced = true;
     if (informer->options.synced)
         informer->options.synced(informer->options.user);
@@ -150,6 +154,7 @@ static void add_part(struct sf_informer *informer, struct sf_kube *kube,
         .metadata_only = options->metadata_only,
         .index_by_owner = options->index_by_owner,
         .uncached = options->uncached,
+        .sift = options->sift ? sift : NULL,
         .changed = on_changed,
         .user = informer,
     });
@@ -245,6 +250,15 @@ bool sf_informer_has_synced(const struct sf_informer *informer)
     return informer->has_synced;
 }
 
+bool sf_informer_is_listing(const struct sf_informer *informer)
+{
+    for (size_t i = 0; i < informer->part_count; i++) {
+        if (sf_stream_is_listing(informer->parts[i].stream))
+            return true;
+    }
+    return false;
+}
+
 bool sf_informer_is_watching(const struct sf_informer *informer)
 {
     for (size_t i = 0; i < informer->part_count; i++) {
@@ -257,12 +271,8 @@ bool sf_informer_is_watching(const struct sf_informer *informer)
 struct sf_cache_health sf_informer_health(const struct sf_informer *informer)
 {
     struct sf_cache_health worst = {SF_CACHE_CURRENT};
-    for (size_t i = 0; i < informer->part_count; i++) {
-        struct sf_cache_health health = sf_stream_health(informer->parts[i].stream);
-        if (health.state > worst.state ||
-            (health.state == worst.state && health.since_ms < worst.since_ms))
-            worst = health;
-    }
+    for (size_t i = 0; i < informer->part_count; i++)
+        worst = sf_cache_health_worse(worst, sf_stream_health(informer->parts[i].stream));
     return worst;
 }
 
@@ -332,4 +342,18 @@ void sf_informer_offer(struct sf_informer *informer, const sf_object *object)
         return;
     sf_cache_offer(part->cache, object,
                    sf_selector_matches(informer->selector, sf_object_labels(object)));
+}
+
+void sf_informer_insert(struct sf_informer *informer, const sf_object *object)
+{
+    const struct part *part = part_for(informer, sf_object_key(object));
+    if (part)
+        sf_cache_insert(part->cache, object);
+}
+
+void sf_informer_evict(struct sf_informer *informer, const char *key)
+{
+    const struct part *part = part_for(informer, key);
+    if (part)
+        sf_cache_evict(part->cache, key);
 }

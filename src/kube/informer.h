@@ -21,6 +21,9 @@ struct sf_informer_options {
     /* Keep nothing: every listed or changed object is reported as added, and a removal carries
      * the object's last state. A relist reports everything again. */
     bool uncached;
+    /* Optional. Sees the metadata of every object that is listed, changed or deleted, and says
+     * whether to keep it. The rest count as absent. Such an informer cannot be confirmed. */
+    bool (*sift)(void *user, const sf_object *metadata);
 
     void (*changed)(void *user, const struct sf_change *change);
     /* Optional. Each time that every stream has listed, first or again. */
@@ -38,6 +41,8 @@ struct sf_informer *sf_informer_start(struct sf_kube *kube,
 void sf_informer_free(struct sf_informer *informer);
 
 bool sf_informer_has_synced(const struct sf_informer *informer);
+/* True from when any stream needs a list until it has one. */
+bool sf_informer_is_listing(const struct sf_informer *informer);
 /* True while every stream has an open watch, so that silence means that nothing changed. */
 bool sf_informer_is_watching(const struct sf_informer *informer);
 /* That of its worst stream. Cheap enough to poll. */
@@ -58,6 +63,12 @@ void sf_objects_free(sf_objects *objects);
  * the object belongs here and the watch has not reached its version, it is taken in as an early
  * event, and `changed` is called before this returns. */
 void sf_informer_offer(struct sf_informer *informer, const sf_object *object);
+
+/* For when `sift` changes its mind; each calls `changed` before it returns. The first adds an
+ * object unless its key is cached. Since before it was read, `sift` must have wanted it and not
+ * seen its key, and no list may have been under way. */
+void sf_informer_insert(struct sf_informer *informer, const sf_object *object);
+void sf_informer_evict(struct sf_informer *informer, const char *key);
 
 /* Calls back once, later, when a consistent read that began after this call has shown that the
  * cache holds everything up to that read. It repairs the cache if not, and retries for as long as

@@ -336,3 +336,32 @@ Test(cache, never_goes_back_in_any_order_of_writes_replies_events_and_reads)
     }
     cr_expect_gt(audits_passed, 2000);
 }
+
+static bool is_wanted(void *names, const sf_object *metadata)
+{
+    return strstr(names, sf_name(metadata));
+}
+
+Test(cache, keeps_only_what_passes_its_sieve_and_takes_in_what_was_passed_over)
+{
+    char wanted[] = "a  ";
+    sf_cache_free(cache);
+    cache = sf_cache_new(&(struct sf_cache_options){
+        .resource = &sf_secrets, .sift = is_wanted, .changed = note_change, .user = wanted});
+    list("a1 b2 c3", 5);
+    sf_cache_event(cache, item('c', 6), false);
+    expect_changes("+a1! ");
+
+    wanted[1] = 'b';
+    const sf_object *fetched = sf_object_from(item('b', 9), NULL, NULL);
+    sf_cache_insert(cache, fetched);
+    sf_cache_event(cache, item('b', 7), false);
+    sf_cache_event(cache, item('b', 10), false);
+    sf_cache_insert(cache, fetched);
+    sf_object_unref(fetched);
+    expect_changes("+b9 ~b10 ");
+
+    wanted[0] = ' ';
+    sf_cache_event(cache, item('a', 11), false);
+    expect_changes("-a1 ");
+}
