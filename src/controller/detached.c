@@ -93,8 +93,9 @@ sf_status sf_detached_run(const struct sf_detached_options *options, struct sf_e
     sf_loop_run(loop);
     pthread_join(worker, NULL);
 
-    *err = detached.result.verdict >= SF_RESULT_RETRY ? *sf_run_error(detached.rc)
-                                                      : (struct sf_error){0};
+    bool failed =
+        detached.result.verdict == SF_RESULT_RETRY || detached.result.verdict == SF_RESULT_TERMINAL;
+    *err = failed ? *sf_run_error(detached.rc) : (struct sf_error){0};
     sf_reconcile_free(detached.rc);
     sf_background_free(detached.background);
     options->controller->manager->background = NULL;

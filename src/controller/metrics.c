@@ -96,6 +96,7 @@ static const char *const results[] = {
     [SF_RESULT_REQUEUE_AFTER] = "requeue_after",
     [SF_RESULT_RETRY] = "error",
     [SF_RESULT_TERMINAL] = "error",
+    [SF_RESULT_POSTPONED] = "requeue_after",
 };
 
 struct sf_controller_metrics {

@@ -50,7 +50,7 @@ sf_result sf_postpone(sf_reconcile *rc, int64_t delay_ms, const char *format, ..
     va_start(args, format);
     sf_fail(sf_run_error(rc), SF_ETHROTTLED, "%s", keep_message(rc, format, args));
     va_end(args);
-    return sf_requeue_after_ms(delay_ms);
+    return (sf_result){SF_RESULT_POSTPONED, sf_requeue_after_ms(delay_ms).delay_ms};
 }
 
 sf_result sf_terminal(sf_reconcile *rc, const char *format, ...)

@@ -13,6 +13,7 @@ enum sf_result_kind {
     SF_RESULT_REQUEUE_AFTER,
     SF_RESULT_RETRY,
     SF_RESULT_TERMINAL,
+    SF_RESULT_POSTPONED, /* as SF_RESULT_REQUEUE_AFTER, with a reason to show */
 };
 
 /* In rising order: a later reason replaces an earlier one. */

@@ -4,6 +4,7 @@
 #include "controller/background.h"
 #include "controller/finalizer.h"
 #include "controller/follow.h"
+#include "controller/item.h"
 #include "controller/metrics.h"
 #include "controller/pool.h"
 #include "controller/recorder.h"
@@ -16,34 +17,14 @@
 enum {
     /* Objects and Events of one tenant that may wait to be written before it has to wait itself. */
     MAX_BACKLOG = 1000,
-    MAX_BACKOFF_MS = 1000 * 1000,
     MAX_LENT_PLACES = 16,
 };
 #define RESYNC_JITTER 0.1
 
-/* Why a key waits to be tried again. */
-struct setback {
-    unsigned failures;
-    int64_t retry_ms;
-    char error[];
-};
-
-/* A key that has work, or something to remember. A steady one costs no memory here. */
-struct item {
-    struct sf_job job;
-    struct task *task; /* while it is reconciled */
-    bool gated;        /* its gate was closed when it was last asked */
-    unsigned failures; /* of reconciles, in a row */
-    struct setback *setback;
-    struct sf_futile futile_applies;
-    UT_hash_handle hh;
-    char key[];
-};
-
 /* A reconcile on a worker. */
 struct task {
     struct sf_runner *runner;
-    struct item *item;
+    struct sf_item *item;
     sf_reconcile *rc;
     sf_result result;
     struct sf_worker *worker;
@@ -65,7 +46,7 @@ struct sf_runner {
     void *user;
 
     enum duty duty;
-    struct item *items;
+    struct sf_item *items;
     struct task *tasks;
     struct sf_queue queue;
     struct sf_pool *pool;
@@ -95,75 +76,21 @@ static void on_work_ended(void *user)
     runner->context->overseer.progressed(runner->context->overseer.user);
 }
 
-/* Items */
+/* The queue */
 
-static struct item *find_item(const struct sf_runner *runner, const char *key)
-{
-    struct item *item;
-    HASH_FIND_STR(runner->items, key, item);
-    return item;
-}
-
-static struct item *item_for(struct sf_runner *runner, const char *key)
-{
-    struct item *item = find_item(runner, key);
-    if (!item) {
-        item = SF_NEW_NAMED(struct item, key, key);
-        sf_job_init(&item->job);
-        HASH_ADD_STR(runner->items, key, item);
-    }
-    return item;
-}
-
-static void free_item(struct item *item)
-{
-    free(item->setback);
-    free(item->futile_applies.hashes);
-    free(item);
-}
-
-static void free_if_blank(struct sf_runner *runner, struct item *item)
-{
-    if (item->job.state != SF_JOB_IDLE || item->gated || item->failures ||
-        item->futile_applies.count)
-        return;
-    HASH_DEL(runner->items, item);
-    free_item(item);
-}
-
-static void set_back(struct item *item, unsigned failures, int64_t delay_ms, const char *error)
-{
-    free(item->setback);
-    item->setback = SF_NEW_NAMED(struct setback, error, error);
-    item->setback->failures = failures;
-    item->setback->retry_ms = sf_now_ms() + delay_ms;
-}
-
-static void hold_at_gate(struct sf_runner *runner, struct item *item)
+static void hold_at_gate(struct sf_runner *runner, struct sf_item *item)
 {
     item->gated = true;
     sf_queue_remove(&runner->queue, &item->job);
-}
-
-static void forget(struct sf_runner *runner, struct item *item)
-{
-    sf_queue_remove(&runner->queue, &item->job);
-    item->gated = false;
-    item->failures = 0;
-    free(item->setback);
-    item->setback = NULL;
-    free(item->futile_applies.hashes);
-    item->futile_applies = (struct sf_futile){0};
-    free_if_blank(runner, item);
 }
 
 static void enqueue(struct sf_runner *runner, const sf_object *object, enum sf_cause cause,
                     int64_t delay_ms)
 {
     if (!sf_controller_wants(runner->controller, object) &&
-        !find_item(runner, sf_object_key(object)))
+        !sf_item_find(runner->items, sf_object_key(object)))
         return;
-    struct item *item = item_for(runner, sf_object_key(object));
+    struct sf_item *item = sf_item_for(&runner->items, sf_object_key(object));
     if (!is_open(runner, object)) {
         hold_at_gate(runner, item);
         return;
@@ -193,43 +120,10 @@ void sf_runner_enqueue(struct sf_runner *runner, const char *key, enum sf_cause 
 
 /* Reconciles */
 
-static void log_failure(const struct task *task, int64_t retry_ms)
-{
-    const sf_controller_options *options = &task->runner->controller->options;
-    bool timed_out = sf_run_cancellation(task->rc) == SF_CANCEL_TIMEOUT;
-    SF_ERROR("reconcile failed", "controller", options->name, "object", task->item->key, "error",
-             sf_last_error(task->rc), "timeout",
-             timed_out ? sf_duration_text(options->timeout_ms).text : NULL, "retry_in",
-             retry_ms < SF_NEVER ? sf_duration_text(retry_ms).text : "never");
-}
-
-/* Returns how long until the result wants another run, or SF_NEVER. */
-static int64_t weigh_result(const struct task *task)
-{
-    struct item *item = task->item;
-    enum sf_result_kind kind = (enum sf_result_kind)task->result.verdict;
-    int64_t delay_ms = kind == SF_RESULT_REQUEUE_AFTER ? task->result.delay_ms : SF_NEVER;
-    if (kind == SF_RESULT_RETRY || kind == SF_RESULT_REQUEUE) {
-        delay_ms = sf_backoff_ms(task->runner->controller->options.first_retry_ms, MAX_BACKOFF_MS,
-                                 item->failures++);
-        set_back(item, item->failures, delay_ms,
-                 kind == SF_RESULT_RETRY ? sf_last_error(task->rc) : "");
-    } else {
-        item->failures = 0;
-        free(item->setback);
-        item->setback = NULL;
-    }
-    if (kind == SF_RESULT_REQUEUE_AFTER && sf_run_error(task->rc)->code == SF_ETHROTTLED)
-        set_back(item, 0, delay_ms, sf_last_error(task->rc));
-    if (kind == SF_RESULT_RETRY || kind == SF_RESULT_TERMINAL)
-        log_failure(task, delay_ms);
-    return delay_ms;
-}
-
 static void keep_outcome(const struct task *task)
 {
     struct sf_runner *runner = task->runner;
-    struct item *item = task->item;
+    struct sf_item *item = task->item;
     struct sf_draft *draft = sf_run_draft(task->rc);
     const char *tenant = sf_run_tenant(task->rc);
     item->futile_applies = draft->futile;
@@ -237,7 +131,7 @@ static void keep_outcome(const struct task *task)
     sf_writer_add(runner->writer, item->key, &draft->edits, tenant);
     sf_run_send_events(task->rc);
 
-    int64_t delay_ms = weigh_result(task);
+    int64_t delay_ms = sf_item_weigh_result(item, task->result);
     int64_t resync_ms = runner->controller->options.resync_period_ms;
     if (delay_ms < SF_NEVER)
         sf_runner_enqueue(runner, item->key, SF_CAUSE_REQUEUE, delay_ms);
@@ -252,7 +146,7 @@ static void finish(void *user)
 {
     struct task *task = user;
     struct sf_runner *runner = task->runner;
-    struct item *item = task->item;
+    struct sf_item *item = task->item;
     int64_t now_us = sf_now_us();
     sf_timer_stop(&task->timeout);
     sf_controller_metrics_finished(runner->metrics, task->rc, task->result, task->started_us,
@@ -263,10 +157,10 @@ static void finish(void *user)
     sf_queue_finish(&runner->queue, &item->job, now_us);
     sf_pool_give_back(runner->pool, task->worker);
     DL_DELETE(runner->tasks, task);
-    item->task = NULL;
+    item->rc = NULL;
     sf_reconcile_free(task->rc);
     free(task);
-    free_if_blank(runner, item);
+    sf_item_free_if_blank(&runner->items, item);
     on_work_ended(runner);
 }
 
@@ -297,15 +191,15 @@ static void on_summoned(void *user, const char *key)
     sf_runner_enqueue(((struct task *)user)->runner, key, SF_CAUSE_REQUEUE, 0);
 }
 
-static void start(struct sf_runner *runner, struct item *item, const sf_object *object,
+static void start(struct sf_runner *runner, struct sf_item *item, const sf_object *object,
                   int64_t now_us)
 {
     const sf_controller_options *options = &runner->controller->options;
-    struct task *task = item->task = SF_NEW(struct task);
+    struct task *task = SF_NEW(struct task);
     *task = (struct task){.runner = runner, .item = item, .started_us = now_us};
     sf_follows_forget(runner->follows, item->key);
     sf_tracker_forget(runner->tracker, item->key);
-    task->rc = sf_reconcile_new(&(struct sf_run_options){
+    task->rc = item->rc = sf_reconcile_new(&(struct sf_run_options){
         .controller = runner->controller,
         .context = runner->context,
         .writer = runner->writer,
@@ -339,7 +233,7 @@ bool sf_runner_start_one(struct sf_runner *runner, int64_t now_us)
 {
     struct sf_job *job;
     while (may_start(runner) && (job = sf_queue_take(&runner->queue, now_us))) {
-        struct item *item = SF_CONTAINER_OF(job, struct item, job);
+        struct sf_item *item = SF_CONTAINER_OF(job, struct sf_item, job);
         const sf_object *object = sf_controller_get(runner->controller, item->key);
         bool open = object && is_open(runner, object);
         if (open) {
@@ -368,9 +262,9 @@ static void on_write_failed(void *user, const struct sf_write_failure *failure)
         return;
     sf_controller_metrics_write_failed(runner->metrics);
     sf_runner_enqueue(runner, failure->key, SF_CAUSE_REQUEUE, failure->retry_ms);
-    struct item *item = find_item(runner, failure->key);
+    struct sf_item *item = sf_item_find(runner->items, failure->key);
     if (item)
-        set_back(item, failure->failures, failure->retry_ms, failure->message);
+        sf_item_set_back(item, failure->failures, failure->retry_ms, failure->message);
 }
 
 /* Orders */
@@ -387,9 +281,9 @@ static void forget_all(struct sf_runner *runner)
 {
     runner->duty = DUTY_OFF;
     sf_tracker_forget(runner->tracker, NULL);
-    struct item *item, *after;
+    struct sf_item *item, *after;
     HASH_ITER (hh, runner->items, item, after)
-        forget(runner, item);
+        sf_item_forget(&runner->items, item, &runner->queue);
 }
 
 static void cancel_all(const struct sf_runner *runner, enum sf_cancel reason)
@@ -425,21 +319,21 @@ void sf_runner_order(struct sf_runner *runner, enum sf_work_order order)
 
 void sf_runner_abandon(struct sf_runner *runner, const char *key)
 {
-    struct item *item = find_item(runner, key);
-    if (item && item->task)
-        sf_run_cancel(item->task->rc, SF_CANCEL_ABANDONED);
+    struct sf_item *item = sf_item_find(runner->items, key);
+    if (item && item->rc)
+        sf_run_cancel(item->rc, SF_CANCEL_ABANDONED);
     sf_writer_drop(runner->writer, key);
     sf_follows_forget(runner->follows, key);
     sf_tracker_forget(runner->tracker, key);
     if (item)
-        forget(runner, item);
+        sf_item_forget(&runner->items, item, &runner->queue);
     on_work_ended(runner);
 }
 
 /* A gate that has closed needs nothing here: it is asked again before each start. */
 void sf_runner_recheck(struct sf_runner *runner, const char *key)
 {
-    for (const struct item *item = key ? find_item(runner, key) : runner->items; item;
+    for (const struct sf_item *item = key ? sf_item_find(runner->items, key) : runner->items; item;
          item = key ? NULL : item->hh.next) {
         if (item->gated)
             sf_runner_enqueue(runner, item->key, SF_CAUSE_REQUEUE, 0);
@@ -475,7 +369,7 @@ bool sf_runner_is_listening(const struct sf_runner *runner)
 
 bool sf_runner_is_gated(const struct sf_runner *runner, const sf_object *object)
 {
-    const struct item *item = find_item(runner, sf_object_key(object));
+    const struct sf_item *item = sf_item_find(runner->items, sf_object_key(object));
     return (item && item->gated) || !is_open(runner, object);
 }
 
@@ -494,8 +388,8 @@ enum sf_work_load sf_runner_load(const struct sf_runner *runner)
 
 bool sf_runner_is_busy(const struct sf_runner *runner, const char *key)
 {
-    const struct item *item = find_item(runner, key);
-    return (item && item->task) || sf_writer_is_writing(runner->writer, key) ||
+    const struct sf_item *item = sf_item_find(runner->items, key);
+    return (item && item->rc) || sf_writer_is_writing(runner->writer, key) ||
            sf_background_is_busy(runner->controller->manager->background, runner->controller, key);
 }
 
@@ -521,20 +415,23 @@ void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit
         {.main = sf_controller_resource(runner->controller), .controller = options->name},
         visit,
         user};
-    for (const struct item *item = runner->items; item; item = item->hh.next) {
+    for (const struct task *task = runner->tasks; task; task = task->next) {
+        struct sf_activity activity = survey.common;
+        activity.key = task->item->key;
+        activity.load = SF_WORK_RUNNING;
+        activity.serial = options->serial || options->singleton;
+        activity.since_ms = task->started_us / 1000;
+        visit(user, &activity);
+    }
+    for (const struct sf_item *item = runner->items; item; item = item->hh.next) {
+        if (item->rc || !item->setback)
+            continue;
         struct sf_activity activity = survey.common;
         activity.key = item->key;
-        if (item->task) {
-            activity.load = SF_WORK_RUNNING;
-            activity.serial = options->serial || options->singleton;
-            activity.since_ms = item->task->started_us / 1000;
-        } else if (item->setback) {
-            activity.failures = item->setback->failures;
-            activity.retry_ms = item->setback->retry_ms;
-            activity.error = item->setback->error;
-        }
-        if (item->task || item->setback)
-            visit(user, &activity);
+        activity.failures = item->setback->failures;
+        activity.retry_ms = item->setback->retry_ms;
+        activity.error = item->setback->error;
+        visit(user, &activity);
     }
     sf_writer_each(runner->writer, show_write, &survey);
 }
@@ -606,7 +503,7 @@ void sf_runner_free(struct sf_runner *runner)
     sf_recorder_free(runner->recorder);
     sf_follows_free(runner->follows);
     sf_tracker_free(runner->tracker);
-    SF_HASH_FREE_ALL(runner->items, free_item);
+    sf_items_free(&runner->items);
     sf_pool_free(runner->pool);
     sf_queue_free(&runner->queue);
     free(runner);

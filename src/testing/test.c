@@ -274,7 +274,8 @@ static sf_outcome conclude(sf_test *test, sf_reconcile *rc, sf_result result)
                                           [SF_RESULT_REQUEUE] = SF_OUTCOME_REQUEUE,
                                           [SF_RESULT_REQUEUE_AFTER] = SF_OUTCOME_REQUEUE_AFTER,
                                           [SF_RESULT_RETRY] = SF_OUTCOME_RETRY,
-                                          [SF_RESULT_TERMINAL] = SF_OUTCOME_TERMINAL};
+                                          [SF_RESULT_TERMINAL] = SF_OUTCOME_TERMINAL,
+                                          [SF_RESULT_POSTPONED] = SF_OUTCOME_REQUEUE_AFTER};
     const struct sf_draft *draft = sf_run_draft(rc);
     sf_outcome outcome = draft->is_mistaken ? SF_OUTCOME_MISTAKE : outcomes[result.verdict];
     sf_run_collect_edits(rc);
