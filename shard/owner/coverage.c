@@ -73,3 +73,13 @@ sf_status sf_check_coverage(const struct sf_work *work, const struct sf_ring *ri
     }
     return SF_OK;
 }
+
+bool sf_follows_an_owner(const struct sf_work *work, const sf_object *object)
+{
+    const struct sf_resource *main;
+    for (size_t i = 0; (main = work->resource(work->user, NULL, i)); i++) {
+        if (sf_reference_is_to(sf_controller_owner(object), main))
+            return true;
+    }
+    return false;
+}

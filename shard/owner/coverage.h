@@ -12,5 +12,7 @@ sf_status sf_check_coverage(const struct sf_work *work, const struct sf_ring *ri
 
 /* Whether that is one of the work's main resources, in any version. */
 bool sf_works_on(const struct sf_work *work, const char *group, const char *plural);
+/* Whether its controller owner is of a resource that the work is on. */
+bool sf_follows_an_owner(const struct sf_work *work, const sf_object *object);
 
 #endif

@@ -244,15 +244,6 @@ static bool has_dedicated_shards(const struct sf_gatekeeper *keeper)
     return keeper->options.territory.self->dedicated;
 }
 
-static bool follows_an_owner(const struct sf_gatekeeper *keeper, const sf_object *object)
-{
-    for (const struct resource_gate *gated = keeper->gates; gated; gated = gated->next) {
-        if (sf_reference_is_to(sf_controller_owner(object), gated->resource))
-            return true;
-    }
-    return false;
-}
-
 static bool ring_allows(struct sf_gatekeeper *keeper, const struct sf_resource *main,
                         const sf_object *object)
 {
@@ -268,7 +259,7 @@ static bool ring_allows(struct sf_gatekeeper *keeper, const struct sf_resource *
         keeper->awaits_namespace = true;
         return false;
     }
-    bool accepted = (!subject.tenant[0] && follows_an_owner(keeper, object)) ||
+    bool accepted = (!subject.tenant[0] && sf_follows_an_owner(keeper->options.work, object)) ||
                     sf_shard_accepts(ring, keeper->options.territory.self, &subject);
     if (!accepted && keeper->term == SF_TERM_LEADING)
         SF_WARN("refusing an object, as the ring does not give this shard its tenant", "resource",

@@ -2,16 +2,19 @@
 #include "shard/owner/owner.h"
 
 #include "base/alloc.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/metrics.h"
+#include "shard/owner/load_reporter.h"
 #include "shard/owner/reporter.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
 
 enum {
-    KEEP_LESS_DELAY_MS = 20 /* so that keys which end together are given up together */
+    KEEP_LESS_DELAY_MS = 20, /* so that keys which end together are given up together */
+    REPORT_LEAD_MS = 50,     /* before the renewal that carries it */
 };
 
 static const struct sf_metric unable = {
@@ -59,7 +62,8 @@ static int64_t lease_safe_until_ms(const struct sf_owner *owner)
 
 /* What the Lease is told */
 
-static void publish_report(const struct sf_owner *owner)
+/* `load` may be NULL. */
+static void publish_report(const struct sf_owner *owner, const char *load)
 {
     if (!owner->elector)
         return;
@@ -75,7 +79,10 @@ static void publish_report(const struct sf_owner *owner)
         sf_report_lacks(&report, &options->work, sf_view_ring(options->territory.view), &arena);
     struct sf_buf text = {0};
     sf_leader_report_write(&report, &text);
-    sf_elector_report(owner->elector, sf_buf_text(&text));
+    sf_doc *annotations = sf_json_doc(&arena);
+    sf_set_entry(annotations, "", SF_LEASE_REPORT_ANNOTATION, text.size ? text.data : NULL);
+    sf_set_entry(annotations, "", SF_LEASE_LOAD_ANNOTATION, load);
+    sf_elector_report(owner->elector, sf_doc_value(annotations));
     sf_buf_free(&text);
     sf_arena_clear(&arena);
 }
@@ -172,7 +179,7 @@ static void tell_of_sight(const struct sf_owner *owner)
     else
         SF_INFO("this replica can work again", "lease", owner->name);
     sf_series_set(owner->unable, owner->term.blind);
-    publish_report(owner);
+    publish_report(owner, NULL);
 }
 
 static void step(struct sf_owner *owner, enum sf_term_event event)
@@ -215,13 +222,34 @@ static void on_wake(void *owner)
     step(owner, SF_TERM_TICK);
 }
 
+/* Once in each retry period. A leader's falls just before a renewal, which then has fresh news. */
+static int64_t next_check_ms(const struct sf_owner *owner)
+{
+    const struct sf_lease_timing *timing = &owner->options.lease.timing;
+    int64_t now_ms = sf_now_ms();
+    int64_t period_ms = timing->retry_period_ms;
+    if (!owner->elector || owner->term.state != SF_TERM_LEADING)
+        return now_ms + period_ms;
+    int64_t lead_ms = sf_min(REPORT_LEAD_MS, period_ms / 4);
+    int64_t renewed_ms = sf_elector_expiry_ms(owner->elector) - timing->duration_ms;
+    int64_t periods = (now_ms + 2 * lead_ms - renewed_ms) / period_ms + 1;
+    return renewed_ms + periods * period_ms - lead_ms;
+}
+
 static void on_check(void *user)
 {
     struct sf_owner *owner = user;
-    sf_timer_after(&owner->check, owner->options.lease.timing.retry_period_ms);
+    const struct sf_owner_options *options = &owner->options;
+    sf_timer_at(&owner->check, next_check_ms(owner));
     look_at_caches(owner);
     step(owner, SF_TERM_TICK);
-    publish_report(owner);
+    struct sf_arena arena = {0};
+    const char *load = NULL;
+    if (owner->elector && options->territory.view && owner->term.state == SF_TERM_LEADING)
+        load = sf_report_load(&options->work, sf_view_ring(options->territory.view),
+                              sf_elections_identity(options->elections), &arena);
+    publish_report(owner, load);
+    sf_arena_clear(&arena);
 }
 
 /* What the elector says */
@@ -337,7 +365,7 @@ static void contend(struct sf_owner *owner)
     lease.failed = on_lease_failed;
     lease.user = owner;
     owner->elector = sf_elector_start(owner->options.elections, &lease);
-    publish_report(owner);
+    publish_report(owner, NULL);
 }
 
 struct sf_owner *sf_owner_start(const struct sf_owner_options *options)

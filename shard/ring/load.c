@@ -132,8 +132,8 @@ static void add_object(struct sf_buf *text, const struct sf_object_load *object)
     add_string(text, ",", object->tenant);
     add_number(text, ",", object->load);
     add_number(text, ",", (double)(int64_t)(object->cost_ms * 100 + 0.5) / 100);
-    sf_buf_printf(text, ",%" PRId64 ",\"%s\"%s]", object->measured_ms, states[object->state],
-                  object->fixed ? ",true" : "");
+    sf_buf_printf(text, ",%" PRId64 ",\"%s\",%" PRId64 "%s]", object->measured_ms,
+                  states[object->state], object->behind, object->fixed ? ",true" : "");
 }
 
 void sf_load_write(const struct sf_load *load, struct sf_buf *text)
@@ -269,6 +269,7 @@ static struct sf_object_load read_object(struct reader *reader, sf_value json,
     object.cost_ms = read_number(reader, next_column(&row), MAX_MS);
     object.measured_ms = (int64_t)read_number(reader, next_column(&row), MAX_MS);
     object.state = read_state(reader, next_column(&row));
+    object.behind = (int64_t)read_number(reader, next_column(&row), MAX_KEYS);
     object.fixed = sf_to_bool(next_column(&row), false);
     require(reader, !sf_is_empty(object.key));
     return object;

@@ -76,6 +76,7 @@ struct sf_ring {
     const char *tenant_label;                     /* NULL: the namespace is the tenant */
     size_t shards_per_tenant;                     /* 0: all shared shards */
     int64_t failover_after_ms;
+    bool balances_load;    /* spec.balance is Load */
     bool never_rebalances; /* an object that has a worker stays, unless its shard is emptied */
     bool refused;          /* its status says that an older ring has the same label */
 

@@ -415,7 +415,7 @@ static void contend(struct sf_supervisor *supervisor)
                   .labels = seat->lease_labels,
                   .annotations = seat->lease_annotations},
         .graceful_shutdown_ms = supervisor->cycle.graceful_ms,
-        .work = {oversee, take_order, recheck, load, is_busy, NULL, resource, cache, confirm,
+        .work = {oversee, take_order, recheck, load, is_busy, NULL, NULL, resource, cache, confirm,
                  check_caches, warn, supervisor},
         .territory = seat->territory,
         .is_indivisible = true,

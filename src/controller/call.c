@@ -112,6 +112,12 @@ static bool may_write(void *user)
     return sf_in_term(sf_run_context(call->asked.rc));
 }
 
+static void on_throttled(void *user, bool waiting)
+{
+    const struct call *call = user;
+    sf_stopwatch_run(sf_run_budget_wait(call->asked.rc), waiting, sf_now_us());
+}
+
 static void on_item(void *user, const sf_object *item)
 {
     struct call *call = user;
@@ -216,6 +222,7 @@ static struct call prepare(sf_reconcile *rc, const sf_request *request,
                 .tenant = sf_run_tenant(rc),
                 .no_retry = request->final_save,
                 .may_send = request->verb == SF_GET || request->final_save ? NULL : may_write,
+                .throttled = on_throttled,
                 .done = on_reply,
             },
     };

@@ -1,6 +1,7 @@
 #include "controller/crew.h"
 
 #include "controller/follow.h"
+#include "controller/load_digest.h"
 #include "controller/source.h"
 #include "controller/trigger.h"
 
@@ -21,6 +22,7 @@ struct use {
 
 struct sf_crew {
     struct sf_context context;
+    struct sf_dispatcher *dispatcher;
     struct member *members;
     size_t member_count;
     struct use *uses;
@@ -87,6 +89,43 @@ static void warn(void *user, const struct sf_resource *main, const char *key, co
     sf_runner_warn(crew->members[i].runner, key, reason, message);
 }
 
+/* Load */
+
+struct measuring {
+    const struct sf_crew *crew;
+    const struct sf_load_request *request;
+};
+
+static bool is_fixed(void *user, size_t member, const char *key)
+{
+    const struct measuring *measuring = user;
+    const sf_object *object =
+        sf_controller_get(sf_runner_controller(measuring->crew->members[member].runner), key);
+    bool fixed = !object || measuring->request->is_fixed(measuring->request->user, object);
+    sf_object_unref(object);
+    return fixed;
+}
+
+static struct sf_load_figures measure(void *user, const struct sf_load_request *request,
+                                      struct sf_arena *arena)
+{
+    const struct sf_crew *crew = user;
+    sf_dispatch_now(crew->dispatcher);
+    struct sf_metered_controller *controllers =
+        sf_arena_alloc(arena, crew->member_count + 1, sizeof *controllers);
+    for (size_t i = 0; i < crew->member_count; i++) {
+        const struct member *member = &crew->members[i];
+        const char *group = member->main->group;
+        controllers[i] = (struct sf_metered_controller){
+            sf_runner_controller(member->runner)->options.name,
+            sf_arena_format(arena, "%s%s%s", member->main->plural, *group ? "." : "", group),
+            sf_runner_meter(member->runner)};
+    }
+    struct sf_digest_options options = {controllers, crew->member_count, request->for_moves,
+                                        is_fixed, &(struct measuring){crew, request}};
+    return sf_load_digest(&options, arena, sf_now_us());
+}
+
 /* Caches */
 
 static const struct sf_resource *resource(void *user, const struct sf_resource *main, size_t index)
@@ -146,6 +185,7 @@ struct sf_work sf_crew_work(struct sf_crew *crew)
         .load = load,
         .is_busy = is_busy,
         .survey = survey,
+        .measure = measure,
         .resource = resource,
         .cache = cache,
         .confirm = confirm,
@@ -187,6 +227,7 @@ struct sf_crew *sf_crew_new(const struct sf_context *context, struct sf_dispatch
 {
     struct sf_crew *crew = SF_NEW(struct sf_crew);
     crew->context = *context;
+    crew->dispatcher = dispatcher;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < controllers[i]->input_count; j++)
             attach(crew, controllers[i]->inputs[j]);

@@ -44,14 +44,18 @@ static void dispatch(struct sf_dispatcher *dispatcher)
     sf_timer_at(&dispatcher->timer, wake_us < SF_NEVER ? (wake_us + 999) / 1000 : SF_NEVER);
 }
 
-static void on_before_sleep(struct ev_loop *ev, ev_prepare *watcher, int events)
+void sf_dispatch_now(struct sf_dispatcher *dispatcher)
 {
-    (void)ev, (void)events;
-    struct sf_dispatcher *dispatcher = SF_CONTAINER_OF(watcher, struct sf_dispatcher, before_sleep);
     while (dispatcher->wanted) {
         dispatcher->wanted = false;
         dispatch(dispatcher);
     }
+}
+
+static void on_before_sleep(struct ev_loop *ev, ev_prepare *watcher, int events)
+{
+    (void)ev, (void)events;
+    sf_dispatch_now(SF_CONTAINER_OF(watcher, struct sf_dispatcher, before_sleep));
 }
 
 void sf_dispatch_soon(void *dispatcher)

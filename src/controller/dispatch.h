@@ -15,5 +15,7 @@ void sf_dispatcher_free(struct sf_dispatcher *dispatcher);
 void sf_dispatcher_add(struct sf_dispatcher *dispatcher, struct sf_runner *runner);
 /* Something was queued, or some work ended. */
 void sf_dispatch_soon(void *dispatcher);
+/* Does that now, so that no worker seems idle for being between two reconciles. */
+void sf_dispatch_now(struct sf_dispatcher *dispatcher);
 
 #endif

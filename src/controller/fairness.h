@@ -23,6 +23,7 @@ struct sf_tenant {
     /* The queue's, for ordering jobs within the tenant. */
     struct sf_job *changes;
     struct sf_job *resyncs;
+    unsigned ready_resyncs;
     unsigned resyncs_passed_over;
 
     int64_t used_us; /* up to `charged_at_us` */

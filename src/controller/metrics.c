@@ -19,6 +19,12 @@ enum family {
     WORK_TIME,
     UNFINISHED,
     LONGEST,
+    LOAD,
+    BUSY,
+    BLOCKED,
+    BACKLOG,
+    QUEUE_WAIT,
+    WORKER_WAIT,
     FAMILY_COUNT,
 };
 
@@ -83,6 +89,30 @@ static const struct sf_metric families[FAMILY_COUNT] = {
                  SF_GAUGE,
                  "The age of the oldest running reconcile.",
                  {"name", "controller"}},
+    [LOAD] = {"shardfleet_load_workers",
+              SF_GAUGE,
+              "Workers that the objects' recurring reconciles keep occupied.",
+              {"controller"}},
+    [BUSY] = {"shardfleet_busy_workers",
+              SF_GAUGE,
+              "Workers in a reconcile, as a mean over the last few seconds.",
+              {"controller"}},
+    [BLOCKED] = {"shardfleet_blocked_workers",
+                 SF_GAUGE,
+                 "Of those, the ones that only waited for the API budget.",
+                 {"controller"}},
+    [BACKLOG] = {"shardfleet_backlog_seconds",
+                 SF_GAUGE,
+                 "Worker time that the queued objects should need.",
+                 {"controller"}},
+    [QUEUE_WAIT] = {"shardfleet_queue_wait_seconds",
+                    SF_GAUGE,
+                    "The recent wait in the queue, or the oldest waiter's if that is longer.",
+                    {"controller"}},
+    [WORKER_WAIT] = {"shardfleet_worker_wait_seconds",
+                     SF_GAUGE,
+                     "The part of that wait that more workers would cure.",
+                     {"controller"}},
 };
 
 static const struct sf_metric reconcile_total = {"controller_runtime_reconcile_total",
@@ -112,6 +142,18 @@ static double seconds(int64_t duration_us)
     return (double)duration_us / 1e6;
 }
 
+static void set_load(const struct sf_controller_metrics *metrics,
+                     const struct sf_controller_load *load)
+{
+    sf_series_set(metrics->series[LOAD], load->load);
+    sf_series_set(metrics->series[BUSY], load->busy);
+    sf_series_set(metrics->series[BLOCKED], load->blocked);
+    sf_series_set(metrics->series[BACKLOG], seconds(load->backlog_ms * 1000));
+    sf_series_set(metrics->series[QUEUE_WAIT],
+                  seconds(sf_max(load->wait_ms, load->oldest_ms) * 1000));
+    sf_series_set(metrics->series[WORKER_WAIT], seconds(load->worker_wait_ms * 1000));
+}
+
 static void refresh(void *user)
 {
     struct sf_controller_metrics *metrics = user;
@@ -122,6 +164,7 @@ static void refresh(void *user)
     sf_series_set(metrics->series[LONGEST], seconds(workload.longest_us));
     sf_series_set(metrics->series[DEPTH], (double)workload.queue->depth);
     sf_series_set(metrics->series[PENDING_WRITES], (double)workload.pending_writes);
+    set_load(metrics, &workload.load);
     sf_tenant_metrics_refresh(metrics->tenants, workload.queue, now_us);
 }
 

@@ -5,6 +5,7 @@
 
 #include "controller/queue.h"
 #include "controller/run.h"
+#include "kube/load_figures.h"
 
 /* What a controller has on hand at one moment. */
 struct sf_workload {
@@ -13,6 +14,7 @@ struct sf_workload {
     size_t running;
     int64_t unfinished_us; /* the age of all running reconciles together */
     int64_t longest_us;
+    struct sf_controller_load load;
 };
 
 /* `measure` is called as the metrics are read. `options` outlives them. */

@@ -33,12 +33,14 @@ static void append_ready(struct sf_job *job)
 {
     struct sf_job **list = job->resync ? &job->tenant->resyncs : &job->tenant->changes;
     DL_APPEND(*list, job);
+    job->tenant->ready_resyncs += job->resync;
 }
 
 static void unlink_ready(struct sf_job *job)
 {
     struct sf_job **list = job->resync ? &job->tenant->resyncs : &job->tenant->changes;
     DL_DELETE(*list, job);
+    job->tenant->ready_resyncs -= job->resync;
 }
 
 /* Moves a job that is neither ready nor running to the state that its requests call for. */
@@ -146,6 +148,7 @@ struct sf_job *sf_queue_take(struct sf_queue *queue, int64_t now_us)
     unlink_ready(job);
     queue->depth--;
     sf_tenant_start(&queue->fairness, tenant, now_us);
+    job->taken_as_resync = job->resync;
     forget_requests(job);
     job->state = SF_JOB_RUNNING;
     return job;

@@ -23,6 +23,7 @@ enum sf_cause {
 struct sf_job {
     enum sf_job_state state;
     bool resync;
+    bool taken_as_resync; /* its latest run was start-up or resync work */
     bool stalled;
     struct sf_tenant *tenant; /* while ready or running, and as last given while waiting */
     int64_t ready_at_us;

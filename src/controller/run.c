@@ -30,6 +30,7 @@ struct sf_reconcile {
     /* The loop's. */
     struct sf_worker_request *request;
     unsigned writes_sent, reads_sent;
+    struct sf_stopwatch budget_wait;
 };
 
 static void release_object(void *object)
@@ -211,6 +212,11 @@ void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason)
     }
 }
 
+struct sf_stopwatch *sf_run_budget_wait(sf_reconcile *rc)
+{
+    return &rc->budget_wait;
+}
+
 static void tell_if_stalled(const sf_reconcile *rc, bool stalled)
 {
     if ((rc->writes_sent >= MANY_WRITES || rc->reads_sent >= MANY_READS) && rc->options.stalled)
@@ -248,6 +254,8 @@ void sf_worker_request_finish(struct sf_worker_request *request, sf_status statu
     if (status != SF_OK)
         sf_fail(&rc->error, status, "%s", message);
     tell_if_stalled(rc, false);
+    if (rc->budget_wait.running)
+        sf_stopwatch_run(&rc->budget_wait, false, sf_now_us());
     rc->writes_sent += request->sends == SF_SENDS_WRITE;
     rc->reads_sent += request->sends == SF_SENDS_READ;
     rc->request = NULL;

@@ -3,6 +3,7 @@
 #ifndef SF_CONTROLLER_RUN_H
 #define SF_CONTROLLER_RUN_H
 
+#include "base/stopwatch.h"
 #include "controller/context.h"
 #include "controller/edits.h"
 #include "controller/manager.h"
@@ -91,6 +92,8 @@ sf_reconcile *sf_reconcile_new(const struct sf_run_options *options);
 void sf_reconcile_free(sf_reconcile *rc);
 void sf_run_cancel(sf_reconcile *rc, enum sf_cancel reason);
 enum sf_cancel sf_run_cancellation(const sf_reconcile *rc);
+/* Runs while a request of its waits for the API budget. Finishing the request stops it. */
+struct sf_stopwatch *sf_run_budget_wait(sf_reconcile *rc);
 /* `message` says why, for a failure. The request must not be touched afterwards. */
 void sf_worker_request_finish(struct sf_worker_request *request, sf_status status,
                               const char *message);

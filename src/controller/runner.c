@@ -30,6 +30,7 @@ struct task {
     struct sf_worker *worker;
     struct sf_timer timeout;
     int64_t started_us;
+    struct sf_metered_run metered;
     struct task *prev, *next;
 };
 
@@ -54,6 +55,7 @@ struct sf_runner {
     struct sf_recorder *recorder;
     struct sf_follows *follows;
     struct sf_tracker *tracker;
+    struct sf_meter *meter;
     struct sf_controller_metrics *metrics;
 };
 
@@ -151,8 +153,12 @@ static void finish(void *user)
     sf_timer_stop(&task->timeout);
     sf_controller_metrics_finished(runner->metrics, task->rc, task->result, task->started_us,
                                    now_us);
-    if (sf_run_cancellation(task->rc) != SF_CANCEL_ABANDONED)
+    bool abandoned = sf_run_cancellation(task->rc) == SF_CANCEL_ABANDONED;
+    if (!abandoned)
         keep_outcome(task);
+    sf_meter_finish(runner->meter, &task->metered, now_us);
+    if (abandoned)
+        sf_meter_forget(runner->meter, item->key);
 
     sf_queue_finish(&runner->queue, &item->job, now_us);
     sf_pool_give_back(runner->pool, task->worker);
@@ -219,6 +225,7 @@ static void start(struct sf_runner *runner, struct sf_item *item, const sf_objec
     if (options->timeout_ms)
         sf_timer_after(&task->timeout, options->timeout_ms);
     DL_APPEND(runner->tasks, task);
+    sf_meter_start(runner->meter, &task->metered, &item->job, sf_run_budget_wait(task->rc), now_us);
     sf_controller_metrics_started(runner->metrics, &item->job, now_us);
     SF_DEBUG("reconciling", "controller", options->name, "object", item->key);
     task->worker = sf_pool_run(runner->pool, work, task);
@@ -280,6 +287,7 @@ static void enqueue_all(struct sf_runner *runner)
 static void forget_all(struct sf_runner *runner)
 {
     runner->duty = DUTY_OFF;
+    sf_meter_reset(runner->meter, sf_now_us());
     sf_tracker_forget(runner->tracker, NULL);
     struct sf_item *item, *after;
     HASH_ITER (hh, runner->items, item, after)
@@ -296,6 +304,8 @@ void sf_runner_order(struct sf_runner *runner, enum sf_work_order order)
 {
     switch (order) {
     case SF_WORK_START:
+        if (runner->duty == DUTY_OFF)
+            sf_meter_reset(runner->meter, sf_now_us());
         runner->duty = DUTY_WORKING;
         enqueue_all(runner);
         break;
@@ -323,6 +333,7 @@ void sf_runner_abandon(struct sf_runner *runner, const char *key)
     if (item && item->rc)
         sf_run_cancel(item->rc, SF_CANCEL_ABANDONED);
     sf_writer_drop(runner->writer, key);
+    sf_meter_forget(runner->meter, key);
     sf_follows_forget(runner->follows, key);
     sf_tracker_forget(runner->tracker, key);
     if (item)
@@ -360,6 +371,11 @@ const sf_controller *sf_runner_controller(const struct sf_runner *runner)
 struct sf_follows *sf_runner_follows(const struct sf_runner *runner)
 {
     return runner->follows;
+}
+
+struct sf_meter *sf_runner_meter(const struct sf_runner *runner)
+{
+    return runner->meter;
 }
 
 bool sf_runner_is_listening(const struct sf_runner *runner)
@@ -454,12 +470,24 @@ static struct sf_workload measure(void *user, int64_t now_us)
     if (runner->controller->census)
         take_census(runner);
     struct sf_workload workload = {&runner->queue, sf_writer_count(runner->writer)};
+    workload.load = sf_meter_read(runner->meter, NULL, now_us);
     for (const struct task *task = runner->tasks; task; task = task->next) {
         workload.running++;
         workload.unfinished_us += now_us - task->started_us;
         workload.longest_us = sf_max(workload.longest_us, now_us - task->started_us);
     }
     return workload;
+}
+
+static const char *key_of(const struct sf_job *job)
+{
+    return SF_CONTAINER_OF(job, const struct sf_item, job)->key;
+}
+
+static const struct sf_job *find_job(void *runner, const char *key)
+{
+    const struct sf_item *item = sf_item_find(((struct sf_runner *)runner)->items, key);
+    return item ? &item->job : NULL;
 }
 
 static void on_followed_change(void *runner, const char *key)
@@ -492,6 +520,10 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
         &(struct sf_recorder_options){controller, context, fairness, on_work_ended, runner});
     runner->follows = sf_follows_new(controller, context, on_followed_change, runner);
     runner->tracker = sf_tracker_new(context->kube, on_followed_change, runner);
+    bool is_paced = controller->manager->tuning.max_reconcile_rate > 0;
+    runner->meter =
+        sf_meter_new(&(struct sf_meter_options){&runner->queue, is_paced, key_of, find_job, runner},
+                     sf_now_us());
     runner->metrics = sf_controller_metrics_new(options, measure, runner);
     return runner;
 }
@@ -499,6 +531,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
 void sf_runner_free(struct sf_runner *runner)
 {
     sf_controller_metrics_free(runner->metrics);
+    sf_meter_free(runner->meter);
     sf_writer_free(runner->writer);
     sf_recorder_free(runner->recorder);
     sf_follows_free(runner->follows);

@@ -5,7 +5,7 @@
 
 #include "controller/context.h"
 #include "controller/manager.h"
-#include "controller/queue.h"
+#include "controller/meter.h"
 
 struct sf_runner;
 
@@ -16,6 +16,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
 void sf_runner_free(struct sf_runner *runner);
 const sf_controller *sf_runner_controller(const struct sf_runner *runner);
 struct sf_follows *sf_runner_follows(const struct sf_runner *runner);
+struct sf_meter *sf_runner_meter(const struct sf_runner *runner);
 
 /* These do for one controller what their namesakes in struct sf_work do. */
 void sf_runner_order(struct sf_runner *runner, enum sf_work_order order);

@@ -148,13 +148,13 @@ static void start_flush(struct sf_worker_request *request)
     draft->written = sf_run_keep(rc, sf_edits_preview(&draft->edits, draft->written));
     sf_writer_add(sf_run_writer(rc), key, &draft->edits, sf_run_tenant(rc));
     sf_run_send_events(rc);
-    sf_writer_hurry(sf_run_writer(rc), key, on_flushed, request);
+    sf_writer_hurry(sf_run_writer(rc), key, sf_run_budget_wait(rc), on_flushed, request);
 }
 
 static void abort_flush(struct sf_worker_request *request)
 {
     const sf_reconcile *rc = request->rc;
-    sf_writer_hurry(sf_run_writer(rc), sf_object_key(sf_run_object(rc)), NULL, NULL);
+    sf_writer_hurry(sf_run_writer(rc), sf_object_key(sf_run_object(rc)), NULL, NULL, NULL);
 }
 
 sf_status sf_flush(sf_reconcile *rc)

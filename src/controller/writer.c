@@ -43,6 +43,7 @@ struct write {
     unsigned tries;
     void (*flushed)(void *user, sf_status status, const char *message);
     void *flushed_user;
+    struct sf_stopwatch *budget_wait; /* of the reconcile that waits for it */
     bool *dropped; /* to set if that happens while a reply is being offered to the caches */
 };
 
@@ -165,6 +166,13 @@ static void count_as_landed(struct write *write)
     sf_json_free(&write->sent_status);
     write->tries = 0;
     send_next(write);
+}
+
+static void on_throttled(void *user, bool waiting)
+{
+    const struct write *write = user;
+    if (write->flushed)
+        sf_stopwatch_run(write->budget_wait, waiting, sf_now_us());
 }
 
 static bool may_send(void *user)
@@ -383,6 +391,7 @@ static void send_next(struct write *write)
         .tenant = write->tenant->name,
         .before_send = before_send,
         .may_send = may_send,
+        .throttled = on_throttled,
         .done = on_reply,
         .user = write,
     };
@@ -435,7 +444,7 @@ void sf_writer_add(struct sf_writer *writer, const char *key, struct sf_edits *e
     send_next(write);
 }
 
-void sf_writer_hurry(struct sf_writer *writer, const char *key,
+void sf_writer_hurry(struct sf_writer *writer, const char *key, struct sf_stopwatch *budget_wait,
                      void (*flushed)(void *user, sf_status status, const char *message), void *user)
 {
     struct write *write = find_write(writer, key);
@@ -446,6 +455,7 @@ void sf_writer_hurry(struct sf_writer *writer, const char *key,
     }
     write->flushed = flushed;
     write->flushed_user = user;
+    write->budget_wait = budget_wait;
     /* Once before_send has run, the request has its token and may be on the wire. */
     if (flushed && write->call && sf_edits_are_empty(&write->sent) &&
         !sf_kube_call_in_flight(write->call)) {

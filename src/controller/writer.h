@@ -5,6 +5,7 @@
 #ifndef SF_CONTROLLER_WRITER_H
 #define SF_CONTROLLER_WRITER_H
 
+#include "base/stopwatch.h"
 #include "controller/context.h"
 #include "controller/edits.h"
 #include "controller/fairness.h"
@@ -39,8 +40,8 @@ void sf_writer_free(struct sf_writer *writer);
 void sf_writer_add(struct sf_writer *writer, const char *key, struct sf_edits *edits,
                    const char *tenant);
 /* Moves the key's edits to the urgent lane, and calls back, perhaps at once, when they have landed
- * or failed. A NULL `flushed` withdraws an earlier one. */
-void sf_writer_hurry(struct sf_writer *writer, const char *key,
+ * or failed. `budget_wait` runs while they wait for the budget. NULLs withdraw an earlier call. */
+void sf_writer_hurry(struct sf_writer *writer, const char *key, struct sf_stopwatch *budget_wait,
                      void (*flushed)(void *user, sf_status status, const char *message),
                      void *user);
 /* Discards the key's edits and all memory of it, or with NULL every key's. Nobody may be waiting

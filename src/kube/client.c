@@ -34,6 +34,7 @@ struct request {
 
     struct sf_timer timer; /* between tries */
     struct sf_ticket *ticket;
+    bool throttled;
     struct request **queue; /* the one that it waits in */
     struct request *prev, *next;
     struct sf_http_transfer *transfer;
@@ -174,6 +175,13 @@ static void free_request(struct request *request)
     free(request);
 }
 
+static void set_throttled(struct request *request, bool throttled)
+{
+    if (throttled != request->throttled && request->spec.throttled)
+        request->spec.throttled(request->spec.user, throttled);
+    request->throttled = throttled;
+}
+
 static void drop_request(struct sf_kube_call *call)
 {
     struct request *request = SF_CONTAINER_OF(call, struct request, call);
@@ -248,6 +256,7 @@ static void on_result(void *user, const struct sf_http_result *result)
         if (delay_ms >= 0) {
             SF_DEBUG("trying a request again", "error", err.message);
             request->new_connection = result->status != SF_OK || casts_doubt;
+            set_throttled(request, reply.status == SF_ETHROTTLED);
             sf_timer_after(&request->timer, sf_jitter_ms(delay_ms, 0.25));
             return;
         }
@@ -386,6 +395,7 @@ static bool claim_token(struct request *request)
     request->ticket = sf_budget_claim(budget, &claim);
     if (!request->ticket)
         take_token(request);
+    set_throttled(request, request->ticket);
     return !request->ticket;
 }
 
@@ -396,6 +406,7 @@ static void advance(void *user)
     struct lane *lane = &kube->lanes[request->spec.lane];
     bool is_next = !lane->waiting || lane->waiting == request;
     leave_queue(request);
+    set_throttled(request, false);
 
     const struct sf_identity *identity = sf_credentials_get(kube->credentials);
     if (!identity)

@@ -79,6 +79,9 @@ struct sf_kube_request {
     /* If set, asked last of all, since opening a connection can take seconds. False ends the call
      * with SF_ECANCELLED. It must not call this client. */
     bool (*may_send)(void *user);
+    /* If set, told when the call begins to wait for the budget or after a 429, and when it goes on.
+     * Cancelling tells nothing. It must not call this client. */
+    void (*throttled)(void *user, bool waiting);
     /* If set, gets a successful reply's body as it arrives, in place of `done`. The first call may
      * have no bytes, and no retry follows it. */
     void (*received)(void *user, const char *bytes, size_t size);

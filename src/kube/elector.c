@@ -456,13 +456,9 @@ void sf_elector_reclaim(struct sf_elector *elector)
     post(elector->elections->loop, &(struct message){elector, obey, SF_LEASE_RECLAIM});
 }
 
-void sf_elector_report(struct sf_elector *elector, const char *text)
+void sf_elector_report(struct sf_elector *elector, sf_value annotations)
 {
-    sf_doc *report = sf_doc_new();
-    sf_set_string(report, "", text[0] ? text : NULL);
-    post(elector->elections->loop,
-         &(struct message){elector, take_report, .value = sf_doc_value(report)});
-    sf_doc_free(report);
+    post(elector->elections->loop, &(struct message){elector, take_report, .value = annotations});
 }
 
 static void release(struct sf_elector *elector, enum sf_lease_event_type how, sf_callback released,

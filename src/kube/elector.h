@@ -60,8 +60,8 @@ void sf_elector_stop(struct sf_elector *elector, sf_value keeps);
 void sf_elector_keep_less(struct sf_elector *elector, sf_value keeps);
 /* Takes back sf_elector_stop() as soon as there is no successor, and then calls `won`. */
 void sf_elector_reclaim(struct sf_elector *elector);
-/* Sets the report annotation from the holder's next write on. "" removes it. */
-void sf_elector_report(struct sf_elector *elector, const char *text);
+/* Annotations for the holder's writes from the next on: an object, in which null removes one. */
+void sf_elector_report(struct sf_elector *elector, sf_value annotations);
 /* Ends any term at once and stops contending. Empties the holder if that is us, and calls back
  * when that is done or has been given up on. Neither `won` nor `lost` follows this call. */
 void sf_elector_release(struct sf_elector *elector, void (*released)(void *user), void *user);

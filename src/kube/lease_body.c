@@ -80,9 +80,7 @@ sf_doc *sf_lease_write_body(const struct sf_elector_options *options,
     /* A stopper must not make its successor look alive, or speak for it. */
     if (!same_holder || sf_same(record->holder, author->identity)) {
         sf_set_string(doc, "/spec/renewTime", now.text);
-        if (author->report.json)
-            sf_set_entry_value(doc, "/metadata/annotations", SF_LEASE_REPORT_ANNOTATION,
-                               sf_is_set(author->report) ? author->report : (sf_value){0});
+        set_entries(doc, "/metadata/annotations", author->report);
     }
     sf_set_string(doc, "/spec/holderIdentity", record->holder);
     sf_set_int(doc, "/spec/leaseDurationSeconds", sf_max(1, record->duration_ms / 1000));

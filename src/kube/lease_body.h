@@ -10,7 +10,7 @@
 struct sf_lease_author {
     const char *identity;
     sf_value keeps;  /* an array, once it makes way */
-    sf_value report; /* a string; null removes the annotation, and missing leaves it */
+    sf_value report; /* annotations, which it writes only as the holder */
 };
 
 /* For a POST or a PUT. A PUT keeps all of `newest`, which may be NULL, that is not ours to set. */

@@ -134,10 +134,17 @@ static bool on_before_send(void *user, struct sf_buf *body)
     return list->spec.before_send(list->spec.user, body);
 }
 
+static void on_throttled(void *user, bool waiting)
+{
+    struct list *list = user;
+    list->spec.throttled(list->spec.user, waiting);
+}
+
 static void request_page(struct list *list)
 {
     struct sf_kube_request page = sf_pager_request(&list->pager, &list->spec);
     page.before_send = page.before_send ? on_before_send : NULL;
+    page.throttled = page.throttled ? on_throttled : NULL;
     page.may_send = NULL;
     page.received = on_bytes;
     page.done = on_page;

@@ -69,6 +69,8 @@ struct sf_object_load {
     int64_t measured_ms; /* the time that `load` is taken over; 0 before its second reconcile */
     enum sf_object_state state;
     bool fixed; /* not to be moved for its load: it is pinned, follows an owner, or is leaving */
+    /* If queued: how many of its tenant's keys come after it, or all of them if that is unknown. */
+    int64_t behind;
 };
 
 struct sf_load_figures {

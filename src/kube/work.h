@@ -5,8 +5,10 @@
 #ifndef SF_KUBE_WORK_H
 #define SF_KUBE_WORK_H
 
+#include "base/arena.h"
 #include "kube/cache_health.h"
 #include "kube/change.h"
+#include "kube/load_figures.h"
 #include "kube/resource.h"
 
 #include <shardfleet/object.h>
@@ -63,6 +65,12 @@ struct sf_activity {
 
 typedef void sf_activity_visitor(void *user, const struct sf_activity *activity);
 
+struct sf_load_request {
+    bool for_moves; /* name enough objects to choose moves from */
+    bool (*is_fixed)(void *user, const sf_object *object);
+    void *user;
+};
+
 /* What the overseer asks and tells. */
 struct sf_work {
     /* Comes first. The overseer is copied. */
@@ -75,6 +83,9 @@ struct sf_work {
     /* Whether that key is running, or has a write that is unsent or unanswered. */
     bool (*is_busy)(void *user, const struct sf_resource *main, const char *key);
     void (*survey)(void *user, sf_activity_visitor *visit, void *visitor);
+    /* NULL if the work cannot. The result lasts as long as `arena`, and until the loop goes on. */
+    struct sf_load_figures (*measure)(void *user, const struct sf_load_request *request,
+                                      struct sf_arena *arena);
 
     /* The resources of `main`'s children, or with NULL the main resources. NULL past the last. */
     const struct sf_resource *(*resource)(void *user, const struct sf_resource *main, size_t index);

@@ -58,7 +58,8 @@ Test(load, survives_the_lease_and_is_totalled)
         {"g", "gadgets.example.com", 2, .load = 0.25, .queued = 1, .wait_ms = 200},
     };
     struct sf_tenant_load tenant = {"bl\"ue", 1.5, 1.25, 3, 100, true};
-    struct sf_object_load object = {1, "ns/db", "", 0.000213, 12.5, 30000, SF_OBJECT_QUEUED, true};
+    struct sf_object_load object = {1,     "ns/db",          "",   0.000213, 12.5,
+                                    30000, SF_OBJECT_QUEUED, true, 2};
     cr_assert_eq(
         read_summary(written((struct sf_load_figures){9, controllers, 2, &tenant, 1, &object, 1})),
         SF_LOAD_REPORTED);
@@ -72,7 +73,7 @@ Test(load, survives_the_lease_and_is_totalled)
     cr_assert_str_eq(sf_load_object_name(&load, &object, &arena), "gadgets.example.com/ns/db");
     cr_assert_float_eq(object.load, 0.000213, 1e-9);
     cr_assert(object.cost_ms == 12.5 && object.measured_ms == 30000);
-    cr_assert(object.state == SF_OBJECT_QUEUED && object.fixed);
+    cr_assert(object.state == SF_OBJECT_QUEUED && object.fixed && object.behind == 2);
 }
 
 Test(load, leaves_out_the_objects_that_do_not_fit)
@@ -102,7 +103,7 @@ Test(load, counts_only_while_it_is_the_holders_and_recent)
 Test(load, passes_over_what_a_later_release_adds)
 {
     cr_assert_eq(read_summary(SUMMARY(FOUR ",\"new\":[]", "[\"t\",0,0,0,0,false,7]",
-                                      "[0,\"k\",\"t\",0,0,0,\"idle\",false,{}]")),
+                                      "[0,\"k\",\"t\",0,0,0,\"idle\",0,false,{}]")),
                  SF_LOAD_REPORTED);
 }
 
@@ -124,10 +125,10 @@ Test(load, refuses_what_cannot_be_true)
         SUMMARY(FOUR ",\"queued\":1,\"backlogMs\":5,\"cappedMs\":6", "", ""),
         SUMMARY(FOUR, "[\"t\",0,0,1,0]", ""),
         SUMMARY(FOUR, "[\"t\"]", ""),
-        SUMMARY(FOUR, "", "[1,\"k\",\"t\",0,0,0,\"idle\"]"),
-        SUMMARY(FOUR, "", "[0,\"\",\"t\",0,0,0,\"idle\"]"),
-        SUMMARY(FOUR, "", "[0,\"k\",\"t\",2,0,0,\"idle\"]"),
-        SUMMARY(FOUR, "", "[0,\"k\",\"t\",0,0,0,\"asleep\"]"),
+        SUMMARY(FOUR, "", "[1,\"k\",\"t\",0,0,0,\"idle\",0]"),
+        SUMMARY(FOUR, "", "[0,\"\",\"t\",0,0,0,\"idle\",0]"),
+        SUMMARY(FOUR, "", "[0,\"k\",\"t\",2,0,0,\"idle\",0]"),
+        SUMMARY(FOUR, "", "[0,\"k\",\"t\",0,0,0,\"asleep\",0]"),
     };
     for (size_t i = 0; i < SF_COUNT_OF(absurd); i++)
         cr_assert_eq(read_summary(absurd[i]), SF_LOAD_ABSURD, "%s", absurd[i]);
