@@ -165,7 +165,7 @@ void sf_access_review_workspace(struct sf_access *access, const struct sf_previe
         NEED("get list create update", "", "secrets", backend, "the kubernetes backend");
         NEED("get create update", LEASE_GROUP, "leases", backend, "the kubernetes backend");
     }
-    if (backend && spec->is_crossplanes) {
+    if (backend && spec->api->provider) {
         NEED("delete", "", "secrets", backend, "the kubernetes backend");
         NEED("delete", LEASE_GROUP, "leases", backend, "the kubernetes backend");
     }

@@ -82,7 +82,7 @@ static sf_status check_others(struct claimant *claimant, const struct sf_workspa
 {
     sf_request request = {.size = sizeof request,
                           .api_version = api->api_version,
-                          .resource = claimant->spec->resource,
+                          .resource = SF_WORKSPACE_RESOURCE,
                           .namespace_name = "",
                           .field_selector = *selector};
     sf_status status = sf_workspaces_each(claimant->rc, &request, judge_other, claimant);

@@ -37,7 +37,7 @@ static sf_status blame_call(struct search *search, sf_status status)
 static sf_status follow(struct search *search, const char *name, const sf_object **object)
 {
     const struct sf_workspace_spec *spec = search->spec;
-    sf_status status = sf_get_tracked(search->rc, spec->api_version, spec->resource,
+    sf_status status = sf_get_tracked(search->rc, spec->api->api_version, SF_WORKSPACE_RESOURCE,
                                       spec->namespace_name, name, object);
     return blame_call(search, status == SF_ENOTFOUND ? SF_OK : status);
 }
@@ -154,8 +154,8 @@ static sf_status check_dependents(struct search *search)
 {
     const struct sf_workspace_spec *spec = search->spec;
     sf_request request = {.size = sizeof request,
-                          .api_version = spec->api_version,
-                          .resource = spec->resource,
+                          .api_version = spec->api->api_version,
+                          .resource = SF_WORKSPACE_RESOURCE,
                           .namespace_name = spec->namespace_name};
     sf_objects all;
     sf_status status = blame_call(search, sf_list(search->rc, &request, &all));

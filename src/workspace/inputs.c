@@ -103,7 +103,7 @@ static bool is_allowed(const struct sf_workspace_spec *spec,
     for (size_t i = 0; i < config->allowed_namespaces.count; i++)
         if (fnmatch(config->allowed_namespaces.items[i], spec->namespace_name, 0) == 0)
             return true;
-    return !spec->has_cluster_config || spec->is_crossplanes;
+    return !spec->has_cluster_config || spec->api->provider;
 }
 
 static sf_status read_provider_config(struct reader *reader)
@@ -115,7 +115,7 @@ static sf_status read_provider_config(struct reader *reader)
         spec->has_cluster_config ? SF_CLUSTER_CONFIG_RESOURCE : SF_CONFIG_RESOURCE,
         sf_config_namespace(spec), spec->provider_config ? spec->provider_config : "default"};
     const sf_object *object;
-    if (get(reader, spec->api_version, &ref, &object) != SF_OK)
+    if (get(reader, spec->api->api_version, &ref, &object) != SF_OK)
         return reader->failure->err.code;
     const char *id = sf_arena_format(&inputs->arena, "%s/%s", ref.resource, ref.name);
     sf_value config = object ? sf_get(object, "/spec") : fall_back(reader, id);

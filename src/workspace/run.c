@@ -8,7 +8,6 @@
 #include "workspace/notices.h"
 #include "workspace/outputs.h"
 #include "workspace/permissions.h"
-#include "workspace/pod/courier.h"
 #include "workspace/pod/pods.h"
 #include "workspace/pod/questions.h"
 #include "workspace/run_steps.h"
@@ -27,19 +26,9 @@ sf_status sf_refuse_as_paused(struct sf_failure *failure)
                      "nothing is applied or destroyed until the pause annotation is removed");
 }
 
-static sf_status check_pause_of(struct sf_workspace_run *run, const sf_object *latest)
+static sf_status check_pause(struct sf_workspace_run *run, struct sf_steering steering)
 {
-    return latest && sf_workspace_is_paused(latest) ? sf_refuse_as_paused(run->failure) : SF_OK;
-}
-
-static sf_status check_pause(struct sf_workspace_run *run)
-{
-    const struct sf_workspace_spec *spec = run->order.spec;
-    if (run->order.courier)
-        return sf_courier_steering(run->order.courier).is_paused ? sf_refuse_as_paused(run->failure)
-                                                                 : SF_OK;
-    return check_pause_of(run, sf_cached(run->order.rc, spec->api_version, spec->resource,
-                                         spec->namespace_name, spec->name));
+    return steering.is_paused ? sf_refuse_as_paused(run->failure) : SF_OK;
 }
 
 sf_status sf_run_check_still_wanted(struct sf_workspace_run *run, const struct sf_plan *plan)
@@ -49,8 +38,8 @@ sf_status sf_run_check_still_wanted(struct sf_workspace_run *run, const struct s
     const struct sf_workspace_spec *spec = run->order.spec;
     sf_request request = {.size = sizeof request,
                           .verb = SF_GET,
-                          .api_version = spec->api_version,
-                          .resource = spec->resource,
+                          .api_version = spec->api->api_version,
+                          .resource = SF_WORKSPACE_RESOURCE,
                           .target = run->order.workspace};
     const sf_object *latest;
     sf_status status = sf_call(run->order.rc, &request, &latest);
@@ -61,14 +50,15 @@ sf_status sf_run_check_still_wanted(struct sf_workspace_run *run, const struct s
     if (now.deleting != spec->deleting || (now.deleting && now.orphan) ||
         !sf_same(now.uid, spec->uid))
         return sf_refuse(run->failure, "Interrupted", "the plan was overtaken by a deletion");
-    sf_run_notice_cancel(run, latest);
+    struct sf_steering steering = sf_run_steering_of(run, latest);
+    sf_run_notice_cancel(run, steering);
     if (run->trace.is_cancelled || !sf_plan_may_be_applied(&now, plan, run->trace.entry.plan))
         return sf_refuse(run->failure, "Interrupted", "the plan is no longer approved");
     if (!spec->deleting && sf_dependencies_check(run->order.rc, spec, run->failure) != SF_OK)
         return run->failure->err.code;
     if (sf_provider_rule_out(run->order.settings->provider, run->order.rc, 0, run->failure))
         return run->failure->err.code;
-    return check_pause_of(run, latest);
+    return check_pause(run, steering);
 }
 
 /* ---- Beginning and ending ---- */
@@ -85,7 +75,7 @@ static sf_status wait_for_memory(struct sf_workspace_run *run)
         if (!sf_sleep_ms(run->order.rc, ADMISSION_STEP_MS) || sf_run_is_cancelled(run))
             return sf_fail(&run->failure->err, SF_ECANCELLED, "cancelled while waiting for memory");
     }
-    return check_pause(run);
+    return check_pause(run, sf_run_steering(run));
 }
 
 static void on_measured(int64_t peak_bytes, void *user)
@@ -159,7 +149,7 @@ static sf_status lay_out(struct sf_workspace_run *run)
     if (run->layout.in_cluster_namespace && !is_proven &&
         sf_check_backend_permissions(order->rc, run->layout.in_cluster_namespace, run->failure))
         return run->failure->err.code;
-    return check_pause(run);
+    return check_pause(run, sf_run_steering(run));
 }
 
 static sf_status check_destroyable(struct sf_workspace_run *run)
@@ -180,7 +170,7 @@ static sf_status make_plan(struct sf_workspace_run *run, struct sf_plan *plan)
         status = sf_run_bind_state(run);
         if (status == SF_OK && run->order.spec->deleting)
             status = check_destroyable(run);
-        if (status == SF_OK && (status = check_pause(run)) == SF_OK &&
+        if (status == SF_OK && (status = check_pause(run, sf_run_steering(run))) == SF_OK &&
             (status = sf_run_enter(run, "Planning")) == SF_OK)
             status = sf_executor_plan(run->executor, plan);
     } while (status != SF_OK && sf_executor_wants_init(run->executor));

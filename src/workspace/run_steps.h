@@ -5,6 +5,7 @@
 #define SF_WORKSPACE_RUN_STEPS_H
 
 #include "workspace/approval.h"
+#include "workspace/pod/courier.h"
 #include "workspace/run.h"
 #include "workspace/state/run_log.h"
 #include "workspace/state/store.h"
@@ -82,8 +83,10 @@ sf_status sf_run_enter(struct sf_workspace_run *run, const char *phase);
 /* For the executor, whose `user` is the run. */
 void sf_run_say(const char *line, void *user);
 bool sf_run_is_cancelled(void *user);
-/* `latest` is the Workspace, or NULL. */
-void sf_run_notice_cancel(struct sf_workspace_run *run, const sf_object *latest);
+/* What people have asked of the run: as last heard, or by that version of its Workspace. */
+struct sf_steering sf_run_steering(const struct sf_workspace_run *run);
+struct sf_steering sf_run_steering_of(const struct sf_workspace_run *run, const sf_object *latest);
+void sf_run_notice_cancel(struct sf_workspace_run *run, struct sf_steering steering);
 /* Records the outcome. A failure that ends the retries gets a reason that says so. */
 sf_status sf_run_end_trace(struct sf_workspace_run *run, sf_status status);
 

@@ -111,13 +111,30 @@ void sf_run_say(const char *line, void *user)
         sf_log(run->order.rc, SF_LOG_INFO, "%s", line);
 }
 
-void sf_run_notice_cancel(struct sf_workspace_run *run, const sf_object *latest)
+struct sf_steering sf_run_steering_of(const struct sf_workspace_run *run, const sf_object *latest)
 {
-    bool is_asked =
-        run->order.courier
-            ? sf_courier_steering(run->order.courier).is_cancelled
-            : latest && sf_string_is(sf_annotation(latest, SF_CANCEL_ANNOTATION), run->record.id);
-    if (run->trace.is_cancelled || !is_asked)
+    return (struct sf_steering){
+        .is_cancelled = sf_string_is(sf_annotation(latest, SF_CANCEL_ANNOTATION), run->record.id),
+        .is_paused = sf_workspace_is_paused(latest)};
+}
+
+struct sf_steering sf_run_steering(const struct sf_workspace_run *run)
+{
+    if (run->order.courier)
+        return sf_courier_steering(run->order.courier);
+    const struct sf_workspace_spec *spec = run->order.spec;
+    const sf_object *latest = sf_cached(run->order.rc, spec->api->api_version,
+                                        SF_WORKSPACE_RESOURCE, spec->namespace_name, spec->name);
+    if (!latest)
+        return (struct sf_steering){0};
+    struct sf_steering steering = sf_run_steering_of(run, latest);
+    sf_release(run->order.rc, latest);
+    return steering;
+}
+
+void sf_run_notice_cancel(struct sf_workspace_run *run, struct sf_steering steering)
+{
+    if (run->trace.is_cancelled || !steering.is_cancelled)
         return;
     run->trace.is_cancelled = true;
     sf_run_say("Cancelled by the annotation " SF_CANCEL_ANNOTATION, run);
@@ -126,17 +143,10 @@ void sf_run_notice_cancel(struct sf_workspace_run *run, const sf_object *latest)
 bool sf_run_is_cancelled(void *user)
 {
     struct sf_workspace_run *run = user;
-    const struct sf_workspace_spec *spec = run->order.spec;
     struct sf_run_trace *trace = &run->trace;
     if (trace->is_shown && !trace->has_applied && sf_now_ms() >= trace->next_look_ms) {
         trace->next_look_ms = sf_now_ms() + LOOK_FOR_CANCEL_MS;
-        const sf_object *latest = run->order.courier
-                                      ? NULL
-                                      : sf_cached(run->order.rc, spec->api_version, spec->resource,
-                                                  spec->namespace_name, spec->name);
-        sf_run_notice_cancel(run, latest);
-        if (latest)
-            sf_release(run->order.rc, latest);
+        sf_run_notice_cancel(run, sf_run_steering(run));
     }
     return trace->is_cancelled && !trace->has_applied;
 }

@@ -155,8 +155,6 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
     sf_value given = sf_get(workspace, "/spec");
     *spec = (struct sf_workspace_spec){
         .api = sf_workspace_api_of(workspace),
-        .api_version = sf_workspace_api_of(workspace)->api_version,
-        .resource = SF_WORKSPACE_RESOURCE,
         .namespace_name = sf_namespace(workspace),
         .name = sf_name(workspace),
         .uid = sf_uid(workspace),
@@ -207,6 +205,6 @@ void sf_provider_config_read(struct sf_arena *arena, sf_value given,
         .credentials = settings_of(reader, sf_at(given, "/credentials"), "filename"),
         .allowed_namespaces = strings_of(reader, sf_at(given, "/allowedNamespaces")),
     };
-    if (spec->is_crossplanes)
+    if (spec->api->provider)
         sf_crossplane_read_config(arena, given, reader->namespace_name, config);
 }

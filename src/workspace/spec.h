@@ -50,7 +50,6 @@ enum sf_apply_policy {
 
 struct sf_workspace_spec {
     const struct sf_workspace_api *api;
-    const char *api_version, *resource;
     const char *namespace_name, *name, *uid; /* the namespace is "" if it is cluster-scoped */
     /* Of its state's Secrets. Until a cluster-scoped one has run, the namespace is for the caller
      * to choose. */
@@ -85,7 +84,6 @@ struct sf_workspace_spec {
     const char *approve, *cancel; /* the ids of a plan and of a run */
 
     /* Only Crossplane's kinds have these. */
-    bool is_crossplanes;
     bool is_inherited;                /* its provider has applied it */
     const char *state_wanted_because; /* with `require_state`: the cause and the remedy */
     bool is_from_flux;                /* `module` names a source of Flux's */

@@ -328,7 +328,6 @@ void sf_crossplane_read_workspace(struct sf_arena *arena, const sf_object *works
 {
     const struct reader *reader = &(struct reader){arena, workspace, &spec->refusal};
     sf_value given = sf_get(workspace, "/spec");
-    spec->is_crossplanes = true;
     check_fields(reader, given);
     read_module(reader, sf_at(given, "/forProvider"), spec);
     read_config_reference(reader, sf_at(given, "/providerConfigRef"), spec);

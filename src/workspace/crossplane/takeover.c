@@ -30,7 +30,7 @@ sf_status sf_takeover_check_namesake(struct sf_executor *executor,
                                      const struct sf_history *history,
                                      const struct sf_binding *chosen, struct sf_failure *failure)
 {
-    if (!spec->is_crossplanes || spec->external_name || sf_history_has_run(history) ||
+    if (!spec->api->provider || spec->external_name || sf_history_has_run(history) ||
         sf_same(chosen->workspace, spec->name) || sf_same(chosen->workspace, SF_DEFAULT_WORKSPACE))
         return SF_OK;
     sf_value state;
@@ -71,7 +71,7 @@ void sf_takeover_delete_workspace(sf_reconcile *rc, struct sf_executor *executor
                                   const struct sf_binding *binding,
                                   const struct sf_failure *failure)
 {
-    if (!spec->is_crossplanes || sf_same(binding->backend, SF_BUILT_IN_BACKEND) ||
+    if (!spec->api->provider || sf_same(binding->backend, SF_BUILT_IN_BACKEND) ||
         sf_same(binding->workspace, SF_DEFAULT_WORKSPACE))
         return;
     /* Recorded first, or a crash after the next step would leave the state "missing". */

@@ -85,7 +85,7 @@ void sf_pods_survey(const struct sf_run_order *order)
 {
     struct sf_pods *pods = order->settings->pods;
     struct sf_slots *slots = lock_slots(order);
-    sf_lookup lookup = {sizeof lookup, order->spec->api_version, order->spec->resource, ""};
+    sf_lookup lookup = {sizeof lookup, order->spec->api->api_version, SF_WORKSPACE_RESOURCE, ""};
     sf_objects all;
     if (sf_now_ms() >= pods->next_survey_ms && sf_cached_list(order->rc, &lookup, &all) == SF_OK) {
         for (size_t i = 0; i < all.count; i++)

@@ -69,7 +69,7 @@ sf_status sf_pod_ask_to_apply(struct sf_workspace_run *run, const struct sf_plan
         sf_set_entry_value(question, "/actions", change->action, SF_JSON("true"));
     sf_value answer;
     sf_status status = ask(run, "apply", question, &answer);
-    sf_run_notice_cancel(run, NULL);
+    sf_run_notice_cancel(run, sf_run_steering(run));
     if (status == SF_OK && !sf_courier_begin_apply(run->order.courier))
         return sf_fail(&run->failure->err, SF_ECANCELLED, "the pod was told to stop");
     return status;

@@ -134,7 +134,7 @@ void sf_relay_report(const struct sf_run_order *order, const struct sf_mailbox *
     copy_events(order, sf_at(report, "/events"));
     const char *name =
         sf_text(rc, sf_member(sf_at(report, "/annotations"), SF_EXTERNAL_NAME_ANNOTATION));
-    if (name && order->spec->is_crossplanes &&
+    if (name && order->spec->api->provider &&
         sf_is_empty(sf_text(rc, sf_annotation(order->workspace, SF_EXTERNAL_NAME_ANNOTATION))))
         sf_set_annotation(rc, SF_EXTERNAL_NAME_ANNOTATION, name);
 }

@@ -142,7 +142,7 @@ static void add_metadata(const struct builder *builder)
     sf_set_entry(pod, "/metadata/labels", SF_RUN_LABEL, request->run_id);
     sf_set_entry(pod, "/metadata/annotations", "cluster-autoscaler.kubernetes.io/safe-to-evict",
                  "false");
-    sf_set_string(owner, "/apiVersion", request->spec->api_version);
+    sf_set_string(owner, "/apiVersion", request->spec->api->api_version);
     sf_set_string(owner, "/kind", "Workspace");
     sf_set_string(owner, "/name", request->spec->name);
     sf_set_string(owner, "/uid", request->spec->uid);

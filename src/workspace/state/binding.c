@@ -86,7 +86,7 @@ static const char *choose_name(struct sf_arena *arena, const struct sf_history *
     if (sf_same(backend->type, "http")) /* which has no workspaces */
         return SF_DEFAULT_WORKSPACE;
     if (!backend->is_shared)
-        return spec->is_crossplanes ? spec->name : SF_DEFAULT_WORKSPACE;
+        return spec->api->provider ? spec->name : SF_DEFAULT_WORKSPACE;
     if (kept && !sf_same(kept, SF_DEFAULT_WORKSPACE))
         return kept;
     return qualified_name(arena, spec, backend->type);

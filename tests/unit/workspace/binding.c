@@ -7,8 +7,10 @@ TestSuite(binding, .fini = test_finish);
 
 static const struct sf_backend BUILT_IN = {SF_BUILT_IN_BACKEND}, OWN = {"s3", "own"},
                                SHARED = {"s3", "shared", true};
-static struct sf_workspace_spec spec = {
-    .namespace_name = "team-a", .name = "network", .state_name = "network"};
+static struct sf_workspace_spec spec = {.api = sf_workspace_apis,
+                                        .namespace_name = "team-a",
+                                        .name = "network",
+                                        .state_name = "network"};
 static struct sf_provider_config config;
 
 static const char *name_in(const struct sf_backend *backend, struct sf_history history)

@@ -37,7 +37,7 @@ static struct sf_failure failure;
 /* NULL if it is refused. */
 static sf_doc *build(const char *runner, const char *wanted)
 {
-    struct sf_workspace_spec spec = {.api_version = SF_WORKSPACE_API_VERSION,
+    struct sf_workspace_spec spec = {.api = sf_workspace_apis,
                                      .name = "w",
                                      .uid = "u",
                                      .state_namespace = "team",
