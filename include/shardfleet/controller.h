@@ -111,7 +111,7 @@ typedef bool (*sf_background_task)(sf_reconcile *rc, void *user);
  *
  * Until the task returns the object is not handed to another shard, and the process does not end.
  * Its `rc` is cancelled only when a shutdown runs out of time. Its calls must be final saves, and
- * each is tried once. It cannot edit the object or record Events. */
+ * each is tried once. It cannot read the caches, edit the object or record Events. */
 SF_API void sf_start_background_task(sf_controller *controller, const char *namespace_name,
                                      const char *name, sf_background_task task, void *user);
 

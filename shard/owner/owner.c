@@ -27,7 +27,7 @@ static const struct sf_metric unable = {
 struct sf_owner {
     struct sf_owner_options options;
     char *name;
-    struct sf_elector *elector; /* NULL if there is no election */
+    struct sf_elector *elector; /* NULL if there is no election, or none yet */
     struct sf_gatekeeper *keeper;
 
     struct sf_term term;
@@ -36,6 +36,7 @@ struct sf_owner {
     struct sf_timer check;
     struct sf_timer keep_less;
     struct sf_timer lead_unelected;
+    enum sf_cache_state caches;
     int64_t failing_since_ms;
     struct sf_error failure; /* of a cache */
     struct sf_series *unable;
@@ -46,6 +47,7 @@ struct sf_owner {
 };
 
 static void step(struct sf_owner *owner, enum sf_term_event event);
+static void contend(struct sf_owner *owner, const struct sf_lease_observer *seen);
 
 static void order(const struct sf_owner *owner, enum sf_work_order what)
 {
@@ -155,9 +157,10 @@ static enum sf_term_event carry_out(struct sf_owner *owner, enum sf_term_action 
         return owner->elector ? SF_TERM_TICK : SF_TERM_RELEASED;
     case SF_TERM_CONTEND:
         SF_INFO("standing by", "lease", owner->name);
-        if (!owner->elector)
-            return SF_TERM_WON;
-        sf_elector_resume(owner->elector);
+        if (owner->elector)
+            sf_elector_resume(owner->elector);
+        else
+            contend(owner, NULL);
         break;
     case SF_TERM_EXIT:
         SF_ERROR("a reconcile did not stop when it was cancelled; exiting so that it cannot "
@@ -210,8 +213,10 @@ static void look_at_caches(struct sf_owner *owner)
 {
     const struct sf_work *work = &owner->options.work;
     struct sf_cache_health health = work->check_caches(work->user);
-    if (health.state != SF_CACHE_FAILING)
-        health = sf_gatekeeper_check_caches(owner->keeper);
+    struct sf_cache_health gates = sf_gatekeeper_check_caches(owner->keeper);
+    if (gates.state > health.state)
+        health = gates;
+    owner->caches = health.state;
     owner->failing_since_ms = health.state == SF_CACHE_FAILING ? health.since_ms : SF_NEVER;
     if (health.state == SF_CACHE_FAILING)
         owner->failure = *health.why;
@@ -351,13 +356,16 @@ static void on_mismatch(void *user, const struct sf_error *err)
     owner->options.failed(owner->options.user, err);
 }
 
-static void contend(struct sf_owner *owner)
+static void contend(struct sf_owner *owner, const struct sf_lease_observer *seen)
 {
     struct sf_elector_options lease = owner->options.lease;
+    if (owner->options.is_held_back)
+        return;
     if (!lease.name) {
         sf_timer_after(&owner->lead_unelected, 0);
         return;
     }
+    lease.seen = seen;
     lease.kept = owner->options.is_indivisible ? NULL : on_kept;
     lease.succeeded = on_succeeded;
     lease.won = on_won;
@@ -376,6 +384,7 @@ struct sf_owner *sf_owner_start(const struct sf_owner_options *options)
     owner->options = *options;
     owner->name = sf_strdup(options->lease.name);
     owner->term = sf_term_new(options->graceful_shutdown_ms, timing->duration_ms);
+    owner->caches = SF_CACHE_LOADING;
     owner->failing_since_ms = SF_NEVER;
     owner->unable = SF_SERIES(&unable, owner->name ? owner->name : "");
     atomic_init(&owner->cutoff_ms, SF_NEVER);
@@ -391,8 +400,15 @@ struct sf_owner *sf_owner_start(const struct sf_owner_options *options)
     options->work.oversee(options->work.user,
                           &(struct sf_overseer){in_term, safe_until_ms, is_open, tenant_of,
                                                 on_changed, on_doubt, on_progress, owner});
-    contend(owner);
+    contend(owner, NULL);
     return owner;
+}
+
+void sf_owner_contend(struct sf_owner *owner, const struct sf_lease_observer *seen)
+{
+    owner->options.is_held_back = false;
+    if (owner->term.state == SF_TERM_STANDBY)
+        contend(owner, seen);
 }
 
 void sf_owner_stop(struct sf_owner *owner)
@@ -416,6 +432,13 @@ void sf_owner_free(struct sf_owner *owner)
 const struct sf_gate *sf_owner_gate(const struct sf_owner *owner, const struct sf_resource *main)
 {
     return sf_gatekeeper_gate(owner->keeper, main);
+}
+
+struct sf_term_standing sf_owner_standing(struct sf_owner *owner)
+{
+    if (owner->caches == SF_CACHE_LOADING) /* which should not last until the next check */
+        look_at_caches(owner);
+    return (struct sf_term_standing){owner->term.state, owner->caches, owner->options.is_held_back};
 }
 
 const char *sf_owner_why_unable(const struct sf_owner *owner)

@@ -9,11 +9,12 @@
 
 struct sf_owner;
 
-/* What it points to outlives the owner, except what is in `lease`. */
+/* What it points to outlives the owner, except what is in `lease` if it contends at once. */
 struct sf_owner_options {
     struct sf_kube *kube;
     struct sf_elections *elections;
     struct sf_elector_options lease; /* without callbacks; without a name there is no election */
+    bool is_held_back; /* it keeps its caches warm, but contends only after sf_owner_contend() */
     int64_t graceful_shutdown_ms;
     struct sf_work work;
     struct sf_territory territory;
@@ -32,12 +33,15 @@ struct sf_owner_options {
 
 /* Starts contending. It never calls back from inside this call. */
 struct sf_owner *sf_owner_start(const struct sf_owner_options *options);
+/* For one that is held back. `seen` is as in struct sf_elector_options. */
+void sf_owner_contend(struct sf_owner *owner, const struct sf_lease_observer *seen);
 /* Makes way for a successor, lets the work end, and releases the Lease. A second call cancels the
  * work. Work that will not end in time ends the process, with status 1. */
 void sf_owner_stop(struct sf_owner *owner);
 /* A Lease that it still holds is left to expire. */
 void sf_owner_free(struct sf_owner *owner);
 
+struct sf_term_standing sf_owner_standing(struct sf_owner *owner);
 /* Why it cannot work, and so will not lead; or NULL. */
 const char *sf_owner_why_unable(const struct sf_owner *owner);
 const struct sf_gate *sf_owner_gate(const struct sf_owner *owner, const struct sf_resource *main);

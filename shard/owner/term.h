@@ -25,6 +25,13 @@ enum sf_term_state {
     SF_TERM_CLOSED,
 };
 
+/* How a replica stands in one shard. */
+struct sf_term_standing {
+    enum sf_term_state term;
+    enum sf_cache_state caches; /* the worst of them */
+    bool is_held_back;          /* it has not begun to contend */
+};
+
 enum sf_term_event {
     SF_TERM_TICK, /* a fact may have changed */
     SF_TERM_WON,

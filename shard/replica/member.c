@@ -1,7 +1,6 @@
 #include "shard/replica/member.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
@@ -24,6 +23,7 @@ struct sf_member {
     /* Once it has joined. */
     struct sf_view *view;
     struct sf_view_listener listener;
+    struct sf_seat seat;
 };
 
 static void give_up(void *user)
@@ -41,15 +41,12 @@ static void be_patient(struct sf_member *member)
         sf_timer_after(&member->give_up, JOIN_PATIENCE_MS);
 }
 
-static sf_status check_ring(struct sf_member *member, const struct sf_ring *ring,
-                            struct sf_error *err)
+static sf_status check_selector(const struct sf_member *member, const struct sf_ring *ring,
+                                struct sf_error *err)
 {
-    if (!ring->protocol->joinable)
-        return sf_fail(err, SF_EINVAL,
-                       "it is for controllers of another protocol; join one of protocol Native");
     const char *shard = member->self.name;
     if (sf_is_empty(shard) ||
-        !sf_same(sf_selector_key(member->options.selector, 0), ring->label_key))
+        !sf_same(sf_selector_key(member->options.settings->selector, 0), ring->label_key))
         return sf_fail(err, SF_EINVAL, "--shard-label-selector must be %s=<shard>",
                        ring->label_key);
     struct sf_arena arena = {0};
@@ -60,9 +57,22 @@ static sf_status check_ring(struct sf_member *member, const struct sf_ring *ring
         return sf_fail(err, SF_EINVAL,
                        "the shard %s cannot name a Lease; use lower-case letters, digits and -",
                        shard);
-    if (member->view &&
-        !sf_same(ring->lease_namespace, sf_view_ring(member->view)->lease_namespace))
+    return SF_OK;
+}
+
+static sf_status check_ring(const struct sf_member *member, const struct sf_ring *ring,
+                            struct sf_error *err)
+{
+    if (!ring->protocol->joinable)
+        return sf_fail(err, SF_EINVAL,
+                       "it is for controllers of another protocol; join one of protocol Native");
+    if (!member->options.settings->pool && check_selector(member, ring, err) != SF_OK)
+        return SF_EINVAL;
+    const struct sf_ring *joined = member->view ? sf_view_ring(member->view) : ring;
+    if (!sf_same(ring->lease_namespace, joined->lease_namespace))
         return sf_fail(err, SF_EINVAL, "it was recreated with another leaseNamespace; restart");
+    if (!sf_same(ring->label_key, joined->label_key))
+        return sf_fail(err, SF_EINVAL, "it was recreated with another labelKey; restart");
     return SF_OK;
 }
 
@@ -83,27 +93,10 @@ static void join(struct sf_member *member, struct sf_ring *ring)
     member->listener = (struct sf_view_listener){on_view_changed, member};
     sf_view_listen(member->view, &member->listener);
 
-    const struct sf_shard *self = &member->self;
-    sf_doc *labels = sf_json_doc(&member->arena);
-    sf_set_entry(labels, "", SF_LEASE_RING_LABEL, ring->name);
-    sf_set_entry(labels, "", SF_LEASE_SHARD_LABEL, self->name);
-    /* Null removes what a replica with other flags left there. */
-    sf_doc *annotations = sf_json_doc(&member->arena);
-    sf_set_entry(annotations, "", SF_LEASE_DEDICATED_ANNOTATION, self->dedicated ? "true" : NULL);
-    sf_set_entry(annotations, "", SF_LEASE_NAMESPACES_ANNOTATION, self->namespaces);
-    sf_set_entry(annotations, "", SF_LEASE_WRAPPED_ANNOTATION, self->wrapped ? "true" : NULL);
-
-    const struct sf_lease_name *lease;
-    sf_ring_leases_of(ring, self->name, &member->arena, &lease);
-    struct sf_seat seat = {
-        .lease_namespace = lease->namespace_name,
-        .lease_name = lease->name,
-        .lease_labels = sf_doc_value(labels),
-        .lease_annotations = sf_doc_value(annotations),
-        .territory = {member->view, self},
-    };
-    SF_INFO("joined ring", "ring", ring->name, "shard", self->name);
-    member->options.joined(member->options.user, &seat);
+    member->seat = sf_ring_seat(member->view, &member->self, &member->arena);
+    SF_INFO("joined ring", "ring", ring->name, "shard",
+            member->self.name[0] ? member->self.name : NULL);
+    member->options.joined(member->options.user, &member->seat);
 }
 
 static void on_ring(void *user, const struct sf_change *change)
@@ -111,14 +104,14 @@ static void on_ring(void *user, const struct sf_change *change)
     struct sf_member *member = user;
     if (!change->after) {
         SF_WARN("the ring was deleted; carrying on with its last version", "ring",
-                member->options.ring);
+                member->options.settings->ring);
         return;
     }
     struct sf_ring *ring = NULL;
     struct sf_error *err = &member->obstacle;
     if (sf_ring_parse(change->after, &ring, err) != SF_OK && member->view) {
         if (!change->before || sf_generation(change->before) != sf_generation(change->after))
-            SF_WARN("ignoring an edit to the ring", "ring", member->options.ring, "error",
+            SF_WARN("ignoring an edit to the ring", "ring", member->options.settings->ring, "error",
                     err->message);
         return;
     }
@@ -127,10 +120,17 @@ static void on_ring(void *user, const struct sf_change *change)
                 ring->name);
     if (!ring || check_ring(member, ring, err) != SF_OK) {
         sf_ring_free(ring);
-        sf_wrap(err, "ring %s", member->options.ring);
+        sf_wrap(err, "ring %s", member->options.settings->ring);
         give_up(member);
     } else if (member->view) {
         sf_view_update(member->view, ring);
+    } else if (member->options.settings->pool && !ring->pool.shards) {
+        sf_fail(err, SF_EINVAL,
+                "ring %s has no pool; set its spec.pool.shards, or give this replica a "
+                "--shard-label-selector in place of --pool",
+                ring->name);
+        sf_ring_free(ring);
+        be_patient(member);
     } else {
         join(member, ring);
     }
@@ -139,10 +139,11 @@ static void on_ring(void *user, const struct sf_change *change)
 static void on_synced(void *user)
 {
     struct sf_member *member = user;
-    if (member->view)
+    if (member->view || sf_informer_count(member->rings))
         return;
     sf_fail(&member->obstacle, SF_ENOTFOUND,
-            "there is no ShardRing named %s; create it, or correct --ring", member->options.ring);
+            "there is no ShardRing named %s; create it, or correct --ring",
+            member->options.settings->ring);
     be_patient(member);
 }
 
@@ -150,7 +151,8 @@ static void on_failed(void *user, const struct sf_error *err)
 {
     struct sf_member *member = user;
     if (member->view) {
-        SF_WARN("cannot watch the ring", "ring", member->options.ring, "error", err->message);
+        SF_WARN("cannot watch the ring", "ring", member->options.settings->ring, "error",
+                err->message);
         return;
     }
     member->obstacle = *err;
@@ -162,51 +164,23 @@ static void on_failed(void *user, const struct sf_error *err)
 
 static const char *join_namespaces(struct sf_member *member)
 {
-    if (!member->options.namespace_count)
+    struct sf_strings namespaces = member->options.settings->namespaces;
+    if (!namespaces.count)
         return NULL;
     struct sf_buf list = {0};
-    for (size_t i = 0; i < member->options.namespace_count; i++)
-        sf_buf_printf(&list, "%s%s", i ? "," : "", member->options.namespaces[i]);
+    for (size_t i = 0; i < namespaces.count; i++)
+        sf_buf_printf(&list, "%s%s", i ? "," : "", namespaces.items[i]);
     return sf_arena_keep(&member->arena, sf_buf_take(&list), free);
-}
-
-static sf_value keep_value(struct sf_arena *arena, sf_value value)
-{
-    return (sf_value){sf_arena_keep(arena, sf_strndup(value.json, value.size), free), value.size};
-}
-
-struct sf_seat sf_seat_copy(const struct sf_seat *seat, struct sf_arena *arena)
-{
-    return (struct sf_seat){
-        .lease_namespace = sf_arena_strdup(arena, seat->lease_namespace),
-        .lease_name = sf_arena_strdup(arena, seat->lease_name),
-        .lease_labels = keep_value(arena, seat->lease_labels),
-        .lease_annotations = keep_value(arena, seat->lease_annotations),
-        .territory = seat->territory,
-    };
-}
-
-struct sf_member_options sf_member_options_of(const struct sf_replica_settings *settings,
-                                              struct sf_kube *kube, struct sf_budget *budget)
-{
-    return (struct sf_member_options){
-        .kube = kube,
-        .budget = budget,
-        .ring = settings->ring,
-        .selector = settings->selector,
-        .dedicated = settings->dedicated,
-        .namespaces = settings->namespaces.items,
-        .namespace_count = settings->namespaces.count,
-    };
 }
 
 struct sf_member *sf_member_start(const struct sf_member_options *options)
 {
+    const struct sf_replica_settings *settings = options->settings;
     struct sf_member *member = SF_NEW(struct sf_member);
     member->options = *options;
     member->self = (struct sf_shard){
-        .name = sf_selector_only_value(options->selector),
-        .dedicated = options->dedicated,
+        .name = settings->pool ? "" : sf_selector_only_value(settings->selector),
+        .dedicated = settings->dedicated,
         .namespaces = join_namespaces(member),
         .wrapped = options->wrapped,
     };
@@ -214,7 +188,7 @@ struct sf_member *sf_member_start(const struct sf_member_options *options)
 
     struct sf_informer_options watch = {
         .resource = &sf_shardrings,
-        .field_selector = sf_arena_format(&member->arena, "metadata.name=%s", options->ring),
+        .field_selector = sf_arena_format(&member->arena, "metadata.name=%s", settings->ring),
         .changed = on_ring,
         .synced = on_synced,
         .failed = on_failed,

@@ -1,4 +1,4 @@
-/* A replica's life: read the flags, take a seat in a ring or alone, run the controllers until a
+/* A replica's life: read the flags, run the controllers in each seat that it is given until a
  * signal or a failure, and free it all. */
 #include "shard/replica/replica.h"
 
@@ -8,57 +8,83 @@
 #include "base/usage.h"
 #include "controller/background.h"
 #include "controller/engine.h"
-#include "shard/owner/owner.h"
-#include "shard/replica/solo.h"
+#include "shard/replica/seating.h"
 
 struct replica {
     sf_manager *manager;
     struct sf_replica_settings settings;
-    struct sf_runtime runtime;
-    struct sf_budget *budget;
-    struct sf_kube *kube;
-    struct sf_member *member;
-    struct sf_solo *solo;
-
-    struct sf_seat seat;
-    struct sf_arena arena; /* holds what the seat points to */
+    struct sf_seating seating;
     struct sf_engine *engine;
+    struct sf_error failure;
+
+    const struct sf_seat *seat;
     struct sf_owner **owners; /* the shard's, and one for each singleton */
     size_t owner_count;
     size_t owners_ended;
-    bool stopping;
-    struct sf_error failure;
+    struct sf_arena arena; /* holds the names of the singletons' Leases */
+    bool is_leaving;       /* the seat */
+    struct sf_timer review;
 };
 
-static void end_if_stopped(void *user)
+static void free_owners(struct replica *replica)
 {
-    const struct replica *replica = user;
-    if (replica->owners_ended == replica->owner_count &&
-        !sf_background_is_busy(replica->manager->background, NULL, NULL))
-        sf_loop_stop(replica->runtime.loop);
+    for (size_t i = 0; i < replica->owner_count; i++)
+        sf_owner_free(replica->owners[i]);
+    free((void *)replica->owners);
+    replica->owners = NULL;
+    replica->owner_count = replica->owners_ended = 0;
+    sf_arena_clear(&replica->arena);
+}
+
+/* Background tasks hold up the end of the process, but go on from seat to seat. */
+static void review(void *user)
+{
+    struct replica *replica = user;
+    if (replica->owners_ended < replica->owner_count)
+        return;
+    if (replica->seating.stopping) {
+        if (!sf_background_is_busy(replica->manager->background, NULL, NULL))
+            sf_loop_stop(replica->seating.runtime.loop);
+    } else if (replica->is_leaving) {
+        replica->is_leaving = false;
+        free_owners(replica);
+        sf_seating_left(&replica->seating);
+    }
+}
+
+static void review_soon(void *replica)
+{
+    sf_timer_after(&((struct replica *)replica)->review, 0);
 }
 
 static void on_owner_ended(void *user)
 {
     struct replica *replica = user;
     replica->owners_ended++;
-    end_if_stopped(replica);
+    review_soon(replica);
+}
+
+static void stop_owners(struct replica *replica)
+{
+    for (size_t i = 0; i < replica->owner_count; i++)
+        sf_owner_stop(replica->owners[i]);
+    review_soon(replica);
 }
 
 /* `why` is NULL for a signal, of which a second cancels the work. */
 static void stop(void *user, const struct sf_error *why)
 {
     struct replica *replica = user;
-    if (why && replica->stopping)
+    bool is_second = replica->seating.stopping;
+    if (why && is_second)
         return;
     if (why)
         replica->failure = *why;
-    replica->stopping = true;
+    sf_seating_stop(&replica->seating);
     if (replica->engine)
         sf_engine_stop(replica->engine);
-    for (size_t i = 0; i < replica->owner_count; i++)
-        sf_owner_stop(replica->owners[i]);
-    end_if_stopped(replica);
+    if (is_second || !replica->is_leaving)
+        stop_owners(replica);
 }
 
 static void on_signal(void *replica)
@@ -67,101 +93,107 @@ static void on_signal(void *replica)
     stop(replica, NULL);
 }
 
+/* The occupant */
+
 static void on_built(void *user, const sf_controller *singleton, const struct sf_work *work)
 {
     struct replica *replica = user;
-    const struct sf_replica_settings *settings = &replica->settings;
-    const struct sf_seat *seat = &replica->seat;
-    struct sf_owner_options options = {
-        .kube = replica->kube,
-        .elections = replica->runtime.elections,
-        .lease = {.namespace_name = seat->lease_namespace,
-                  .timing = settings->runtime.lease_timing},
-        .graceful_shutdown_ms = settings->tuning.graceful_shutdown_ms,
-        .work = *work,
-        .failed = stop,
-        .ended = on_owner_ended,
-        .user = replica,
-    };
-    if (singleton) {
-        options.lease.name =
-            sf_arena_keep(&replica->arena, sf_singleton_lease_name(singleton), free);
-    } else {
-        options.lease.name = settings->leader_elect ? seat->lease_name : NULL;
-        options.lease.labels = seat->lease_labels;
-        options.lease.annotations = seat->lease_annotations;
-        options.territory = seat->territory;
-    }
+    struct sf_seat seat = *replica->seat;
+    if (singleton)
+        seat = (struct sf_seat){
+            .lease_namespace = seat.lease_namespace,
+            .lease_name = sf_arena_keep(&replica->arena, sf_singleton_lease_name(singleton), free),
+            .is_pooled = seat.is_pooled,
+        };
+    struct sf_owner_options options =
+        sf_seat_owner_options(&seat, replica->settings.runtime.lease_timing);
+    options.kube = replica->seating.kube;
+    options.elections = replica->seating.runtime.elections;
+    options.graceful_shutdown_ms = replica->settings.tuning.graceful_shutdown_ms;
+    options.work = *work;
+    options.failed = stop;
+    options.ended = on_owner_ended;
+    options.user = replica;
     SF_PUSH(replica->owners, replica->owner_count, sf_owner_start(&options));
 }
 
-static void on_joined(void *user, const struct sf_seat *seat)
+static void sit(void *user, const struct sf_seat *seat)
 {
     struct replica *replica = user;
-    const struct sf_replica_settings *settings = &replica->settings;
-    if (replica->stopping)
+    replica->seat = seat;
+    if (replica->engine) {
+        sf_engine_rebuild(replica->engine, seat->selector, !seat->runs_singletons);
         return;
-    replica->seat = sf_seat_copy(seat, &replica->arena);
+    }
     replica->engine = sf_engine_start(&(struct sf_engine_options){
         .manager = replica->manager,
-        .kube = replica->kube,
-        .selector = settings->selector,
-        .namespaces = settings->namespaces,
-        .skip_singletons = settings->dedicated,
+        .kube = replica->seating.kube,
+        .selector = seat->selector,
+        .namespaces = replica->settings.namespaces,
+        .skip_singletons = !seat->runs_singletons,
         .built = on_built,
-        .task_ended = end_if_stopped,
+        .task_ended = review_soon,
         .failed = stop,
         .user = replica,
     });
 }
 
+static struct sf_owner *shard_owner(void *user)
+{
+    const struct replica *replica = user;
+    return replica->owner_count ? replica->owners[0] : NULL;
+}
+
+/* Only a leader runs singletons, so that nothing is cut short when a spare moves on or is removed.
+ */
+static void contend_for_singletons(void *user)
+{
+    const struct replica *replica = user;
+    for (size_t i = 1; i < replica->owner_count; i++)
+        sf_owner_contend(replica->owners[i], NULL);
+}
+
+static void leave(void *user)
+{
+    struct replica *replica = user;
+    replica->is_leaving = true;
+    stop_owners(replica);
+}
+
+/* Life */
+
 static const char *why_unready(void *user)
 {
     const struct replica *replica = user;
-    if (replica->stopping)
-        return "shutting down";
-    for (size_t i = 0; i < replica->owner_count; i++) {
+    for (size_t i = 1; i < replica->owner_count && !replica->seating.stopping; i++) {
         if (sf_owner_why_unable(replica->owners[i]))
             return sf_owner_why_unable(replica->owners[i]);
     }
-    return replica->engine ? sf_engine_why_unready(replica->engine) : "starting";
-}
-
-static void take_seat(struct replica *replica)
-{
-    const struct sf_replica_settings *settings = &replica->settings;
-    struct sf_member_options options =
-        sf_member_options_of(settings, replica->kube, replica->budget);
-    options.joined = on_joined;
-    options.failed = stop;
-    options.user = replica;
-    if (settings->ring)
-        replica->member = sf_member_start(&options);
-    else
-        replica->solo = sf_solo_start(sf_solo_program_of(replica->manager), &options, settings,
-                                      replica->runtime.lease_namespace);
+    return sf_seating_why_unready(
+        &replica->seating, replica->engine ? sf_engine_why_unready(replica->engine) : "starting");
 }
 
 /* Returns the exit status. */
 static int run(struct replica *replica)
 {
-    const struct sf_replica_settings *settings = &replica->settings;
-    struct sf_runtime *runtime = &replica->runtime;
-    const char *name = replica->manager->name;
-    if (sf_runtime_open(runtime, name, &settings->cluster, &settings->runtime, &replica->failure))
-        return runtime->cluster && replica->failure.code == SF_EINVAL ? SF_EXIT_USAGE
-                                                                      : SF_EXIT_FAILURE;
-    if (sf_open_budget(runtime->loop, sf_solo_program_of(replica->manager), settings,
-                       &replica->budget, &replica->failure) != SF_OK)
-        return SF_EXIT_USAGE;
+    struct sf_seating *seating = &replica->seating;
+    *seating = (struct sf_seating){
+        .settings = &replica->settings,
+        .program = sf_solo_program_of(replica->manager),
+        .occupant = {sit, shard_owner, contend_for_singletons, leave, stop, replica},
+    };
+    int exit_status = sf_seating_open(seating, replica->manager->name, &replica->failure);
+    if (exit_status)
+        return exit_status;
 
+    struct sf_runtime *runtime = &seating->runtime;
     runtime->why_unready = why_unready;
     runtime->user = replica;
-    replica->kube = sf_kube_new(runtime->loop, runtime->cluster, name, replica->budget);
+    sf_timer_init(&replica->review, runtime->loop, review, replica);
     sf_loop_on_termination(runtime->loop, on_signal, replica);
-    take_seat(replica);
-    if (!replica->stopping)
-        sf_loop_run(runtime->loop);
+    sf_seating_start(seating);
+    sf_loop_run(runtime->loop);
+    sf_timer_stop(&replica->review);
     const char *loss = sf_background_loss(replica->manager);
     if (loss && replica->failure.code == SF_OK)
         sf_fail(&replica->failure, SF_ESERVER, "the result of the work on %s is not saved", loss);
@@ -192,18 +224,10 @@ static sf_status configure(struct replica *replica, const struct sf_replica_prog
 
 static void free_replica(struct replica *replica)
 {
-    for (size_t i = 0; i < replica->owner_count; i++)
-        sf_owner_free(replica->owners[i]);
-    free((void *)replica->owners);
+    free_owners(replica);
     sf_engine_free(replica->engine);
-    sf_arena_clear(&replica->arena);
-    sf_member_free(replica->member);
-    sf_solo_free(replica->solo);
     sf_manager_free(replica->manager);
-    sf_kube_free(replica->kube);
-    if (replica->budget)
-        sf_budget_free(replica->budget);
-    sf_runtime_close(&replica->runtime);
+    sf_seating_close(&replica->seating);
     sf_selector_free(replica->settings.selector);
 }
 

@@ -17,6 +17,9 @@ const struct sf_flag sf_replica_flags[] = {
      .alias = "watch-label-selector"},
     {"ring", SF_FLAG_STRING, AT(ring), "NAME",
      .help = "join this ShardRing; the selector must then be <labelKey>=<shard>"},
+    {"pool", SF_FLAG_BOOL, AT(pool),
+     .help = "in place of a selector: wait as a spare, and take any shard of the ring's pool that "
+             "has no leader"},
     {"dedicated", SF_FLAG_BOOL, AT(dedicated),
      .help = "take only the tenants that the ring gives this shard, and run no singleton"},
     {"namespace", SF_FLAG_STRINGS, AT(namespaces), "NAMESPACE", .alias = "n",
@@ -82,8 +85,13 @@ static const char *find_fault_in_ring(const struct sf_replica_settings *settings
 {
     if (!sf_is_dns_label(settings->ring))
         return "--ring: a ring's name is a DNS label, such as \"terraform\"";
-    if (sf_is_empty(sf_selector_only_value(settings->selector)))
-        return "--ring needs a --shard-label-selector of the form <labelKey>=<shard>";
+    if (settings->pool && !sf_is_empty(settings->selector_text))
+        return "--pool cannot be used with --shard-label-selector: the pool chooses the shard";
+    if (settings->pool && settings->dedicated)
+        return "--dedicated cannot be used with --pool; give the shard tenants in the ring's "
+               "spec.shards";
+    if (!settings->pool && sf_is_empty(sf_selector_only_value(settings->selector)))
+        return "--ring needs a --shard-label-selector of the form <labelKey>=<shard>, or --pool";
     if (!settings->leader_elect)
         return "--leader-elect cannot be false with --ring: the Lease is how a shard joins it";
     if (settings->lease_name)
@@ -95,6 +103,8 @@ static const char *find_fault_in_ring(const struct sf_replica_settings *settings
 
 static const char *find_fault_alone(const struct sf_replica_settings *settings)
 {
+    if (settings->pool)
+        return "--pool needs --ring, whose spec.pool says how many shards there are";
     if (settings->dedicated)
         return "--dedicated needs --ring, which says whose tenants the shard takes";
     if (settings->lease_name && !sf_is_dns_subdomain(settings->lease_name))

@@ -9,6 +9,7 @@
 struct sf_replica_settings {
     const char *selector_text;
     const char *ring;
+    bool pool;
     bool dedicated;
     struct sf_strings namespaces;
     bool leader_elect;

@@ -25,10 +25,11 @@ struct peer {
 struct sf_solo {
     struct sf_solo_program program;
     struct sf_member_options options;
-    const struct sf_replica_settings *settings;
     const char *lease_namespace;
     char *fleet;
     bool joined;
+    struct sf_seat seat;
+    struct sf_arena arena; /* holds what the seat points to */
 
     struct sf_informer *namespaces;
     char tenant[SF_KEY_CAPACITY];
@@ -86,6 +87,9 @@ sf_status sf_open_budget(struct sf_loop *loop, struct sf_solo_program program,
     char *lease = sf_solo_lease_name(program, settings->selector, settings->namespaces);
     options.fleet = settings->ring ? settings->ring : fleet;
     options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
+    struct sf_pool_shard_name first = sf_pool_shard_name(0);
+    if (settings->pool)
+        options.shard = first.text;
     sf_status status = sf_budget_new(loop, &options, budget, err);
     free(fleet);
     free(lease);
@@ -96,7 +100,7 @@ static const char *tenant_of(void *user, const struct sf_resource *resource,
                              const sf_object *object)
 {
     struct sf_solo *solo = user;
-    const char *key = solo->settings->tenant_label;
+    const char *key = solo->options.settings->tenant_label;
     const sf_object *home =
         resource->namespaced ? sf_informer_get(solo->namespaces, sf_namespace(object)) : NULL;
     sf_value label = home ? sf_label(home, key) : (sf_value){0};
@@ -109,29 +113,32 @@ static const char *tenant_of(void *user, const struct sf_resource *resource,
 static void join(void *user)
 {
     struct sf_solo *solo = user;
-    const struct sf_replica_settings *settings = solo->settings;
+    const struct sf_replica_settings *settings = solo->options.settings;
     bool waiting = (solo->namespaces && !sf_informer_has_synced(solo->namespaces)) ||
                    (solo->leases && !sf_informer_has_synced(solo->leases));
     if (solo->joined || waiting)
         return;
     solo->joined = true;
 
-    char *name = sf_solo_lease_name(solo->program, settings->selector, settings->namespaces);
-    sf_doc *labels = sf_doc_new();
+    const char *name = settings->lease_name;
+    if (!name)
+        name = sf_arena_keep(
+            &solo->arena,
+            sf_solo_lease_name(solo->program, settings->selector, settings->namespaces), free);
+    sf_doc *labels = sf_json_doc(&solo->arena);
     sf_set_entry(labels, "", FLEET_LABEL, solo->fleet);
-    sf_doc *annotations = sf_doc_new();
+    sf_doc *annotations = sf_json_doc(&solo->arena);
     sf_set_entry(annotations, "", "shardfleet.io/selector", sf_selector_text(settings->selector));
-    struct sf_seat seat = {
+    solo->seat = (struct sf_seat){
+        .selector = settings->selector,
         .lease_namespace = solo->lease_namespace,
-        .lease_name = settings->lease_name ? settings->lease_name : name,
+        .lease_name = settings->leader_elect ? name : NULL,
         .lease_labels = sf_doc_value(labels),
         .lease_annotations = sf_doc_value(annotations),
         .territory = {.tenant = solo->namespaces ? tenant_of : NULL, .user = solo},
+        .runs_singletons = true,
     };
-    solo->options.joined(solo->options.user, &seat);
-    sf_doc_free(annotations);
-    sf_doc_free(labels);
-    free(name);
+    solo->options.joined(solo->options.user, &solo->seat);
 }
 
 static void on_failed(void *user, const struct sf_error *err)
@@ -164,7 +171,8 @@ static void on_lease(void *user, const struct sf_change *change)
     int64_t now_ms = sf_now_ms();
     peer->written_ms = held ? now_ms : -SF_NEVER;
 
-    int64_t patience_ms = GONE_AFTER_DURATIONS * solo->settings->runtime.lease_timing.duration_ms;
+    int64_t patience_ms =
+        GONE_AFTER_DURATIONS * solo->options.settings->runtime.lease_timing.duration_ms;
     HASH_ITER (hh, solo->peers, peer, after) {
         if (peer->written_ms + patience_ms < now_ms) {
             HASH_DEL(solo->peers, peer);
@@ -183,14 +191,12 @@ static struct sf_informer *follow(struct sf_solo *solo, struct sf_informer_optio
 }
 
 struct sf_solo *sf_solo_start(struct sf_solo_program program,
-                              const struct sf_member_options *options,
-                              const struct sf_replica_settings *settings,
-                              const char *lease_namespace)
+                              const struct sf_member_options *options, const char *lease_namespace)
 {
+    const struct sf_replica_settings *settings = options->settings;
     struct sf_solo *solo = SF_NEW(struct sf_solo);
     solo->program = program;
     solo->options = *options;
-    solo->settings = settings;
     solo->lease_namespace = lease_namespace;
     solo->fleet = fleet_name(program);
     if (settings->tenant_label)
@@ -218,6 +224,7 @@ void sf_solo_free(struct sf_solo *solo)
     sf_informer_free(solo->namespaces);
     sf_informer_free(solo->leases);
     SF_HASH_FREE_ALL(solo->peers, free);
+    sf_arena_clear(&solo->arena);
     free(solo->fleet);
     free(solo);
 }

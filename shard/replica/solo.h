@@ -27,12 +27,9 @@ sf_status sf_open_budget(struct sf_loop *loop, struct sf_solo_program program,
                          const struct sf_replica_settings *settings, struct sf_budget **budget,
                          struct sf_error *err);
 
-/* Calls back as a member does, but may do so before it returns. `lease_namespace` and `settings`
- * outlive it. */
+/* Calls back as a member does, but may do so before it returns. `lease_namespace` outlives it. */
 struct sf_solo *sf_solo_start(struct sf_solo_program program,
-                              const struct sf_member_options *options,
-                              const struct sf_replica_settings *settings,
-                              const char *lease_namespace);
+                              const struct sf_member_options *options, const char *lease_namespace);
 /* Accepts NULL. */
 void sf_solo_free(struct sf_solo *solo);
 

@@ -143,6 +143,8 @@ struct sf_cache_health sf_holdings_check(const struct sf_holdings *holdings)
     for (struct sf_holding *kind = holdings->kinds; kind < holdings->kinds + holdings->count;
          kind++) {
         struct sf_cache_health health = kind->cache ? sf_informer_health(kind->cache) : worst;
+        if (health.state == SF_CACHE_LOADING && worst.state == SF_CACHE_CURRENT)
+            worst = health;
         if (!kind->cache || health.state != SF_CACHE_FAILING ||
             health.why->code == SF_ENOTINSTALLED)
             continue;

@@ -380,7 +380,7 @@ static void describe_session(struct sf_supervisor *supervisor)
      * shard would work on all of the real ones; so until one exists, every kind is filtered. */
     bool has_main = sf_holdings_resource(holdings, NULL, 0) != NULL;
     supervisor->session = (struct sf_proxy_session){
-        .selector = settings->replica.selector,
+        .selector = supervisor->options.seat->selector,
         .kinds = kinds,
         .kind_count = has_main ? holdings->count : 0,
         .leases = settings->leases,
@@ -405,25 +405,19 @@ static void on_owner_ended(void *user)
 static void contend(struct sf_supervisor *supervisor)
 {
     const struct sf_supervisor_options *options = &supervisor->options;
-    const struct sf_seat *seat = options->seat;
-    supervisor->owner = sf_owner_start(&(struct sf_owner_options){
-        .kube = options->kube,
-        .elections = options->runtime->elections,
-        .lease = {.namespace_name = seat->lease_namespace,
-                  .name = seat->lease_name,
-                  .timing = *timing_of(supervisor),
-                  .labels = seat->lease_labels,
-                  .annotations = seat->lease_annotations},
-        .graceful_shutdown_ms = supervisor->cycle.graceful_ms,
-        .work = {oversee, take_order, recheck, load, is_busy, NULL, NULL, resource, cache, confirm,
-                 check_caches, warn, supervisor},
-        .territory = seat->territory,
-        .is_indivisible = true,
-        .report_waits = report_waits,
-        .failed = fail,
-        .ended = on_owner_ended,
-        .user = supervisor,
-    });
+    struct sf_owner_options owner = sf_seat_owner_options(options->seat, *timing_of(supervisor));
+    owner.kube = options->kube;
+    owner.elections = options->runtime->elections;
+    owner.graceful_shutdown_ms = supervisor->cycle.graceful_ms;
+    owner.work =
+        (struct sf_work){oversee,  take_order, recheck, load,         is_busy, NULL,      NULL,
+                         resource, cache,      confirm, check_caches, warn,    supervisor};
+    owner.is_indivisible = true;
+    owner.report_waits = report_waits;
+    owner.failed = fail;
+    owner.ended = on_owner_ended;
+    owner.user = supervisor;
+    supervisor->owner = sf_owner_start(&owner);
 }
 
 static void follow_objects(struct sf_supervisor *supervisor)
@@ -431,7 +425,7 @@ static void follow_objects(struct sf_supervisor *supervisor)
     const struct sf_supervisor_options *options = &supervisor->options;
     const struct sf_replica_settings *replica = &options->settings->replica;
     const struct sf_territory *territory = &options->seat->territory;
-    struct sf_holdings_watch watch = {options->kube, sf_selector_text(replica->selector),
+    struct sf_holdings_watch watch = {options->kube, sf_selector_text(options->seat->selector),
                                       .namespaces = replica->namespaces, .changed = on_changed,
                                       .user = supervisor};
     if (territory->view) {
@@ -512,11 +506,14 @@ void sf_supervisor_free(struct sf_supervisor *supervisor)
     free(supervisor);
 }
 
+struct sf_owner *sf_supervisor_owner(const struct sf_supervisor *supervisor)
+{
+    return supervisor->owner;
+}
+
 const char *sf_supervisor_why_unready(const struct sf_supervisor *supervisor)
 {
     const struct sf_holdings *holdings = supervisor->options.holdings;
-    if (sf_owner_why_unable(supervisor->owner))
-        return sf_owner_why_unable(supervisor->owner);
     for (size_t i = 0; i < holdings->count; i++) {
         if (holdings->kinds[i].cache && !sf_informer_has_synced(holdings->kinds[i].cache))
             return "listing the shard's objects";

@@ -3,7 +3,7 @@
 #ifndef SF_SHARD_WRAP_SUPERVISOR_H
 #define SF_SHARD_WRAP_SUPERVISOR_H
 
-#include "shard/replica/member.h"
+#include "shard/replica/seat.h"
 #include "shard/wrap/command.h"
 #include "shard/wrap/holdings.h"
 #include "shard/wrap/wrap_flags.h"
@@ -38,7 +38,8 @@ void sf_supervisor_stop(struct sf_supervisor *supervisor, int signal);
 /* Not from one of its callbacks. Accepts NULL. */
 void sf_supervisor_free(struct sf_supervisor *supervisor);
 
-/* Why it could not lead now; or NULL. */
+struct sf_owner *sf_supervisor_owner(const struct sf_supervisor *supervisor);
+/* NULL once its caches have synced. */
 const char *sf_supervisor_why_unready(const struct sf_supervisor *supervisor);
 
 #endif

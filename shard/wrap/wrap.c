@@ -1,10 +1,11 @@
-/* A wrapped replica's life: take a seat in a ring or alone, learn the kinds, and supervise the
- * command. When the kinds change, that supervisor is stopped and another takes its place. */
+/* A wrapped replica's life: take a seat, learn the kinds, and supervise the
+ * command. When the kinds or the seat change, that supervisor is stopped and another takes its
+ * place. */
 #include "shard/wrap/wrap.h"
 
 #include "base/alloc.h"
 #include "base/usage.h"
-#include "shard/replica/solo.h"
+#include "shard/replica/seating.h"
 #include "shard/wrap/supervisor.h"
 
 #include <errno.h>
@@ -21,22 +22,17 @@ enum {
 static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH};
 
 struct wrap {
-    const struct sf_wrap_settings *settings;
+    struct sf_wrap_settings *settings;
     struct sf_error *failure;
     int exit_status;
-    bool stopping;
 
     struct sf_wrapped_command command;
-    struct sf_runtime runtime;
-    struct sf_budget *budget;
-    struct sf_kube *kube;
+    struct sf_seating seating;
     struct sf_monitor *monitor;
     ev_signal signals[SF_COUNT_OF(signals)];
 
-    struct sf_member *member;
-    struct sf_solo *solo;
-    struct sf_seat seat;
-    struct sf_arena arena; /* holds what the seat points to */
+    const struct sf_seat *seat;
+    bool is_leaving; /* that seat */
     struct sf_view_listener listener;
     int64_t seated_ms;
 
@@ -54,7 +50,7 @@ static void review_soon(void *wrap)
 
 static void stop(struct wrap *wrap, int signal)
 {
-    wrap->stopping = true;
+    sf_seating_stop(&wrap->seating);
     if (wrap->supervisor)
         sf_supervisor_stop(wrap->supervisor, signal);
     review_soon(wrap);
@@ -62,7 +58,7 @@ static void stop(struct wrap *wrap, int signal)
 
 static void fail_with(struct wrap *wrap, int exit_status, const struct sf_error *err)
 {
-    if (wrap->stopping)
+    if (wrap->seating.stopping)
         return;
     *wrap->failure = *err;
     wrap->exit_status = exit_status;
@@ -78,7 +74,7 @@ static void on_signal(struct ev_loop *ev, ev_signal *watcher, int events)
 {
     (void)ev, (void)events;
     struct wrap *wrap = watcher->data;
-    if (wrap->stopping || (watcher->signum != SIGTERM && watcher->signum != SIGINT)) {
+    if (wrap->seating.stopping || (watcher->signum != SIGTERM && watcher->signum != SIGINT)) {
         sf_wrapped_command_signal(&wrap->command, watcher->signum);
         return;
     }
@@ -96,7 +92,7 @@ static void on_command_ended(void *user, struct sf_command_end end, bool restart
     switch (end.how) {
     case SF_COMMAND_EXITED:
         SF_INFO("the command has exited", "command", name, "status", sf_decimal(end.number).text);
-        if (wrap->failure->code == SF_OK && (wrap->stopping || !restarts))
+        if (wrap->failure->code == SF_OK && (wrap->seating.stopping || !restarts))
             wrap->exit_status = end.number;
         if (!restarts)
             stop(wrap, SIGTERM);
@@ -127,10 +123,10 @@ static void supervise(struct wrap *wrap, struct sf_holdings *holdings)
     wrap->holdings = holdings;
     struct sf_supervisor_options options = {
         .settings = wrap->settings,
-        .runtime = &wrap->runtime,
-        .kube = wrap->kube,
-        .budget = wrap->settings->replica.budget.qps > 0 ? wrap->budget : NULL,
-        .seat = &wrap->seat,
+        .runtime = &wrap->seating.runtime,
+        .kube = wrap->seating.kube,
+        .budget = wrap->settings->replica.budget.qps > 0 ? wrap->seating.budget : NULL,
+        .seat = wrap->seat,
         .holdings = holdings,
         .command = &wrap->command,
         .monitor = wrap->monitor,
@@ -157,7 +153,7 @@ static void dismiss(struct wrap *wrap)
 
 static const struct sf_ring *listing(const struct wrap *wrap)
 {
-    const struct sf_view *view = wrap->seat.territory.view;
+    const struct sf_view *view = wrap->seat->territory.view;
     return view ? sf_view_ring(view) : &wrap->settings->listed;
 }
 
@@ -166,7 +162,7 @@ static const struct sf_ring *listing(const struct wrap *wrap)
 static bool knows_kinds(struct wrap *wrap, const struct sf_holdings *holdings)
 {
     const char *problem = sf_catalog_problem(&wrap->catalog);
-    bool knows = sf_catalog_has_asked(&wrap->catalog) && (wrap->member || !problem);
+    bool knows = sf_catalog_has_asked(&wrap->catalog) && (wrap->seat->territory.view || !problem);
     for (size_t i = 0; i < holdings->count; i++) {
         struct sf_ring_resource name = {holdings->kinds[i].name.group,
                                         holdings->kinds[i].name.plural};
@@ -186,9 +182,15 @@ static void review(void *user)
     struct wrap *wrap = user;
     if (wrap->has_ended)
         dismiss(wrap);
-    if (wrap->stopping) {
+    if (wrap->seating.stopping) {
         if (!wrap->supervisor)
-            sf_loop_stop(wrap->runtime.loop);
+            sf_loop_stop(wrap->seating.runtime.loop);
+        return;
+    }
+    if (wrap->is_leaving) {
+        wrap->is_leaving = wrap->supervisor != NULL;
+        if (!wrap->supervisor)
+            sf_seating_left(&wrap->seating);
         return;
     }
     sf_timer_after(&wrap->review, REVIEW_MS);
@@ -215,16 +217,35 @@ static void on_view_changed(void *user, enum sf_view_change change)
     review_soon(wrap);
 }
 
-static void on_joined(void *user, const struct sf_seat *seat)
+/* The occupant */
+
+static void sit(void *user, const struct sf_seat *seat)
 {
     struct wrap *wrap = user;
-    wrap->seat = sf_seat_copy(seat, &wrap->arena);
+    if (!wrap->seat) {
+        wrap->catalog = (struct sf_catalog){wrap->seating.kube, review_soon, wrap};
+        wrap->listener = (struct sf_view_listener){on_view_changed, wrap};
+        if (seat->territory.view)
+            sf_view_listen(seat->territory.view, &wrap->listener);
+    }
+    wrap->seat = seat;
     wrap->seated_ms = sf_now_ms();
-    wrap->catalog = (struct sf_catalog){wrap->kube, review_soon, wrap};
-    wrap->listener = (struct sf_view_listener){on_view_changed, wrap};
-    if (seat->territory.view)
-        sf_view_listen(seat->territory.view, &wrap->listener);
+    if (seat->is_pooled)
+        sf_wrap_settings_name_leases(wrap->settings, seat->territory.self->name);
     on_view_changed(wrap, SF_VIEW_RING);
+}
+
+static struct sf_owner *shard_owner(void *user)
+{
+    const struct wrap *wrap = user;
+    return wrap->supervisor ? sf_supervisor_owner(wrap->supervisor) : NULL;
+}
+
+static void leave(void *user)
+{
+    struct wrap *wrap = user;
+    wrap->is_leaving = true;
+    sf_supervisor_stop(wrap->supervisor, SIGTERM);
 }
 
 /* Life */
@@ -237,45 +258,33 @@ static const char *why_unhealthy(void *user)
 static const char *why_unready(void *user)
 {
     const struct wrap *wrap = user;
-    if (wrap->stopping || !wrap->supervisor)
-        return wrap->stopping ? "shutting down" : "starting";
-    const char *why = sf_supervisor_why_unready(wrap->supervisor);
+    const char *why = sf_seating_why_unready(
+        &wrap->seating,
+        wrap->supervisor ? sf_supervisor_why_unready(wrap->supervisor) : "starting");
     return why ? why : sf_monitor_why_failing(wrap->monitor, SF_ASK_READINESS);
 }
 
 static void watch_signals(struct wrap *wrap, void (*change)(struct ev_loop *, ev_signal *))
 {
     for (size_t i = 0; i < SF_COUNT_OF(signals); i++)
-        change(sf_loop_ev(wrap->runtime.loop), &wrap->signals[i]);
-}
-
-static void take_seat(struct wrap *wrap, struct sf_solo_program program)
-{
-    const struct sf_replica_settings *replica = &wrap->settings->replica;
-    struct sf_member_options options = sf_member_options_of(replica, wrap->kube, wrap->budget);
-    options.wrapped = true;
-    options.joined = on_joined;
-    options.failed = fail;
-    options.user = wrap;
-    if (replica->ring)
-        wrap->member = sf_member_start(&options);
-    else
-        wrap->solo = sf_solo_start(program, &options, replica, wrap->runtime.lease_namespace);
+        change(sf_loop_ev(wrap->seating.runtime.loop), &wrap->signals[i]);
 }
 
 static int run(struct wrap *wrap)
 {
-    const struct sf_replica_settings *replica = &wrap->settings->replica;
-    struct sf_runtime *runtime = &wrap->runtime;
-    struct sf_solo_program program = {wrap->settings->program};
-    if (sf_wrapped_command_open(&wrap->command, wrap->settings->command, wrap->failure) ||
-        sf_runtime_open(runtime, "shardfleet", &replica->cluster, &replica->runtime, wrap->failure))
-        return runtime->cluster && wrap->failure->code == SF_EINVAL ? SF_EXIT_USAGE
-                                                                    : SF_EXIT_FAILURE;
-    if (sf_open_budget(runtime->loop, program, replica, &wrap->budget, wrap->failure) != SF_OK)
-        return SF_EXIT_USAGE;
+    wrap->seating = (struct sf_seating){
+        .settings = &wrap->settings->replica,
+        .program = {wrap->settings->program},
+        .wrapped = true,
+        .occupant = {sit, shard_owner, NULL, leave, fail, wrap},
+    };
+    if (sf_wrapped_command_open(&wrap->command, wrap->settings->command, wrap->failure) != SF_OK)
+        return SF_EXIT_FAILURE;
+    int exit_status = sf_seating_open(&wrap->seating, "shardfleet", wrap->failure);
+    if (exit_status)
+        return exit_status;
 
-    wrap->kube = sf_kube_new(runtime->loop, runtime->cluster, "shardfleet", wrap->budget);
+    struct sf_runtime *runtime = &wrap->seating.runtime;
     wrap->monitor = sf_monitor_new(runtime->loop, wrap->settings->urls, wrap->settings->startup_ms);
     runtime->why_unready = why_unready;
     runtime->why_unhealthy = why_unhealthy;
@@ -286,7 +295,7 @@ static int run(struct wrap *wrap)
         wrap->signals[i].data = wrap;
     }
     watch_signals(wrap, ev_signal_start);
-    take_seat(wrap, program);
+    sf_seating_start(&wrap->seating);
     sf_loop_run(runtime->loop);
 
     /* A late signal must not replace the command's exit status. */
@@ -298,20 +307,14 @@ static int run(struct wrap *wrap)
     return wrap->exit_status;
 }
 
-int sf_wrap_run(const struct sf_wrap_settings *settings, struct sf_error *failure)
+int sf_wrap_run(struct sf_wrap_settings *settings, struct sf_error *failure)
 {
     struct wrap wrap = {settings, failure};
     int exit_status = run(&wrap);
     sf_wrapped_command_close(&wrap.command);
     dismiss(&wrap);
     sf_catalog_clear(&wrap.catalog);
-    sf_arena_clear(&wrap.arena);
-    sf_member_free(wrap.member);
-    sf_solo_free(wrap.solo);
     sf_monitor_free(wrap.monitor);
-    sf_kube_free(wrap.kube);
-    if (wrap.budget)
-        sf_budget_free(wrap.budget);
-    sf_runtime_close(&wrap.runtime);
+    sf_seating_close(&wrap.seating);
     return exit_status;
 }

@@ -6,6 +6,6 @@
 
 /* Runs until a signal, a failure, or the command's own exit. Returns the exit status: the
  * command's, unless `failure` is set. Call it before any thread is started. */
-int sf_wrap_run(const struct sf_wrap_settings *settings, struct sf_error *failure);
+int sf_wrap_run(struct sf_wrap_settings *settings, struct sf_error *failure);
 
 #endif

@@ -17,6 +17,9 @@ const struct sf_flag sf_wrap_flags[] = {
      .help = "show the command only the objects that match", .alias = "watch-label-selector"},
     {"ring", SF_FLAG_STRING, AT(replica.ring), "NAME",
      .help = "join this ShardRing; the selector must then be <labelKey>=<shard>"},
+    {"pool", SF_FLAG_BOOL, AT(replica.pool),
+     .help = "in place of a selector: wait as a spare, and take any shard of the ring's pool that "
+             "has no leader"},
     {"controller-lease", SF_FLAG_STRINGS, AT(lease_names), "NAMESPACE/NAME",
      .help = "the Lease of the command's own leader election. Each shard gets one in its place, "
              "and waits for an unsharded installation to let go of this one"},
@@ -68,6 +71,8 @@ static const char *split(struct sf_arena *arena, const char *text, const char *s
 static const char *lease_suffix(struct sf_wrap_settings *settings)
 {
     const struct sf_replica_settings *replica = &settings->replica;
+    if (replica->pool) /* the longest, until it has a shard */
+        return sf_arena_strdup(&settings->arena, sf_pool_shard_name(SF_MAX_POOL_SHARDS - 1).text);
     if (replica->ring)
         return sf_selector_only_value(replica->selector);
     const char *selector = sf_selector_text(replica->selector);
@@ -77,6 +82,15 @@ static const char *lease_suffix(struct sf_wrap_settings *settings)
         hash = XXH3_64bits_withSeed(name, strlen(name), hash);
     }
     return sf_arena_format(&settings->arena, "%016" PRIx64, hash);
+}
+
+void sf_wrap_settings_name_leases(struct sf_wrap_settings *settings, const char *suffix)
+{
+    for (size_t i = 0; i < settings->lease_names.count; i++) {
+        struct sf_lease_alias *lease = &settings->leases[i];
+        sf_arena_release(&settings->arena, lease->shard_name);
+        lease->shard_name = sf_arena_format(&settings->arena, "%s-%s", lease->name, suffix);
+    }
 }
 
 static sf_status settle_leases(struct sf_wrap_settings *settings, struct sf_error *err)

@@ -30,6 +30,8 @@ extern const struct sf_flag sf_wrap_flags[];
 /* Reads the flags' values, and finds the usage errors that no single flag shows. */
 sf_status sf_wrap_settings_settle(struct sf_wrap_settings *settings, struct sf_strings command,
                                   struct sf_error *err);
+/* Names the shard's own `leases` anew, for a replica that goes to another shard. */
+void sf_wrap_settings_name_leases(struct sf_wrap_settings *settings, const char *suffix);
 void sf_wrap_settings_clear(struct sf_wrap_settings *settings);
 
 #endif

@@ -165,6 +165,11 @@ struct sf_background *sf_background_new(sf_manager *manager, const struct sf_con
     return background;
 }
 
+void sf_background_set_sources(struct sf_background *background, struct sf_sources *sources)
+{
+    background->context.sources = sources;
+}
+
 void sf_background_free(struct sf_background *background)
 {
     if (!background)

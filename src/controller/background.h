@@ -9,6 +9,8 @@
 /* Starts the tasks that were asked for before now. `ended` is called after each task. */
 struct sf_background *sf_background_new(sf_manager *manager, const struct sf_context *context,
                                         sf_callback ended, void *user);
+/* The caches to which the replies to its writes are offered from now on. */
+void sf_background_set_sources(struct sf_background *background, struct sf_sources *sources);
 /* No task may be running. Accepts NULL. */
 void sf_background_free(struct sf_background *background);
 

@@ -66,7 +66,6 @@ static void on_task_ended(void *user)
 static void build(struct sf_engine *engine)
 {
     sf_manager *manager = engine->options.manager;
-    engine->background = sf_background_new(manager, &engine->context, on_task_ended, engine);
     sf_timer_after(&engine->sources_timer, FIRST_WIN_WAIT_MS);
     const sf_controller **sharded = NULL;
     size_t count = 0;
@@ -92,8 +91,11 @@ static void on_discovered(void *user, const struct sf_resource *resource,
     search->call = NULL;
     search->watch->resource = resource;
     if (resource) {
-        if (--engine->undiscovered == 0)
-            build(engine);
+        if (--engine->undiscovered > 0)
+            return;
+        engine->background =
+            sf_background_new(engine->options.manager, &engine->context, on_task_ended, engine);
+        build(engine);
     } else if (err->code == SF_ENOTINSTALLED && sf_now_ms() < engine->give_up_ms) {
         if (!search->has_waited)
             SF_WARN("waiting for a resource", "controller", controller, "error", err->message);
@@ -128,31 +130,59 @@ static void search_for(struct sf_engine *engine, struct sf_watch *watch)
     discover(search);
 }
 
-static void start_sources(void *sources)
+static void start_sources(void *engine)
 {
-    sf_sources_start(sources);
+    sf_sources_start(((struct sf_engine *)engine)->context.sources);
+}
+
+/* What the crews share. `refused` is as in struct sf_sources_options. */
+static void lay_ground(struct sf_engine *engine,
+                       void (*refused)(void *user, const struct sf_error *err))
+{
+    const struct sf_engine_options *options = &engine->options;
+    struct sf_loop *loop = sf_kube_loop(options->kube);
+    struct sf_sources *sources = sf_sources_new(&(struct sf_sources_options){
+        options->kube, options->selector, options->namespaces, refused, options->user});
+    engine->context = (struct sf_context){loop, options->kube, options->selector, sources,
+                                          .namespaces = options->namespaces};
+    engine->dispatcher = sf_dispatcher_new(loop, options->manager->tuning.max_reconcile_rate);
+}
+
+static void tear_down(struct sf_engine *engine)
+{
+    sf_sources_free(engine->context.sources);
+    for (size_t i = 0; i < engine->crew_count; i++)
+        sf_crew_free(engine->crews[i]);
+    sf_dispatcher_free(engine->dispatcher);
+    free((void *)engine->crews);
+    engine->crews = NULL;
+    engine->crew_count = 0;
 }
 
 struct sf_engine *sf_engine_start(const struct sf_engine_options *options)
 {
     const sf_manager *manager = options->manager;
-    struct sf_loop *loop = sf_kube_loop(options->kube);
-    struct sf_sources *sources = sf_sources_new(&(struct sf_sources_options){
-        options->kube, options->selector, options->namespaces, options->failed, options->user});
     struct sf_engine *engine = SF_NEW(struct sf_engine);
-    *engine = (struct sf_engine){
-        .options = *options,
-        .context = {loop, options->kube, options->selector, sources,
-                    .namespaces = options->namespaces},
-        .give_up_ms = sf_now_ms() + INSTALL_PATIENCE_MS,
-        .dispatcher = sf_dispatcher_new(loop, manager->tuning.max_reconcile_rate),
-    };
-    sf_timer_init(&engine->sources_timer, loop, start_sources, sources);
+    engine->options = *options;
+    engine->give_up_ms = sf_now_ms() + INSTALL_PATIENCE_MS;
+    lay_ground(engine, options->failed);
+    sf_timer_init(&engine->sources_timer, engine->context.loop, start_sources, engine);
     for (size_t i = 0; i < manager->controller_count; i++) {
         for (size_t j = 0; j < manager->controllers[i]->input_count; j++)
             search_for(engine, manager->controllers[i]->inputs[j]);
     }
     return engine;
+}
+
+void sf_engine_rebuild(struct sf_engine *engine, const struct sf_selector *selector,
+                       bool skip_singletons)
+{
+    tear_down(engine);
+    engine->options.selector = selector;
+    engine->options.skip_singletons = skip_singletons;
+    lay_ground(engine, NULL); /* start-up is over, so a refusal is a fault that may pass */
+    sf_background_set_sources(engine->background, engine->context.sources);
+    build(engine);
 }
 
 void sf_engine_stop(struct sf_engine *engine)
@@ -175,12 +205,8 @@ void sf_engine_free(struct sf_engine *engine)
     struct search *search, *next;
     LL_FOREACH_SAFE (engine->searches, search, next)
         free(search);
-    sf_sources_free(engine->context.sources);
-    for (size_t i = 0; i < engine->crew_count; i++)
-        sf_crew_free(engine->crews[i]);
+    tear_down(engine);
     sf_background_free(engine->background);
-    sf_dispatcher_free(engine->dispatcher);
-    free((void *)engine->crews);
     free(engine);
 }
 

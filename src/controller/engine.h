@@ -33,6 +33,11 @@ struct sf_engine_options {
 
 /* Never calls back from inside this call. */
 struct sf_engine *sf_engine_start(const struct sf_engine_options *options);
+/* Drops the crews and their caches, and builds them for another selector before it returns. They
+ * must be idle, and their overseers gone. Background tasks go on, and still use the first selector.
+ */
+void sf_engine_rebuild(struct sf_engine *engine, const struct sf_selector *selector,
+                       bool skip_singletons);
 /* It builds and starts nothing more. Running reconciles are their overseers' to end. Background
  * tasks get the time for a graceful shutdown, which a second call cuts short. */
 void sf_engine_stop(struct sf_engine *engine);

@@ -43,9 +43,14 @@ static void free_bucket(struct bucket *bucket)
     free(bucket);
 }
 
-void sf_index_free(struct sf_index *index)
+void sf_index_clear(struct sf_index *index)
 {
     SF_HASH_FREE_ALL(index->buckets, free_bucket);
+}
+
+void sf_index_free(struct sf_index *index)
+{
+    sf_index_clear(index);
     pthread_mutex_destroy(&index->lock);
     free(index);
 }

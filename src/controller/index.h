@@ -15,6 +15,8 @@ typedef sf_value sf_indexer(const sf_object *object, const char *path);
 /* `path` outlives the index. sf_get() is an indexer. */
 struct sf_index *sf_index_new(sf_indexer *indexer, const char *path);
 void sf_index_free(struct sf_index *index);
+/* Nothing may be reading it. */
+void sf_index_clear(struct sf_index *index);
 void sf_index_update(struct sf_index *index, const struct sf_change *change);
 
 /* Appends new references to an SF_PUSH array: to the objects under `value`, or with NULL to all. */

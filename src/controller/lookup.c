@@ -85,6 +85,12 @@ static sf_objects choose(sf_reconcile *rc, const struct candidates *candidates,
 
 /* ---- One watch. ---- */
 
+/* A background task can outlast the caches. */
+static bool has_cache(const sf_reconcile *rc, const struct sf_watch *watch)
+{
+    return !sf_run_is_in_background(rc) && watch->source;
+}
+
 static bool is_selected(const struct sf_watch *watch, const sf_object *object)
 {
     return watch->relation != SF_RELATION_WATCHES ||
@@ -94,7 +100,7 @@ static bool is_selected(const struct sf_watch *watch, const sf_object *object)
 static void list_watched(sf_reconcile *rc, const struct sf_watch *watch, const char *namespace_name,
                          struct candidates *candidates)
 {
-    if (watch->source) {
+    if (has_cache(rc, watch)) {
         take_all(candidates, sf_informer_list(sf_source_cache(watch->source)));
         return;
     }
@@ -112,7 +118,7 @@ const sf_object *sf_watch_get(sf_reconcile *rc, const struct sf_watch *watch,
     char key[SF_KEY_CAPACITY];
     if (!sf_make_key(key, watch->resource->namespaced ? namespace_name : "", name))
         return NULL;
-    if (watch->source)
+    if (has_cache(rc, watch))
         return sf_run_keep(rc, sf_informer_get(sf_source_cache(watch->source), key));
     struct candidates *all = new_candidates(rc);
     list_watched(rc, watch, namespace_name, all);
@@ -132,7 +138,7 @@ sf_objects sf_watch_controlled(sf_reconcile *rc, const struct sf_watch *watch)
 {
     const sf_object *parent = sf_run_object(rc);
     struct candidates *candidates = new_candidates(rc);
-    if (!watch->source) {
+    if (!has_cache(rc, watch)) {
         list_watched(rc, watch, sf_namespace(parent), candidates);
         return choose(rc, candidates, has_controller, sf_uid(parent));
     }
@@ -253,7 +259,7 @@ sf_status sf_cached_list(sf_reconcile *rc, const sf_lookup *lookup, sf_objects *
         if (watch->resource != first->resource)
             continue;
         search.index_path = index ? index->path : search.index_path;
-        if (index && watch->source)
+        if (index && has_cache(rc, watch))
             sf_index_collect(index->index, lookup->index_value, &candidates->items,
                              &candidates->count);
         else

@@ -143,7 +143,7 @@ static void on_failed(void *user, const struct sf_error *err)
     struct sf_source *source = user;
     const struct sf_sources_options *options = &source->sources->options;
     bool refused = err->code == SF_EFORBIDDEN || err->code == SF_EUNAUTHORIZED;
-    if (refused && sf_now_ms() < source->synced_at_ms + START_UP_MS) {
+    if (refused && options->refused && sf_now_ms() < source->synced_at_ms + START_UP_MS) {
         options->refused(options->user, err);
         return;
     }

@@ -14,7 +14,7 @@ struct sf_sources_options {
     struct sf_kube *kube;
     const struct sf_selector *selector;
     struct sf_strings namespaces;
-    /* A cache was refused from the start, which only a person can mend. */
+    /* Optional. A cache was refused from the start, which only a person can mend. */
     void (*refused)(void *user, const struct sf_error *err);
     void *user;
 };

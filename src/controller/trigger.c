@@ -148,7 +148,11 @@ struct sf_triggers *sf_triggers_new(struct sf_runner *runner)
 
 void sf_triggers_free(struct sf_triggers *triggers)
 {
-    for (size_t i = 0; i < triggers->controller->input_count; i++)
+    for (size_t i = 0; i < triggers->controller->input_count; i++) {
         sf_references_free(&triggers->each[i].references);
+        for (struct sf_watch_index *index = triggers->each[i].watch->indexes; index;
+             index = index->next)
+            sf_index_clear(index->index);
+    }
     free(triggers);
 }

@@ -137,6 +137,12 @@ void sf_budget_cancel(struct sf_budget *budget, struct sf_ticket *ticket)
     await_tokens(pool);
 }
 
+void sf_budget_set_shard(struct sf_budget *budget, const char *shard)
+{
+    if (budget->fleet)
+        sf_fleet_budget_set_shard(budget->fleet, shard);
+}
+
 void sf_budget_set_shards(struct sf_budget *budget, size_t count)
 {
     if (budget->fleet)

@@ -30,6 +30,8 @@ sf_status sf_budget_new(struct sf_loop *loop, const struct sf_budget_options *op
 /* No ticket may be waiting. */
 void sf_budget_free(struct sf_budget *budget);
 
+/* For a replica that goes from one shard to another. The name is copied. */
+void sf_budget_set_shard(struct sf_budget *budget, const char *shard);
 /* How many shards share a fleet budget: each takes that part of it while it cannot reach Redis.
  * Until this is called, the count is that of the shards that Redis has lately heard from. */
 void sf_budget_set_shards(struct sf_budget *budget, size_t count);

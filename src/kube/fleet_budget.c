@@ -39,7 +39,7 @@ static const char script[] =
     /* Count the shards heard from in the last minute, and those whose pledge has not lapsed. */
     "local known, pledged, shards, parts = {[shard] = true}, {}, 1, 0\n"
     "for _, p in ipairs(state.line) do\n"
-    "  if p.id == id then me = p end\n"
+    "  if p.id == id then me, p.shard = p, shard end\n"
     "  if p.ends <= now then p.want, p.dealt = 0, 0\n"
     "  elseif not pledged[p.shard] then pledged[p.shard], parts = true, parts + 1 end\n"
     "  if p == me or now - p.seen < 60e6 then\n"
@@ -263,6 +263,12 @@ void sf_fleet_budget_free(struct sf_fleet_budget *fleet)
     free(fleet->key);
     free(fleet->shard);
     free(fleet);
+}
+
+void sf_fleet_budget_set_shard(struct sf_fleet_budget *fleet, const char *shard)
+{
+    free(fleet->shard);
+    fleet->shard = sf_strdup(shard);
 }
 
 void sf_fleet_budget_set_shards(struct sf_fleet_budget *fleet, size_t count)

@@ -13,6 +13,7 @@ sf_status sf_fleet_budget_new(struct sf_loop *loop, const struct sf_budget_optio
 /* Accepts NULL. */
 void sf_fleet_budget_free(struct sf_fleet_budget *fleet);
 
+void sf_fleet_budget_set_shard(struct sf_fleet_budget *fleet, const char *shard);
 void sf_fleet_budget_set_shards(struct sf_fleet_budget *fleet, size_t count);
 /* Says how many requests are waiting. Call it whenever that has changed. */
 void sf_fleet_budget_want(struct sf_fleet_budget *fleet, size_t count);

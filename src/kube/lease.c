@@ -208,16 +208,6 @@ static void take_in(struct sf_lease *lease, const struct sf_lease_event *event, 
 
 /* Requests */
 
-/* When we may make ourselves the holder. There must be room left for us to stop in turn. */
-static int64_t takeable_at_ms(const struct sf_lease_observer *observer)
-{
-    const struct sf_lease_record *record = &observer->record;
-    const struct sf_lease_stopper *holder = sf_lease_stopper(record, record->holder);
-    if (observer->exists && holder && holder->makes_way && record->stopper_count < SF_MAX_STOPPERS)
-        return observer->afterlife_ms;
-    return sf_lease_free_at_ms(observer);
-}
-
 /* The next request, and the time from which it may go. */
 static enum sf_lease_request next_request(const struct sf_lease *lease, int64_t *due_ms)
 {
@@ -236,7 +226,7 @@ static enum sf_lease_request next_request(const struct sf_lease *lease, int64_t 
         return lease->wants_deletion && untouched ? SF_LEASE_DELETE : SF_LEASE_NO_REQUEST;
     }
     if (lease->state == SF_LEASE_CONTENDING && !we_are_holder(lease))
-        *due_ms = sf_max(*due_ms, takeable_at_ms(observer));
+        *due_ms = sf_max(*due_ms, sf_lease_takeable_at_ms(observer));
     return observer->exists ? SF_LEASE_PUT : SF_LEASE_POST;
 }
 

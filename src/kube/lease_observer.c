@@ -107,3 +107,12 @@ int64_t sf_lease_free_at_ms(const struct sf_lease_observer *observer)
     return sf_max(observer->afterlife_ms,
                   observer->changed_ms + (has_holder ? observer->record.duration_ms : 0));
 }
+
+int64_t sf_lease_takeable_at_ms(const struct sf_lease_observer *observer)
+{
+    const struct sf_lease_record *record = &observer->record;
+    const struct sf_lease_stopper *holder = sf_lease_stopper(record, record->holder);
+    if (observer->exists && holder && holder->makes_way && record->stopper_count < SF_MAX_STOPPERS)
+        return observer->afterlife_ms;
+    return sf_lease_free_at_ms(observer);
+}

@@ -67,5 +67,8 @@ bool sf_lease_observe_deletion(struct sf_lease_observer *observer,
 /* The time from which the Lease may be taken unless it changes again: when it expires, or when it
  * was seen released. 0 if none was ever seen. */
 int64_t sf_lease_free_at_ms(const struct sf_lease_observer *observer);
+/* The same for a successor, who need not wait for a holder that makes way, provided that there is
+ * room left for it to stop in turn. */
+int64_t sf_lease_takeable_at_ms(const struct sf_lease_observer *observer);
 
 #endif

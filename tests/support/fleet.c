@@ -22,12 +22,24 @@ struct fleet *fleet_new(const char *spec_json)
     return fleet;
 }
 
+const char *fleet_seat_flag(const struct fleet *fleet, const char *shard)
+{
+    return shard ? textf("--shard-label-selector=%s=%s", fleet->ring->label_key, shard) : "--pool";
+}
+
+bool fleet_leads(const struct fleet *fleet, struct replica replica, const char *shard)
+{
+    return metric_value(replica.metrics_port, textf("leader_election_master_status{name=\"%s.%s\"}",
+                                                    fleet->ring->name, shard)) == 1;
+}
+
 struct replica fleet_start(struct fleet *fleet, const char *shard, const char *const *flags)
 {
-    struct replica replica = {NULL, textf("%s.%d", shard, ++fleet->replicas_started), free_port()};
+    struct replica replica = {
+        NULL, textf("%s.%d", shard ? shard : "pool", ++fleet->replicas_started), free_port()};
     const char *const *argv =
         ARGV(binary_path(fleet->program), "--ring", fleet->ring->name, "--kube-api-qps=0",
-             textf("--shard-label-selector=%s=%s", fleet->ring->label_key, shard),
+             fleet_seat_flag(fleet, shard),
              textf("--metrics-bind-address=127.0.0.1:%d", replica.metrics_port));
     replica.proc = proc_start(&(struct proc_options){
         .name = replica.id,

@@ -26,10 +26,15 @@ struct replica {
 
 /* `spec_json` is as for widget_ring_create(). */
 struct fleet *fleet_new(const char *spec_json);
-/* `flags` may be NULL. */
+/* A NULL `shard` starts a replica of the pool, whose id begins "pool". `flags` may be NULL. */
 struct replica fleet_start(struct fleet *fleet, const char *shard, const char *const *flags);
 /* The same, once it leads. */
 struct replica fleet_lead(struct fleet *fleet, const char *shard, const char *const *flags);
+
+/* The flag that puts a replica in that shard, or with NULL in the pool. */
+const char *fleet_seat_flag(const struct fleet *fleet, const char *shard);
+/* Whether it holds that shard's Lease, by its metrics. */
+bool fleet_leads(const struct fleet *fleet, struct replica replica, const char *shard);
 
 /* By the ring's status; "" if the shard is not there. */
 bool fleet_state_is(const struct fleet *fleet, const char *shard, const char *state);

@@ -12,19 +12,21 @@
 struct replica wrap_start(struct fleet *fleet, const char *shard, const char *const *flags,
                           const char *const *command)
 {
-    struct replica replica = {NULL, textf("%s.%d", shard, ++fleet->replicas_started), free_port()};
+    struct replica replica = {
+        NULL, textf("%s.%d", shard ? shard : "pool", ++fleet->replicas_started), free_port()};
     const char *const *own =
         ARGV(binary_path("shardfleet"), "wrap", "--ring", fleet->ring->name,
-             textf("--shard-label-selector=%s=%s", fleet->ring->label_key, shard),
+             fleet_seat_flag(fleet, shard),
              textf("--metrics-bind-address=127.0.0.1:%d", replica.metrics_port));
     const char *script = "echo \"" PID_LINE "$$\" && exec \"$@\"";
     command = argv_join(ARGV("--", "sh", "-c", script, "sh"), command);
     replica.proc = proc_start(&(struct proc_options){
         .name = replica.id,
         .argv = argv_join(argv_join(own, flags), command),
-        .env = ARGV(textf("PROBE_ID=%s", replica.id), textf("PROBE_JOURNAL=%s", fleet->journal),
-                    textf("PROBE_CONTROLLERS=%s", fleet->controllers),
-                    textf("PROBE_SHARD=%s", shard), textf("TMPDIR=%s", temp_dir())),
+        .env =
+            ARGV(textf("PROBE_ID=%s", replica.id), textf("PROBE_JOURNAL=%s", fleet->journal),
+                 textf("PROBE_CONTROLLERS=%s", fleet->controllers),
+                 textf("PROBE_SHARD=%s", shard ? shard : "pool"), textf("TMPDIR=%s", temp_dir())),
         .any_exit = true,
     });
     return replica;
