@@ -152,6 +152,7 @@ Test(supervisor, the_command_dies_before_the_lease_of_one_that_is_cut_off)
     fault_proxy_inject(proxy, (struct fault){FAULT_HOLD});
     expect_takeover(pair);
     fault_proxy_heal(proxy);
+    proc_stop(pair.leader); /* first, or it could be starting its command just as it is stopped */
 }
 
 Test(supervisor, fails_and_kills_the_command_if_its_warden_is_killed)
