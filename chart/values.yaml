@@ -17,7 +17,7 @@ controllers:
     workspace: {binary: tofu}  # with `executor: Pod` each run is a pod; see docs/workspace-pods.md
 
 # Serves the kinds of Crossplane's provider-terraform and provider-opentofu, with the settings of
-# controllers.workspace. docs/crossplane.md has the steps of a takeover.
+# controllers.workspace. docs/guides/move-from-provider-terraform.md has the steps of a takeover.
 crossplane:
   enabled: false
   # Of tf.upbound.io, tf.m.upbound.io, opentofu.upbound.io and opentofu.m.upbound.io. By default,
