@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(shardfleet VERSION 0.1.0 LANGUAGES C
+project(shardfleet VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Run a Kubernetes controller as a fleet of shards")
 
 option(SHARDFLEET_TESTS "Build the tests (needs Criterion)" OFF)
