@@ -14,6 +14,7 @@
 #define NODES_NODES_H
 
 #include "support/e2e.h"
+#include "support/page.h"
 #include "support/workspaces.h"
 
 #define PODS NAMESPACES "/%s/pods"
@@ -51,6 +52,16 @@ const char *new_tenant(void);
 /* The shard label of the object at that path. */
 const char *shard_of(const char *path);
 sf_value shard_pod(const char *shard);
+
+/* ---- A reader of the guides ---- */
+
+#define SYSTEM "shardfleet-system" /* where they install the chart */
+#define READERS_IMAGE "registry.example.com/shardfleet"
+
+/* Does step 1 of the first guide, on which the others stand. NULL opens that page. */
+void reader_build_image(struct page *first_fleet);
+/* From every object that `kubectl get` lists for these arguments. */
+void remove_finalizers(const char *resource);
 
 /* ---- A cloud for modules to make things in: a web server of the test's ---- */
 

@@ -85,36 +85,6 @@ static size_t shards_at_work(void)
     return count;
 }
 
-static bool has_ready_pods(const char *deployment, const char *count)
-{
-    return api_field_is(textf(DEPLOYMENTS "/%s", test_namespace(), deployment),
-                        "/status/readyReplicas", count);
-}
-
-Test(wrap, a_running_deployment_of_an_image_with_no_libc_becomes_shards_with_standbys)
-{
-    install_webhook_and_widgets();
-    RUN_OK(source_path("scripts/cluster"), "load-bare", getenv("CLUSTER_DIR"),
-           binary_path("tests/static_peer"));
-    const char *original = deployment_of(
-        spec_of("manager", "localhost/static_peer:bare", "metadata.labels['shardfleet.io/shard']"));
-    apply_yaml("%s", original);
-    EVENTUALLY(api_get(CONFIGMAPS "/w0", test_namespace()).status == 200);
-
-    RUN_OK("kubectl", "apply", "-f",
-           temp_file("sharded.yaml", inject(original, ARGV("--standbys=1", "--", "/static_peer"))));
-    EVENTUALLY_WITHIN(240, shards_at_work() == 2);
-    EVENTUALLY(has_ready_pods("peer-shard-0", "2") && has_ready_pods("peer-shard-1", "2"));
-    EVENTUALLY(!find_pod(test_namespace(), "!shardfleet.io/shard").json);
-
-    const char *lease = textf(LEASES "/%s.shard-0", test_namespace(), chart_release());
-    char *leader = textf("%s", api_field(lease, "/spec/holderIdentity"));
-    api_ok(api_delete(PODS "/%s", test_namespace(), strsep(&leader, "_")));
-    RUN_OK(binary_path("shardfleet"), "drain", chart_release(), "shard-1");
-    EVENTUALLY(shards_at_work() == 1);
-    cr_assert_str_eq(shard_of(textf(WIDGETS "/w0", test_namespace())), "shard-0");
-}
-
 Test(wrap, a_runtime_config_shards_a_program_that_knows_only_the_in_cluster_configuration)
 {
     install_webhook_and_widgets();

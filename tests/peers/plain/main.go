@@ -35,7 +35,8 @@ var (
 	namespace      = flag.String("namespace", "", "watch only here")
 	apiVersion     = flag.String("api-version", "test.shardfleet.io/v1", "that of the Widgets")
 	workers        = flag.Int("workers", 4, "reconciles at once")
-	leaderElect    = flag.Bool("leader-elect", false, "contend for the Lease plain-peer")
+	leaderElect    = flag.Bool("leader-elect", false, "contend for a Lease")
+	leaseName      = flag.String("leader-election-id", "plain-peer", "its name")
 	leaseNamespace = flag.String("leader-election-namespace", "", "by default, the pod's")
 	metricsAddress = flag.String("metrics-bind-address", "0", "serve /metrics here")
 	probeAddress   = flag.String("health-probe-bind-address", "0", "serve /healthz and /readyz here")
@@ -113,7 +114,7 @@ func run() error {
 		Client:                  client.Options{Cache: &client.CacheOptions{Unstructured: true}},
 		LeaderElection:          *leaderElect,
 		LeaderElectionNamespace: *leaseNamespace,
-		LeaderElectionID:        "plain-peer",
+		LeaderElectionID:        *leaseName,
 	}
 	if *namespace != "" {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{*namespace: {}}
