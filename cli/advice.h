@@ -6,5 +6,6 @@
 #define SF_ADVICE_FAILING "docs/troubleshooting.md#a-reconcile-keeps-failing"
 #define SF_ADVICE_NOT_READY "docs/troubleshooting.md#the-ring-is-not-ready"
 #define SF_ADVICE_NOT_MOVING "docs/troubleshooting.md#objects-do-not-move"
+#define SF_ADVICE_NOT_SCALED "docs/troubleshooting.md#the-pool-does-not-reach-its-size"
 
 #endif

@@ -88,6 +88,10 @@ sf_status sf_set_draining(struct sf_console *console, const char *ring, const ch
         status = sf_console_call(console, &request, &arena, &object, err);
         if (status == SF_OK)
             status = sf_snapshot_parse(object, &arena, &current, err);
+        if (status == SF_OK && !draining && sf_pool_has_shed(&current->pool, shard))
+            status = sf_fail(err, SF_EINVAL,
+                             "%s is past the size of the pool; enlarge that with `kubectl scale`",
+                             shard);
         *changed = status == SF_OK && sf_ring_is_draining(current, shard) != draining;
         if (*changed) {
             request.verb = SF_MERGE_PATCH;

@@ -13,6 +13,7 @@ enum {
 struct settings {
     struct sf_strings added;
     struct sf_strings removed;
+    int64_t pool_shards; /* 0: as it is */
 };
 
 static const struct sf_flag flags[] = {
@@ -20,6 +21,9 @@ static const struct sf_flag flags[] = {
      .help = "Suppose that this shard starts, with the weight and tenants that the ring gives it."},
     {"remove", SF_FLAG_STRINGS, offsetof(struct settings, removed), "NAME",
      .help = "Suppose that this shard stops for good."},
+    {"pool-shards", SF_FLAG_INT, offsetof(struct settings, pool_shards), "N",
+     .help = "Suppose that the ring's pool has this many shards.", .min = 1,
+     .max = SF_MAX_POOL_SHARDS},
     {0},
 };
 
@@ -64,16 +68,42 @@ static sf_status check_names(const struct settings *settings, struct sf_error *e
     return SF_OK;
 }
 
+static void suppose_live(struct plan *plan, const char *name)
+{
+    size_t index = index_of(plan, name);
+    plan->count += index == plan->count;
+    plan->shards[index].name = name;
+    plan->shards[index].state = SF_SHARD_LIVE;
+}
+
+static sf_status suppose_pool(struct plan *plan, int64_t size, struct sf_arena *arena,
+                              struct sf_error *err)
+{
+    if (!plan->snapshot.roster.ring->pool.shards)
+        return sf_fail(err, SF_EINVAL,
+                       "--pool-shards: the ring has no pool; use --add or --remove");
+    struct sf_ring *ring = sf_arena_alloc(arena, 1, sizeof *ring);
+    *ring = *plan->snapshot.roster.ring;
+    ring->pool.shards = size;
+    plan->snapshot.roster.ring = ring;
+    for (int64_t i = 0; i < size; i++)
+        suppose_live(plan, sf_arena_strdup(arena, sf_pool_shard_name(i).text));
+    return SF_OK;
+}
+
 static sf_status suppose(struct plan *plan, const struct settings *settings, struct sf_arena *arena,
                          struct sf_error *err)
 {
     const struct sf_roster *roster = &plan->snapshot.roster;
-    size_t room = roster->count + settings->added.count + 1; /* the last is for "no shard" */
+    /* The last is for "no shard". */
+    size_t room = roster->count + settings->added.count + (size_t)settings->pool_shards + 1;
     plan->shards = sf_arena_alloc(arena, room, sizeof *plan->shards);
     plan->tallies = sf_arena_alloc(arena, room, sizeof *plan->tallies);
     for (; plan->count < roster->count; plan->count++)
         plan->shards[plan->count] = roster->shards[plan->count];
 
+    if (settings->pool_shards && suppose_pool(plan, settings->pool_shards, arena, err) != SF_OK)
+        return err->code;
     for (size_t i = 0; i < settings->removed.count; i++) {
         if (sf_snapshot_require_shard(&plan->snapshot, settings->removed.items[i], err) != SF_OK)
             return sf_wrap(err, "--remove");
@@ -83,10 +113,7 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
         const char *name = settings->added.items[i];
         if (sf_roster_find(roster, name).state == SF_SHARD_LIVE)
             return sf_fail(err, SF_EEXISTS, "--add: %s is live already; choose another name", name);
-        size_t index = index_of(plan, name);
-        plan->count += index == plan->count;
-        plan->shards[index].name = name;
-        plan->shards[index].state = SF_SHARD_LIVE;
+        suppose_live(plan, name);
     }
     return SF_OK;
 }
@@ -123,6 +150,16 @@ static void foresee(struct plan *plan, struct sf_arena *arena)
 static size_t after(const struct tally *tally)
 {
     return tally->now - tally->leaving + tally->arriving;
+}
+
+/* A shard past the pool's size runs only while it has objects. */
+static void retire_empty_shards(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        if (sf_pool_has_shed(&plan->snapshot.roster.ring->pool, plan->shards[i].name) &&
+            after(&plan->tallies[i]) == 0)
+            plan->shards[i].state = SF_SHARD_DOWN;
+    }
 }
 
 static void show_shards(struct sf_page *page, const struct plan *plan)
@@ -202,6 +239,7 @@ static int act(struct sf_task *task)
         suppose(&plan, task->settings, &task->arena, &task->err) != SF_OK)
         return SF_EXIT_FAILURE;
     foresee(&plan, &task->arena);
+    retire_empty_shards(&plan);
     if (task->json)
         sf_task_add_json(task, plan_json(&plan, &task->arena));
     else

@@ -5,6 +5,7 @@
 #include "cli/advice.h"
 #include "cli/listing.h"
 #include "cli/operator.h"
+#include "cli/pool_status.h"
 #include "cli/waits.h"
 #include "webhook/admission_probe.h"
 #include "webhook/ring_status.h"
@@ -220,6 +221,8 @@ static const char *advice_for(const struct report *report)
         return SF_ADVICE_NO_WORKER;
     if (report->degraded || report->given_up.count > 0)
         return SF_ADVICE_NOT_MOVING;
+    if (sf_is_set(sf_ring_condition(report->snapshot.roster.ring->object, "Scaled", "False")))
+        return SF_ADVICE_NOT_SCALED;
     const struct sf_wait *example = NULL;
     for (size_t i = 0; i < report->snapshot.roster.count; i++) {
         const struct sf_leader_report *news = &report->snapshot.news[i].report;
@@ -244,6 +247,7 @@ static void show(struct sf_page *page, const struct report *report)
         sf_page_line(page, SF_BAD, "Not ready: %s", report->snapshot.problem);
     if (report->degraded)
         sf_page_line(page, report->overdue ? SF_BAD : SF_WARNING, "Degraded: %s", report->degraded);
+    sf_pool_status_show(roster->ring, page);
     if (roster->count > 0) {
         sf_page_end_line(page);
         show_shards(page, report);
@@ -311,6 +315,7 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
     sf_set_string(doc, "/problem", report->snapshot.problem);
     sf_set_string(doc, "/degraded", report->degraded);
     sf_set_int(doc, "/objects", (int64_t)report->snapshot.count);
+    sf_set_value(doc, "/pool", sf_pool_status_json(roster->ring, arena));
     sf_set_int(doc, "/waitingToMove", (int64_t)report->waiting_to_move);
     sf_set_value(doc, "/shards", SF_JSON("[]"));
     for (size_t i = 0; i < roster->count; i++)

@@ -1,12 +1,14 @@
 /* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and relabel_watches.c.
  * move_queue.c holds a bounded amount of it, schedule.c paces it, and planned_move.c does it,
- * holding Leases through held_leases.c. ring_health.c sums up what they all know. */
+ * holding Leases through held_leases.c. ring_health.c sums up what they all know, and pool/keeper.c
+ * sizes a pool. */
 #include "webhook/rebalancer.h"
 
 #include "base/alloc.h"
 #include "base/loop.h"
 #include "base/metrics.h"
 #include "base/text.h"
+#include "webhook/pool/keeper.h"
 #include "webhook/relabel_watches.h"
 #include "webhook/ring_health.h"
 
@@ -38,8 +40,9 @@ struct sf_rebalancer {
     struct sf_strays *strays;
     struct sf_sweep *sweep;
     struct sf_relabel_watches *relabel_watches;
-    char *summary; /* NULL until the view is ready */
-    size_t live;   /* how many shards of the summary are */
+    struct sf_pool_keeper *pool; /* NULL unless the ring has one */
+    char *summary;               /* NULL until the view is ready */
+    size_t live;                 /* how many shards of the summary are */
 
     struct sf_admission_probe *probe;
     struct sf_ring_status *status;
@@ -47,6 +50,23 @@ struct sf_rebalancer {
     struct sf_series *stray_gauge;
     struct sf_series *shard_gauges[SF_SHARD_DOWN + 1];
 };
+
+static void report_soon(void *user);
+
+static void keep_pool(struct sf_rebalancer *rebalancer, struct sf_ring_report *report,
+                      struct sf_arena *arena)
+{
+    const struct sf_rebalancer_options *options = &rebalancer->options;
+    if (!sf_view_ring(options->view)->pool.shards) {
+        sf_pool_keeper_free(rebalancer->pool);
+        rebalancer->pool = NULL;
+        return;
+    }
+    if (!rebalancer->pool)
+        rebalancer->pool =
+            sf_pool_keeper_new(options->kube, options->view, report_soon, rebalancer);
+    sf_pool_keeper_step(rebalancer->pool, sf_strays_remnants(rebalancer->strays), report, arena);
+}
 
 static void report(void *user)
 {
@@ -58,6 +78,7 @@ static void report(void *user)
     sf_sweep_review(rebalancer->sweep);
     struct sf_arena arena = {0};
     struct sf_ring_report report = sf_ring_health(&sources, &arena);
+    keep_pool(rebalancer, &report, &arena);
     sf_ring_status_report(rebalancer->status, roster->ring->object, &report);
     sf_arena_clear(&arena);
 
@@ -203,6 +224,7 @@ void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
     sf_strays_free(rebalancer->strays);
     sf_move_queue_free(rebalancer->finder.queue);
     sf_held_leases_free(rebalancer->finder.held_leases);
+    sf_pool_keeper_free(rebalancer->pool);
     sf_admission_probe_free(rebalancer->probe);
     sf_ring_status_free(rebalancer->status);
     sf_timer_stop(&rebalancer->report);

@@ -18,7 +18,8 @@ enum {
 static const struct sf_metric ring_condition = {
     .name = "shardfleet_ring_condition",
     .type = SF_GAUGE,
-    .help = "1 while the ring's condition (Ready, Assigned or Degraded) is True, and otherwise 0.",
+    .help =
+        "1 while the ring's condition (Ready, Assigned, Degraded or Scaled) is True, or else 0.",
     .labels = {"ring", "condition", "reason"},
 };
 
@@ -80,10 +81,34 @@ static void raise_alarm(struct sf_kube *kube, struct alarm *alarm, const sf_obje
     sf_doc_free(event);
 }
 
+static void drop_alarm(struct sf_ring_alarms *alarms, struct alarm *alarm)
+{
+    LL_DELETE(alarms->alarms, alarm);
+    sf_kube_cancel(alarm->call);
+    sf_series_remove(alarm->gauge);
+    free(alarm->reason);
+    free(alarm);
+}
+
+/* A ring that loses its pool loses a condition. */
+static void drop_absent(struct sf_ring_alarms *alarms, sf_value conditions)
+{
+    struct alarm *alarm, *next;
+    LL_FOREACH_SAFE (alarms->alarms, alarm, next) {
+        bool is_present = false;
+        SF_EACH (condition, conditions)
+            is_present =
+                is_present || sf_string_is(sf_member(condition.value, "type"), alarm->type);
+        if (!is_present)
+            drop_alarm(alarms, alarm);
+    }
+}
+
 void sf_ring_alarms_update(struct sf_ring_alarms *alarms, const sf_object *ring,
                            sf_value conditions)
 {
     struct sf_arena arena = {0};
+    drop_absent(alarms, conditions);
     SF_EACH (condition, conditions) {
         struct alarm *alarm =
             alarm_for(alarms, sf_json_string(&arena, sf_member(condition.value, "type")));
@@ -117,12 +142,6 @@ struct sf_ring_alarms *sf_ring_alarms_new(struct sf_kube *kube)
 
 void sf_ring_alarms_free(struct sf_ring_alarms *alarms)
 {
-    struct alarm *alarm, *next;
-    LL_FOREACH_SAFE (alarms->alarms, alarm, next) {
-        sf_kube_cancel(alarm->call);
-        sf_series_remove(alarm->gauge);
-        free(alarm->reason);
-        free(alarm);
-    }
+    drop_absent(alarms, (sf_value){0});
     free(alarms);
 }

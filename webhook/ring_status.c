@@ -102,6 +102,13 @@ static void add_strays(struct draft *draft, int64_t strays)
         sf_set_int(draft->status, "/strayObjects", strays);
 }
 
+/* Replicas go by it, so it must outlast a time in which the ring is refused. */
+static void add_pool(struct draft *draft, const sf_object *ring, sf_value pool)
+{
+    if (sf_is_set(sf_get(ring, "/spec/pool")))
+        sf_set_value(draft->status, "/pool", pool.json ? pool : sf_member(draft->previous, "pool"));
+}
+
 /* Writing */
 
 static void remember(struct sf_ring_status *status, const sf_object *ring)
@@ -191,6 +198,8 @@ void sf_ring_status_report(struct sf_ring_status *status, const sf_object *ring,
     add_condition(&draft, "Ready", &report->ready);
     add_condition(&draft, "Assigned", &report->assigned);
     add_condition(&draft, "Degraded", &report->degraded);
+    add_condition(&draft, "Scaled", &report->scaled);
+    add_pool(&draft, ring, report->pool);
     if (report->roster) {
         add_shards(&draft, report->roster);
         add_strays(&draft, report->strays);

@@ -29,6 +29,8 @@ struct sf_ring_report {
     struct sf_condition ready;
     struct sf_condition assigned;
     struct sf_condition degraded;
+    struct sf_condition scaled;
+    sf_value pool; /* status.pool; missing leaves it as it is, for as long as the spec has one */
 };
 
 struct sf_ring_status *sf_ring_status_new(struct sf_kube *kube);

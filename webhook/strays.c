@@ -20,6 +20,7 @@ enum {
     QUIET_MS = 500,    /* lets the events of a burst share a search */
     RESTART_MS = 2000, /* for which a shard may await a leader before its objects are counted */
     RECOUNT_MS = 30000,
+    HANDOFF_MS = 1, /* the least that each of many handoffs adds to their time */
 };
 
 struct watch {
@@ -36,8 +37,9 @@ struct sf_strays {
     size_t watch_count;
     bool awaits_namespace;
     int64_t count;
-    char *error;           /* of the last search */
-    int64_t leaderless_ms; /* since when some shard has awaited a leader, or SF_NEVER */
+    char *error;                 /* of the last search */
+    int64_t leaderless_ms;       /* since when some shard has awaited a leader, or SF_NEVER */
+    struct sf_remnants remnants; /* as the last whole search found them */
 
     /* The search. */
     struct sf_rounds rounds;
@@ -48,6 +50,7 @@ struct sf_strays {
     uint64_t rescued_before;
     int64_t found;
     int64_t pinned;
+    struct sf_remnants found_remnants;
     const char **named; /* shards that are down, and that some object still names */
     size_t named_count;
     struct sf_arena arena;
@@ -165,6 +168,7 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     struct sf_shard home = sf_roster_find(sf_view_roster(view), marks.shard);
     note_name(strays, marks.shard);
     note_name(strays, marks.drain);
+    sf_remnants_add_bound(&strays->found_remnants, sf_view_ring(view), marks.drain);
     if (strays->scan.current >= strays->first_leaderless_list) {
         strays->found +=
             sf_shard_awaits_leader(home.state) && !is_kept(view, &home, resource, object);
@@ -173,6 +177,8 @@ static void on_listed(void *user, const struct sf_resource *resource, const sf_o
     if (strays->scan.current < strays->first_stray_list || keeps_objects(sf_view_ring(view), &home))
         return;
     struct sf_verdict verdict = consider(strays, SF_FOUND_AS_STRAY, resource, object);
+    sf_remnants_add(&strays->found_remnants, sf_view_ring(view), &home, resource->plural,
+                    sf_object_key(object), verdict.reason);
     if (sf_shard_is_running(home.state))
         return;
     strays->found += verdict.stray;
@@ -186,6 +192,14 @@ static bool before_page(void *user)
     if (strays->found > sf_max(strays->count, 0)) /* a long search shows as it goes */
         publish(strays);
     return true;
+}
+
+static void publish_remnants(struct sf_strays *strays)
+{
+    strays->remnants = strays->found_remnants;
+    if (strays->remnants.leaving > 0) /* a handoff to such a shard may end with no event */
+        sf_rounds_want(&strays->rounds, sf_now_ms() + RECOUNT_MS);
+    strays->options->counted(strays->options->user);
 }
 
 static void on_scanned(void *user, const char *error)
@@ -205,6 +219,9 @@ static void on_scanned(void *user, const char *error)
     }
     if (!error || strays->found > 0)
         publish(strays);
+    if (!error && !sf_view_problem(strays->options->view) &&
+        sf_view_ring(strays->options->view)->pool.shards)
+        publish_remnants(strays);
     sf_strays_resume(strays);
 }
 
@@ -244,11 +261,15 @@ static void begin_search(void *user)
     sf_rounds_begin(&strays->rounds);
     forget_names(strays);
     strays->found = strays->pinned = 0;
+    strays->found_remnants = (struct sf_remnants){sf_generation(roster->ring->object)};
     strays->rescued_before = sf_move_queue_rescued(strays->options->queue);
 
     /* An object on its way to a dead shard names it too, which matters if we might delete that
-     * shard's Lease. These go first, so that one which arrives between two lists is in one. */
-    if (sf_held_leases_checkpoint(strays->options->held_leases) > 0)
+     * shard's Lease; and likewise if we might retire it. These go first, so that one which arrives
+     * between two lists is in one. */
+    const struct sf_ring_pool *pool = &roster->ring->pool;
+    if (sf_held_leases_checkpoint(strays->options->held_leases) > 0 ||
+        sf_pool_extent(pool) > pool->shards)
         add_lists(strays, roster->ring->drain_key);
     strays->first_stray_list = strays->scan.list_count;
     add_lists(strays, strays->selector);
@@ -304,7 +325,21 @@ const char *sf_strays_error(const struct sf_strays *strays)
     return strays->error;
 }
 
+const struct sf_remnants *sf_strays_remnants(const struct sf_strays *strays)
+{
+    return &strays->remnants;
+}
+
 /* The watches */
+
+/* True if the object has left a shard past the pool's size, or come to one that was empty. */
+static bool changes_remnants(const struct sf_strays *strays, const struct sf_change *change)
+{
+    const struct sf_ring *ring = sf_view_ring(strays->options->view);
+    struct sf_marks marks = sf_object_marks(ring, change->after ? change->after : change->before);
+    return sf_pool_has_shed(&ring->pool, marks.shard) &&
+           (!change->after || !strays->remnants.named[sf_pool_index(marks.shard)]);
+}
 
 static bool needs_search(struct sf_strays *strays, const struct sf_resource *resource,
                          const sf_object *object)
@@ -332,6 +367,8 @@ static void on_event(void *user, const struct sf_change *change)
     if (change->after ? needs_search(strays, watch->resource, change->after)
                       : strays->count > 0 || strays->found > 0)
         look_within(strays, QUIET_MS);
+    else if (changes_remnants(strays, change)) /* the more there are, the less haste */
+        look_within(strays, QUIET_MS + strays->remnants.leaving * HANDOFF_MS);
 }
 
 static void on_synced(void *user)

@@ -4,6 +4,7 @@
 #define SF_WEBHOOK_STRAYS_H
 
 #include "webhook/move_queue.h"
+#include "webhook/pool/retirement.h"
 
 struct sf_strays;
 
@@ -33,5 +34,7 @@ void sf_strays_resume(struct sf_strays *strays);
 int64_t sf_strays_count(const struct sf_strays *strays);
 /* Why the last search failed, or NULL. Valid until control returns to the loop. */
 const char *sf_strays_error(const struct sf_strays *strays);
+/* What the last search that was whole found on shards past the pool's size. */
+const struct sf_remnants *sf_strays_remnants(const struct sf_strays *strays);
 
 #endif

@@ -11,7 +11,6 @@ enum {
 
 static const struct sf_resource deployments = {"apps/v1", "apps", "deployments", "Deployment",
                                                .namespaced = true};
-static const struct sf_resource pods = {"v1", "", "pods", "Pod", .namespaced = true};
 static const struct sf_resource grants = {SF_GRANT_API_VERSION, "rbac.authorization.k8s.io",
                                           SF_GRANT_RESOURCE, "RoleBinding", .namespaced = true};
 
@@ -104,9 +103,9 @@ static int act(struct sf_task *task)
         sf_fail(&task->err, SF_EINVAL, "the namespace and the selector must not be empty");
         return SF_EXIT_USAGE;
     }
-    struct sf_query runs = {&pods, NULL, settings->runs, true};
+    struct sf_query runs = {&sf_pods, NULL, settings->runs, true};
     if (delete_all(task, selected(task, &deployments)) != SF_OK ||
-        await_pods(task, selected(task, &pods)) != SF_OK ||
+        await_pods(task, selected(task, &sf_pods)) != SF_OK ||
         (!sf_is_empty(settings->runs) && (delete_all(task, runs) || await_pods(task, runs))) ||
         (settings->ring && release_grants(task, settings->ring) != SF_OK))
         return SF_EXIT_FAILURE;

@@ -121,6 +121,7 @@ struct sf_discovery {
      * SF_ENOTINSTALLED or says why the server could not be asked. */
     void (*done)(void *user, const struct sf_resource *resource, const struct sf_error *err);
     void *user;
+    bool by_kind; /* `plural` holds a kind */
 };
 
 /* Calls back as sf_kube_send() does. Successes are remembered, one sf_resource for each. */

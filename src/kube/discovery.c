@@ -152,10 +152,11 @@ static void on_resources(void *user, const struct sf_kube_reply *reply)
     search->request = NULL;
     const char *plural = search->question.plural;
     sf_value resources = sf_member(reply->body, "resources");
-    sf_value found = find_by(resources, "name", plural);
+    sf_value found = find_by(resources, search->question.by_kind ? "kind" : "name", plural);
     if (reply->status != SF_ENOTFOUND && (reply->status != SF_OK || !resources.json)) {
         fail_as(search, reply);
-    } else if (sf_is_string(sf_member(found, "kind"))) {
+    } else if (sf_is_string(sf_member(found, "kind")) && sf_is_string(sf_member(found, "name"))) {
+        search->question.plural = sf_json_string(&search->arena, sf_member(found, "name"));
         succeed(search, remember(search, resources, found));
     } else if (*++search->versions) {
         ask(search, *search->versions, on_resources);

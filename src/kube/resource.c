@@ -40,5 +40,14 @@ const struct sf_resource sf_namespaces = {.api_version = "v1",
                                           .kind = "Namespace",
                                           .has_status = true};
 
+const struct sf_resource sf_pods = {
+    .api_version = "v1",
+    .group = "",
+    .plural = "pods",
+    .kind = "Pod",
+    .namespaced = true,
+    .has_status = true,
+};
+
 const struct sf_resource sf_secrets = {
     .api_version = "v1", .group = "", .plural = "secrets", .kind = "Secret", .namespaced = true};

@@ -22,6 +22,7 @@ bool sf_resource_is_called(const struct sf_resource *resource, const char *typed
 extern const struct sf_resource sf_leases;
 extern const struct sf_resource sf_events;
 extern const struct sf_resource sf_namespaces;
+extern const struct sf_resource sf_pods;
 extern const struct sf_resource sf_secrets;
 
 #endif

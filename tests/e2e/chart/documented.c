@@ -88,6 +88,7 @@ static const char NO_FAULT[] =
     " AllAssigned Applied AsExpected Available Creating CutOff Deleting Destroyed Failed"
     " Initializing LeftToPod NoChanges Planned Planning ProvidersChanged ReconcileSuccess Running"
     " Sandbox Serving StateRecovered Succeeded WaitingForMemory"
+    " AtSize Resizing"
     /* Conditions, and values of a spec. */
     " Always Approve ApproveDestructive Automatic ConfigMapKey Continue Create Delete Environment"
     " False Filesystem Flux Hold IfNotPresent Inline LateInitialize None Observe Orphan Ready"
@@ -104,7 +105,7 @@ Test(documented, troubleshooting_names_every_failing_reason)
     char *words = found_in("src/workspace src/hook src/controller/children.c"
                            " src/controller/reconcile.c src/controller/writer.c shard/ring/ring.h"
                            " webhook/ring_health.c webhook/ring_status.h webhook/rings.c"
-                           " webhook/sign_off.c cli/chart/keep.c",
+                           " webhook/pool/keeper.c webhook/sign_off.c cli/chart/keep.c",
                            "\"\\K([A-Z][a-z]+)+(?=\")");
     for (const char *word; (word = strsep(&words, "\n")) && word[0];)
         cr_expect(text_contains(page, textf("`%s`", word)) ||
