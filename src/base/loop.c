@@ -14,6 +14,9 @@ struct task {
 struct sf_loop {
     struct ev_loop *ev;
     ev_async wake;
+    /* Posts share this, and freeing waits for it: a task may be what leads to that. It is not
+     * `lock`, for which the woken thread would at once go back to sleep. */
+    pthread_rwlock_t posting;
     pthread_mutex_t lock; /* guards the tasks */
     struct task *tasks;
     size_t task_count;
@@ -53,6 +56,7 @@ struct sf_loop *sf_loop_new(void)
         SF_ERROR("cannot create an event loop; raise the limit on open files");
         abort();
     }
+    pthread_rwlock_init(&loop->posting, NULL);
     pthread_mutex_init(&loop->lock, NULL);
     ev_async_init(&loop->wake, on_wake);
     loop->wake.data = loop;
@@ -66,6 +70,9 @@ void sf_loop_free(struct sf_loop *loop)
         return;
     while (run_tasks(loop))
         continue;
+    pthread_rwlock_wrlock(&loop->posting);
+    pthread_rwlock_unlock(&loop->posting);
+    pthread_rwlock_destroy(&loop->posting);
     for (size_t i = 0; i < SF_COUNT_OF(loop->signals); i++)
         ev_signal_stop(loop->ev, &loop->signals[i]);
     ev_loop_destroy(loop->ev);
@@ -90,11 +97,12 @@ void sf_loop_stop(struct sf_loop *loop)
 
 void sf_loop_post(struct sf_loop *loop, sf_callback callback, void *user)
 {
+    pthread_rwlock_rdlock(&loop->posting);
     pthread_mutex_lock(&loop->lock);
     SF_PUSH(loop->tasks, loop->task_count, (struct task){callback, user});
-    /* Under the lock, since the task may be the one that leads to the loop being freed. */
-    ev_async_send(loop->ev, &loop->wake);
     pthread_mutex_unlock(&loop->lock);
+    ev_async_send(loop->ev, &loop->wake);
+    pthread_rwlock_unlock(&loop->posting);
 }
 
 static void on_signal(struct ev_loop *ev, ev_signal *watcher, int events)
