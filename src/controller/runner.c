@@ -27,7 +27,7 @@ struct task {
     struct sf_item *item;
     sf_reconcile *rc;
     sf_result result;
-    struct sf_worker *worker;
+    struct sf_pool_task in_pool;
     struct sf_timer timeout;
     int64_t started_us;
     struct sf_metered_run metered;
@@ -161,7 +161,6 @@ static void finish(void *user)
         sf_meter_forget(runner->meter, item->key);
 
     sf_queue_finish(&runner->queue, &item->job, now_us);
-    sf_pool_give_back(runner->pool, task->worker);
     DL_DELETE(runner->tasks, task);
     item->rc = NULL;
     sf_reconcile_free(task->rc);
@@ -175,7 +174,6 @@ static void work(void *user)
     struct task *task = user;
     task->result = sf_run_reconciler(task->rc);
     sf_run_collect_edits(task->rc);
-    sf_loop_post(task->runner->context->loop, finish, task);
 }
 
 static void on_timeout(void *rc)
@@ -228,7 +226,8 @@ static void start(struct sf_runner *runner, struct sf_item *item, const sf_objec
     sf_meter_start(runner->meter, &task->metered, &item->job, sf_run_budget_wait(task->rc), now_us);
     sf_controller_metrics_started(runner->metrics, &item->job, now_us);
     SF_DEBUG("reconciling", "controller", options->name, "object", item->key);
-    task->worker = sf_pool_run(runner->pool, work, task);
+    task->in_pool = (struct sf_pool_task){work, finish, task};
+    sf_pool_run(runner->pool, &task->in_pool);
 }
 
 static bool may_start(const struct sf_runner *runner)
@@ -513,7 +512,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
                      .max_backlog = MAX_BACKLOG},
     };
     struct sf_fairness *fairness = &runner->queue.fairness;
-    runner->pool = sf_pool_new(options->name);
+    runner->pool = sf_pool_new(context->loop, options->name);
     runner->writer = sf_writer_new(&(struct sf_writer_options){
         controller, context, fairness, on_write_failed, on_work_ended, runner});
     runner->recorder = sf_recorder_new(
