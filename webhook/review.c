@@ -258,8 +258,7 @@ enum sf_review_outcome sf_review(const char *body, size_t size,
                                  const struct sf_review_context *context, struct sf_buf *out)
 {
     struct review review = {0};
-    sf_json_pick(sf_member(sf_parse(body, size), "request"), REQUEST_FIELDS, request_keys,
-                 review.request);
+    sf_json_pick_at(sf_parse(body, size), "/request", REQUEST_FIELDS, request_keys, review.request);
     if (!sf_is_string(review.request[UID]))
         return SF_REVIEW_MALFORMED;
 

@@ -166,12 +166,11 @@ static const char *find_entry(const char *at, const char *end, const char *segme
     return *at == '[' ? find_item(at, end, sf_json_index(segment, size)) : NULL;
 }
 
-sf_value sf_at(sf_value value, const char *path)
+/* The first byte of what a JSON Pointer names, or NULL. */
+static const char *find_path(sf_value value, const char *path)
 {
-    if (!*path)
-        return value;
-    if (*path != '/' || sf_type_of(value) == SF_MISSING)
-        return (sf_value){0};
+    if ((*path && *path != '/') || sf_type_of(value) == SF_MISSING)
+        return NULL;
     const char *at = value.json;
     const char *end = at + value.size;
     while (at && *path) {
@@ -186,7 +185,15 @@ sf_value sf_at(sf_value value, const char *path)
             sf_buf_free(&key);
         }
     }
-    return value_from(at, end);
+    return at;
+}
+
+sf_value sf_at(sf_value value, const char *path)
+{
+    if (!*path)
+        return value;
+    const char *at = find_path(value, path);
+    return at ? value_from(at, value.json + value.size) : (sf_value){0};
 }
 
 /* As sf_json_string_equals(), without measuring `text` first: most keys differ at once. */
@@ -197,19 +204,32 @@ static bool key_is(sf_value key, const char *text)
     return may_match && sf_json_string_equals(key, text, strlen(text));
 }
 
-void sf_json_pick(sf_value object, size_t count, const char *const *keys, sf_value *values)
+void sf_json_pick_at(sf_value value, const char *path, size_t count, const char *const *keys,
+                     sf_value *values)
 {
     for (size_t i = 0; i < count; i++)
         values[i] = (sf_value){0};
-    sf_cursor member = sf_each(sf_is_object(object) ? object : (sf_value){0});
-    for (size_t wanted = count; wanted && sf_next(&member);) {
+    const char *at = find_path(value, path);
+    if (!at || *at != '{')
+        return;
+    const char *end = value.json + value.size;
+    at = sf_json_next_token(at + 1, end);
+    for (size_t wanted = count; wanted && at < end && *at == '"';) {
+        sf_value key = span(at, sf_json_skip_string(at, end));
+        sf_value member = value_from(sf_json_next_token(at + key.size, end - 1), end);
         for (size_t i = 0; i < count; i++) {
-            if (!values[i].json && key_is(member.key, keys[i])) {
-                values[i] = member.value;
+            if (!values[i].json && key_is(key, keys[i])) {
+                values[i] = member;
                 wanted--;
             }
         }
+        at = sf_json_next_token(member.json + member.size, end);
     }
+}
+
+void sf_json_pick(sf_value object, size_t count, const char *const *keys, sf_value *values)
+{
+    sf_json_pick_at(object, "", count, keys, values);
 }
 
 char *sf_json_string(struct sf_arena *arena, sf_value value)

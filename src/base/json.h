@@ -21,6 +21,9 @@ sf_status sf_json_parse(const char *text, size_t size, sf_value *value, struct s
 
 /* Finds several members of an object in one pass: values[i] is the member named keys[i]. */
 void sf_json_pick(sf_value object, size_t count, const char *const *keys, sf_value *values);
+/* The same for the object at `path`, which saves the pass that sf_at() makes to find its end. */
+void sf_json_pick_at(sf_value value, const char *path, size_t count, const char *const *keys,
+                     sf_value *values);
 
 /* Decodes a string into `out`. If it is not a string, holds a NUL or does not fit, `out` is ""
  * and the result is false. */

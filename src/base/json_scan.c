@@ -1,5 +1,5 @@
 /* Skipping over values. A container ends at the bracket that balances its first, so only quotes,
- * backslashes and brackets matter, and those can be found sixteen bytes at a time. */
+ * backslashes and brackets matter, and those can be found many bytes at a time. */
 #include "base/json_scan.h"
 
 const char *sf_json_skip_string(const char *at, const char *end)
@@ -29,37 +29,69 @@ const char *sf_json_skip_string(const char *at, const char *end)
 }
 
 #ifdef __SSE2__
-/* Sets each bit that has an odd number of set bits at or below it. */
-static unsigned running_parity(unsigned bits)
+enum {
+    STRIDE = 4 * SF_JSON_BLOCK
+};
+
+/* One bit for each byte of a stride. */
+struct landmarks {
+    uint64_t quotes, backslashes, brackets;
+};
+
+static struct landmarks find_landmarks(const char *at)
 {
-    bits ^= bits << 1;
-    bits ^= bits << 2;
-    bits ^= bits << 4;
-    return bits ^ bits << 8;
+    struct landmarks found = {0};
+#pragma GCC unroll 4
+    for (int offset = 0; offset < STRIDE; offset += SF_JSON_BLOCK) {
+        __m128i block = sf_json_block(at + offset);
+        __m128i braces = _mm_or_si128(block, _mm_set1_epi8(0x20)); /* makes [ and ] into { and } */
+        unsigned brackets = sf_json_block_find(braces, '{') | sf_json_block_find(braces, '}');
+        found.quotes |= (uint64_t)sf_json_block_find(block, '"') << offset;
+        found.backslashes |= (uint64_t)sf_json_block_find(block, '\\') << offset;
+        found.brackets |= (uint64_t)brackets << offset;
+    }
+    return found;
 }
 
-/* Takes in one block, up to and including its first escape. Returns the bytes that it used, which
- * are fewer if the container ended, and at most one more than a block. */
-static int skip_block(const char *at, struct sf_json_nesting *nesting)
+/* Clears the backslashes that are themselves escaped. */
+static uint64_t escapes_among(uint64_t backslashes)
 {
-    __m128i block = sf_json_block(at);
-    __m128i braces = _mm_or_si128(block, _mm_set1_epi8(0x20)); /* makes [ and ] into { and } */
-    unsigned backslashes = sf_json_block_find(block, '\\');
-    int plain = backslashes ? __builtin_ctz(backslashes) : SF_JSON_BLOCK;
-    unsigned quoted =
-        running_parity(sf_json_block_find(block, '"')) ^ -(unsigned)nesting->in_string;
-    unsigned opens = sf_json_block_find(braces, '{');
-    unsigned brackets = (opens | sf_json_block_find(braces, '}')) & ~quoted & ((1U << plain) - 1);
-    for (; brackets; brackets &= brackets - 1) {
-        int bit = __builtin_ctz(brackets);
-        nesting->depth += (size_t)(opens >> bit & 1) * 2 - 1;
+    uint64_t escapes = 0;
+    while (backslashes) {
+        uint64_t first = backslashes & -backslashes;
+        escapes |= first;
+        backslashes &= ~(first | first << 1);
+    }
+    return escapes;
+}
+
+/* Sets each bit that has an odd number of set bits at or below it. */
+static uint64_t running_parity(uint64_t bits)
+{
+#pragma GCC unroll 6
+    for (int shift = 1; shift < STRIDE; shift *= 2)
+        bits ^= bits << shift;
+    return bits;
+}
+
+/* Returns the bytes that it used: fewer than a stride if the container ended, and one more if the
+ * last was an escape. */
+static int skip_stride(const char *at, struct sf_json_nesting *nesting)
+{
+    struct landmarks found = find_landmarks(at);
+    uint64_t escapes = escapes_among(found.backslashes);
+    uint64_t unescaped = ~(escapes << 1);
+    uint64_t quoted = running_parity(found.quotes & unescaped) ^ -(uint64_t)nesting->in_string;
+    for (uint64_t rest = found.brackets & unescaped & ~quoted; rest; rest &= rest - 1) {
+        int bit = __builtin_ctzll(rest);
+        nesting->depth += sf_json_opens(at[bit]) ? 1 : (size_t)-1;
         if (!nesting->depth) {
             nesting->in_string = false;
             return bit + 1;
         }
     }
-    nesting->in_string = quoted >> (backslashes ? plain : SF_JSON_BLOCK - 1) & 1;
-    return backslashes ? plain + 2 : plain;
+    nesting->in_string = quoted >> (STRIDE - 1);
+    return escapes >> (STRIDE - 1) ? STRIDE + 1 : STRIDE;
 }
 #endif
 
@@ -71,8 +103,8 @@ const char *sf_json_skip_nested(const char *at, const char *end, struct sf_json_
         at++;
     }
 #ifdef __SSE2__
-    while (nesting.depth && end - at > SF_JSON_BLOCK)
-        at += skip_block(at, &nesting);
+    while (nesting.depth && end - at > STRIDE)
+        at += skip_stride(at, &nesting);
 #endif
     for (; nesting.depth && at < end; at++) {
         if (nesting.escaped)

@@ -111,9 +111,10 @@ Test(value, follows_json_pointers)
 
 Test(value, skips_escapes_and_brackets_at_every_alignment)
 {
-    for (int padding = 0; padding < 40; padding++) {
-        char *text = sf_format("{\"a\":[\"%*s\\\\\",\"]\\\"}\\\\\\\"[\",{\"%*s\":[]}],\"b\":7}",
-                               padding, "", padding / 2, "");
+    for (int padding = 0; padding < 140; padding++) {
+        char *text =
+            sf_format("{\"a\":[\"%*s\\\\\",\"]\\\"}\\\\\\\"[\",{\"%*s\":[]}],\"b\":7,\"%64s\":0}",
+                      padding, "", padding / 2, "", "");
         sf_value doc = sf_parse(text, strlen(text));
         cr_expect_eq(sf_to_int(sf_member(doc, "b"), 0), 7, "%s", text);
         cr_expect_eq(sf_count(sf_member(doc, "a")), 3, "%s", text);
@@ -127,6 +128,20 @@ Test(value, picks_several_members_at_once)
     sf_json_pick(SF_JSON("{\"b\":1,\"\\u0061\":2,\"b\":3}"), 3, (const char *[]){"a", "b", "c"},
                  found);
     cr_expect(is_text(found[0], "2") && is_text(found[1], "1") && !found[2].json);
+}
+
+Test(value, picks_from_the_object_at_a_path_and_no_further)
+{
+    sf_value doc = SF_JSON("{\"in\": { \"a\" : [1] , \"c\":{} } ,\"b\":2,\"list\":[\"a\",3]}");
+    const char *keys[] = {"a", "b"};
+    sf_value found[2];
+    sf_json_pick_at(doc, "/in", 2, keys, found);
+    cr_expect(is_text(found[0], "[1]") && !found[1].json);
+    const char *barren[] = {"/in/c", "/list", "/b", "/absent", "in"};
+    for (size_t i = 0; i < SF_COUNT_OF(barren); i++) {
+        sf_json_pick_at(doc, barren[i], 2, keys, found);
+        cr_expect(!found[0].json && !found[1].json, "%s", barren[i]);
+    }
 }
 
 Test(value, reads_every_int64_exactly_and_nothing_else)
