@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -69,4 +70,11 @@ void *sf_make_room(void *items, size_t count, size_t item_size)
     /* The capacity is the next power of two, so it need not be stored. */
     bool full = (count & (count - 1)) == 0;
     return full ? sf_realloc(items, count ? count * 2 : 1, item_size) : items;
+}
+
+void sf_trim_heap(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

@@ -35,4 +35,8 @@ void *sf_calloc_named(size_t size, size_t offset, const char *text) SF_NONNULL_R
      (items)[(count)] = (__VA_ARGS__), (void)(count)++)
 void *sf_make_room(void *items, size_t count, size_t item_size) SF_NONNULL_RESULT;
 
+/* Returns free pages to the system. glibc keeps all that lie below anything still in use. It walks
+ * the heap, so call it only after much has been freed. */
+void sf_trim_heap(void);
+
 #endif

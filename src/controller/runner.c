@@ -18,6 +18,7 @@ enum {
     /* Objects and Events of one tenant that may wait to be written before it has to wait itself. */
     MAX_BACKLOG = 1000,
     MAX_LENT_PLACES = 16,
+    BURST_ITEMS = 4096, /* about a megabyte */
 };
 #define RESYNC_JITTER 0.1
 
@@ -48,6 +49,7 @@ struct sf_runner {
 
     enum duty duty;
     struct sf_item *items;
+    unsigned most_items; /* since the heap was last trimmed */
     struct task *tasks;
     struct sf_queue queue;
     struct sf_pool *pool;
@@ -144,6 +146,18 @@ static void keep_outcome(const struct task *task)
                           sf_jitter_ms(resync_ms, RESYNC_JITTER));
 }
 
+/* A start-up gives every object an item, whose memory would otherwise stay with the process. */
+static void trim_after_burst(struct sf_runner *runner)
+{
+    unsigned count = HASH_COUNT(runner->items);
+    if (count > runner->most_items) {
+        runner->most_items = count;
+    } else if (runner->most_items >= BURST_ITEMS && count < runner->most_items / 64) {
+        runner->most_items = count;
+        sf_trim_heap();
+    }
+}
+
 static void finish(void *user)
 {
     struct task *task = user;
@@ -166,6 +180,7 @@ static void finish(void *user)
     sf_reconcile_free(task->rc);
     free(task);
     sf_item_free_if_blank(&runner->items, item);
+    trim_after_burst(runner);
     on_work_ended(runner);
 }
 
