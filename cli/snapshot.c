@@ -166,7 +166,7 @@ static struct sf_forecast forecast_of(const struct sf_entry *entry, const struct
         moved.verdict = sf_judge(roster, &moved.subject, marks, follows ? &owner.marks : NULL);
         bool moves = moved.verdict.action != SF_ACTION_NONE;
         if (marks->drain[0] && (moves || moved.verdict.reason == SF_REASON_HANDING_OFF))
-            *marks = sf_marks_make(marks->drain, NULL, marks->assigned);
+            *marks = sf_marks_on_arrival(marks);
         else if (moves)
             *marks = sf_marks_make(moved.verdict.target, NULL, moved.verdict.target);
         else

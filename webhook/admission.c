@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 static struct sf_admission store(const char *shard, const char *drain, const char *assigned)
 {
     return (struct sf_admission){.marks = sf_marks_make(shard, drain, assigned)};
@@ -80,6 +82,15 @@ static struct sf_admission admit_relabel(const struct sf_roster *roster,
     return store(before->shard, wanted, SF_ASSIGNED_BY_HAND);
 }
 
+/* The load mark is the fleet's alone to write. It goes when a person pins the object. */
+static struct sf_admission admit_in_place(const struct sf_admission_request *write)
+{
+    struct sf_admission admission = store(write->asked.shard, NULL, write->asked.assigned);
+    if (!sf_marks_pinned(&admission.marks))
+        memcpy(admission.marks.load, write->before.load, sizeof write->before.load);
+    return admission;
+}
+
 static struct sf_admission admit_placed(const struct sf_roster *roster,
                                         const struct sf_admission_request *write)
 {
@@ -94,7 +105,7 @@ static struct sf_admission admit_placed(const struct sf_roster *roster,
     }
     if (asked->drain[0] || !sf_same(asked->shard, before->shard))
         return admit_relabel(roster, write);
-    return keep(asked, SF_WARN_NONE);
+    return admit_in_place(write);
 }
 
 /* A native shard labels what it creates with its own name, which is the owner's shard. */

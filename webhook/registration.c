@@ -19,6 +19,7 @@ struct cel_marks {
     const char *shard;
     const char *drain;
     const char *assigned;
+    const char *load;
 };
 
 struct builder {
@@ -38,6 +39,7 @@ static struct cel_marks cel_marks(struct builder *builder, const char *object)
         sf_arena_format(&builder->arena, entry, object, "labels", ring->label_key),
         sf_arena_format(&builder->arena, entry, object, "labels", ring->drain_key),
         sf_arena_format(&builder->arena, entry, object, "annotations", ring->assigned_key),
+        sf_arena_format(&builder->arena, entry, object, "annotations", ring->load_key),
     };
 }
 
@@ -133,9 +135,9 @@ static sf_value guarding_webhook(struct builder *builder)
     const struct cel_marks *after = &builder->after;
     add_main_rules(builder, webhook, "/rules/-", SF_JSON("[\"UPDATE\"]"));
     add_condition(builder, webhook, "changes-the-fleets-marks",
-                  sf_arena_format(&builder->arena, "%s != %s || %s != %s || %s != %s", after->shard,
-                                  before->shard, after->drain, before->drain, after->assigned,
-                                  before->assigned));
+                  sf_arena_format(&builder->arena, "%s != %s || %s != %s || %s != %s || %s != %s",
+                                  after->shard, before->shard, after->drain, before->drain,
+                                  after->assigned, before->assigned, after->load, before->load));
     return sf_doc_value(webhook);
 }
 

@@ -213,6 +213,7 @@ static void add_patch(struct sf_buf *out, const struct review *review, const str
     patch_entry(&patch, &labels, ring->label_key, asked->shard, marks->shard);
     patch_entry(&patch, &labels, ring->drain_key, asked->drain, marks->drain);
     patch_entry(&patch, &annotations, ring->assigned_key, asked->assigned, marks->assigned);
+    patch_entry(&patch, &annotations, ring->load_key, asked->load, marks->load);
     sf_buf_add_char(&patch, ']');
     add_encoded_patch(out, patch.data, patch.size);
     sf_buf_free(&patch);

@@ -64,7 +64,7 @@ static bool probe(struct sf_sweep *sweep, const char *uid, const char *shard, bo
 static bool is_going_astray(const struct sf_sweep *sweep, const struct sf_resource *resource,
                             const sf_object *object, const struct sf_marks *marks)
 {
-    struct sf_marks arrived = sf_marks_make(marks->drain, NULL, marks->assigned);
+    struct sf_marks arrived = sf_marks_on_arrival(marks);
     struct sf_verdict verdict;
     return marks->drain[0] &&
            sf_move_queue_judge(sweep->options->queue, resource, object, &arrived, &verdict) &&
@@ -136,7 +136,8 @@ static void visit_owner(struct sf_sweep *sweep, const struct sf_resource *resour
         probe(sweep, sf_uid(object), marks->shard, true);
 
     count_stray(sweep, resource, marks, &verdict);
-    if (marks->given_up && (moves || marks->drain[0]))
+    /* A load move has the note for a moment as it is declined, and is never asked for again. */
+    if (marks->given_up && (moves || (marks->drain[0] && !sf_marks_for_load(marks))))
         count_given_up(sweep, resource, object);
 }
 

@@ -62,6 +62,8 @@ spec:
               message: protocol LeaderElection needs every shard listed in spec.shards, with its leases
             - rule: self.protocol == 'LeaderElection' || !has(self.shards) || self.shards.all(s, !has(s.leases))
               message: a shard's leases are for protocol LeaderElection only
+            - rule: self.protocol == 'Native' || !has(self.balance) || self.balance == 'Hash'
+              message: balance Load needs protocol Native, as other shards do not measure their load
             - rule: self.protocol == 'LeaderElection' || !has(self.unshardedLeases)
               message: unshardedLeases is for protocol LeaderElection only
             - rule: self.protocol == 'Native' || !has(self.pool)
@@ -200,6 +202,13 @@ spec:
                 default: 10s
                 maxLength: 32
                 pattern: '^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$'
+              balance:
+                description: >-
+                  Hash, the default, places each object by its name alone. Load also moves objects
+                  from a busy shard to others, by the worker time that they take, and lets an idle
+                  shard take queued work. It needs protocol Native.
+                type: string
+                enum: [Hash, Load]
               rebalancePolicy:
                 description: >-
                   Automatic, the default, moves objects to a shard that joins or gains weight. With

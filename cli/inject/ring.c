@@ -45,7 +45,7 @@ static sf_status check_fields(sf_value spec, struct sf_error *err)
                                          "namespaceSelector", "objectSelector", "tenantLabel",
                                          "shardsPerTenant",   "failoverAfter",  "rebalancePolicy",
                                          "protocol",          "shards",         "pool",
-                                         "unshardedLeases"};
+                                         "unshardedLeases",   "balance"};
     if (!sf_is_object(spec))
         return sf_fail(err, SF_EINVAL,
                        "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");

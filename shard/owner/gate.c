@@ -275,7 +275,9 @@ static struct entry *first_queued(struct sf_gate *gate, struct line *line, struc
     DL_FOREACH_SAFE (line->queued, entry, after) {
         if (!is_due(gate, entry, search))
             continue;
-        if (!is_at_work(gate, entry->key)) {
+        bool at_work = is_at_work(gate, entry->key);
+        entry->handoff.declined |= at_work && entry->handoff.may_decline;
+        if (!at_work || entry->handoff.declined) {
             entry->paused_ms = search->now_ms;
             return entry;
         }
@@ -316,6 +318,7 @@ static void start_move(struct sf_gate *gate, struct entry *entry, int64_t now_ms
     const struct sf_handoff *handoff = &entry->handoff;
     struct sf_move_order order = {
         .gives_up = handoff->giving_up,
+        .declines = handoff->declined,
         .exclusive = handoff->exclusive,
         .moved_children = handoff->moved_children,
         .is_quiet = handoff->exclusive || now_ms >= handoff->quiet_ms,
@@ -377,17 +380,20 @@ bool sf_gate_see(struct sf_gate *gate, const char *key, const struct sf_gate_new
         struct entry *entry = entry_for(gate, key);
         entry->handoff =
             sf_handoff_begin(gate->term == SF_TERM_LEADING && before && !before->drain[0], now_ms);
+        entry->handoff.may_decline = entry->handoff.exclusive && sf_marks_for_load(after);
         entry->paused_ms = now_ms;
         file(gate, entry);
         return true;
     }
     /* With no children the read is free, and a gate that opens is not debounced. A winner's caches
      * are confirmed in no particular order, so what it learns meanwhile needs one more read. */
-    bool arrived =
-        after && (gate->options.has_children || news->moved) && may_have_arrived(gate, news);
+    struct entry *entry = find_entry(gate, key);
+    bool never_left = entry && entry->handoff.declined;
+    bool arrived = after && !never_left && (gate->options.has_children || news->moved) &&
+                   may_have_arrived(gate, news);
     if (arrived)
         want_read(gate, gate->term == SF_TERM_CONFIRMING ? NULL : key);
-    struct entry *entry = find_entry(gate, key);
+    entry = find_entry(gate, key);
     if (entry) {
         entry->handoff = (struct sf_handoff){0};
         entry->read = after ? entry->read : 0;
@@ -445,7 +451,7 @@ void sf_gate_moved(struct sf_gate *gate, const char *key, const struct sf_move_o
     }
     sf_handoff_moved(&entry->handoff, outcome, PATIENCE_IN_LEASES * gate->options.lease_duration_ms,
                      now_ms);
-    if (entry->handoff.state == SF_HANDOFF_QUEUED)
+    if (entry->handoff.state == SF_HANDOFF_QUEUED && !entry->handoff.declined)
         want_read(gate, key); /* its children have come back */
     file(gate, entry);
 }
@@ -456,7 +462,7 @@ bool sf_gate_is_open(const struct sf_gate *gate, const char *key)
 {
     const struct entry *entry = find_entry(gate, key);
     return !awaits_read(gate, entry) && !is_kept(gate, key) &&
-           (!entry || entry->handoff.state <= SF_HANDOFF_QUEUED);
+           (!entry || sf_handoff_allows_work(&entry->handoff));
 }
 
 bool sf_gate_has_handoffs(const struct sf_gate *gate)
@@ -479,7 +485,8 @@ void sf_gate_survey(const struct sf_gate *gate, int64_t now_ms,
             continue;
         bool overdue = now_ms >= entry->paused_ms + STUCK_MS ||
                        (!entry->handoff.exclusive && entry->handoff.failures >= STUCK_FAILURES);
-        bool stuck = overdue && state != SF_HANDOFF_QUEUED && !is_at_work(gate, entry->key);
+        bool stuck =
+            overdue && !sf_handoff_allows_work(&entry->handoff) && !is_at_work(gate, entry->key);
         visit(user, &(struct sf_departure){entry->key, &entry->handoff, stuck, entry->paused_ms,
                                            entry->error});
     }

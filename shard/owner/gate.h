@@ -3,7 +3,8 @@
  *
  * An object's gate is closed for three reasons:
  * - It is leaving. A few objects move at once, tenants in turn, and the gate closes when its turn
- *   comes. The move begins once its last reconcile and write have ended.
+ *   comes. The move begins once its last reconcile and write have ended. A load move does not
+ *   wait for them: it is declined.
  * - It has arrived. Its children were relabelled first, but each watch has its own lag, so it waits
  *   until a consistent read has confirmed the caches of children.
  * - A stopping predecessor keeps it. Once that lets go, it waits for such a read of every cache. */
@@ -18,6 +19,7 @@ struct sf_gate;
 /* What a move may rely on. */
 struct sf_move_order {
     bool gives_up;
+    bool declines;       /* a load move, whose object is at work */
     bool exclusive;      /* as in struct sf_handoff */
     bool moved_children; /* by an earlier try; any may have been, unless it is exclusive */
     bool is_retry;

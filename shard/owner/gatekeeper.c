@@ -28,6 +28,13 @@ static const struct sf_metric given_up_total = {
     .labels = {"ring", "shard"},
 };
 
+static const struct sf_metric declined_total = {
+    .name = "shardfleet_handoffs_declined_total",
+    .type = SF_COUNTER,
+    .help = "Load moves from this shard that it declined, as their objects had begun to run.",
+    .labels = {"ring", "shard"},
+};
+
 /* One main resource. */
 struct resource_gate {
     struct sf_gatekeeper *keeper;
@@ -43,6 +50,7 @@ struct pending_move {
     struct sf_transfer *transfer;
     char *target;
     char *error; /* for which it is given up */
+    bool declines;
     char key[];
 };
 
@@ -62,6 +70,7 @@ struct sf_gatekeeper {
     struct sf_subject subject; /* holds the tenant that was last asked for */
     struct sf_series *oldest;
     struct sf_series *given_up;
+    struct sf_series *declined;
 };
 
 static struct resource_gate *gate_of(const struct sf_gatekeeper *keeper,
@@ -182,7 +191,8 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
     if (status != SF_OK)
         SF_LOG(expected ? SF_LOG_DEBUG : SF_LOG_WARN, "handoff will be tried again", "resource",
                gated->resource->plural, "object", move->key, "error", outcome->message);
-    else if (outcome->move.step == SF_MOVE_RESTORED) /* which the cache will not show */
+    else if (outcome->move.step == SF_MOVE_RESTORED &&
+             !move->declines) /* which the cache will not show */
         tell_of_giving_up(gated, move->key, move->target, move->error);
     sf_gate_moved(gated->gate, move->key, &outcome->move, outcome->message, sf_now_ms());
     move->transfer = NULL;
@@ -198,7 +208,9 @@ static void *start_move(void *user, const char *key, const struct sf_move_order 
     struct pending_move *move = SF_NEW_NAMED(struct pending_move, key, key);
     move->gated = gated;
     move->target = sf_strdup(marks.drain);
-    move->error = order->gives_up ? sf_strdup(order->error) : NULL;
+    move->declines = order->declines;
+    if (order->gives_up || order->declines)
+        move->error = sf_strdup(order->declines ? "it has begun to run" : order->error);
     struct sf_transfer_request request = {
         .resource = gated->resource,
         .object = object,
@@ -212,6 +224,7 @@ static void *start_move(void *user, const char *key, const struct sf_move_order 
         .cache_has_children = order->cache_has_children && !is_wrapped(gated->keeper),
         .give_up = move->error,
         .moved_children = order->moved_children,
+        .declines = order->declines,
     };
     move->transfer = sf_transfer_start(gated->keeper->mover, &request);
     sf_object_unref(object);
@@ -318,6 +331,8 @@ void sf_gatekeeper_changed(struct sf_gatekeeper *keeper, const struct sf_resourc
         SF_INFO("handed over", "resource", main->plural, "object", key, "to", before.drain);
     else if (sf_given_up_of(ring, change->after, &arena, &note))
         tell_of_giving_up(gated, key, before.drain, note.error);
+    else if (sf_marks_for_load(&before))
+        sf_series_add(keeper->declined, 1);
     sf_arena_clear(&arena);
 }
 
@@ -459,6 +474,7 @@ static void enter_ring(struct sf_gatekeeper *keeper)
                                                             has_controller, may_move, cache_of});
     keeper->oldest = SF_SERIES(&oldest_handoff, ring, shard);
     keeper->given_up = SF_SERIES(&given_up_total, ring, shard);
+    keeper->declined = SF_SERIES(&declined_total, ring, shard);
     sf_metrics_add_collector(measure, keeper);
     keeper->listener = (struct sf_view_listener){on_view_changed, keeper};
     sf_view_listen(keeper->view, &keeper->listener);
@@ -472,6 +488,7 @@ static void leave_ring(struct sf_gatekeeper *keeper)
     sf_metrics_remove_collector(measure, keeper);
     sf_series_remove(keeper->oldest);
     sf_series_remove(keeper->given_up);
+    sf_series_remove(keeper->declined);
     sf_view_unlisten(keeper->view, &keeper->listener);
     sf_timer_stop(&keeper->recheck);
     sf_timer_stop(&keeper->check_coverage);

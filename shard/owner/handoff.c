@@ -23,6 +23,22 @@ void sf_handoff_disown(struct sf_handoff *handoff)
         *handoff = sf_handoff_begin(false, handoff->since_ms);
 }
 
+bool sf_handoff_allows_work(const struct sf_handoff *handoff)
+{
+    return handoff->state <= SF_HANDOFF_QUEUED || handoff->declined;
+}
+
+/* However late its writes land, they leave the object here. So it stays exclusive. */
+static void decline_again(struct sf_handoff *handoff, const struct sf_move_outcome *outcome,
+                          int64_t patience_ms, int64_t now_ms)
+{
+    handoff->state = SF_HANDOFF_QUEUED;
+    handoff->retry_ms =
+        now_ms + (outcome->step == SF_MOVE_DONE
+                      ? LAST_RETRY_MS
+                      : sf_backoff_ms(FIRST_RETRY_MS, patience_ms, handoff->failures++));
+}
+
 static void note_failure(struct sf_handoff *handoff, bool refused, int64_t patience_ms,
                          int64_t now_ms)
 {
@@ -41,7 +57,12 @@ static void note_failure(struct sf_handoff *handoff, bool refused, int64_t patie
 void sf_handoff_moved(struct sf_handoff *handoff, const struct sf_move_outcome *outcome,
                       int64_t patience_ms, int64_t now_ms)
 {
+    if (handoff->declined) {
+        decline_again(handoff, outcome, patience_ms, now_ms);
+        return;
+    }
     handoff->state = SF_HANDOFF_PAUSED;
+    handoff->may_decline = false;
     handoff->exclusive = handoff->exclusive && !outcome->may_land_later;
     if (outcome->may_land_later || handoff->quiet_ms == SF_NEVER)
         handoff->quiet_ms = now_ms + patience_ms;

@@ -20,6 +20,10 @@ struct sf_handoff {
     bool exclusive;
     bool moved_children;
     bool giving_up; /* the next move goes back */
+    /* A load move that has yet to begin is declined if its object is at work. Its gate then stays
+     * open, and every later move goes back. */
+    bool may_decline;
+    bool declined;
 
     int64_t since_ms; /* when the drain label was first seen */
     int64_t retry_ms;
@@ -33,6 +37,8 @@ struct sf_handoff {
 struct sf_handoff sf_handoff_begin(bool ours, int64_t now_ms);
 /* The replica has stopped leading, and the Lease's next holder may begin the move. */
 void sf_handoff_disown(struct sf_handoff *handoff);
+/* True while the object may be worked on. */
+bool sf_handoff_allows_work(const struct sf_handoff *handoff);
 /* Its move has ended. Failures that last for `patience_ms` give it up. */
 void sf_handoff_moved(struct sf_handoff *handoff, const struct sf_move_outcome *outcome,
                       int64_t patience_ms, int64_t now_ms);

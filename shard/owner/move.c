@@ -52,6 +52,13 @@ struct sf_move sf_move_begin_return(const struct sf_marks *from, bool has_childr
     return move;
 }
 
+struct sf_move sf_move_begin_decline(const struct sf_marks *from, bool has_children)
+{
+    struct sf_move move = sf_move_begin_return(from, has_children, true, false);
+    move.declines = true;
+    return move;
+}
+
 static enum sf_child_duty duty_to_main_child(struct sf_move *move, const struct sf_marks *child,
                                              bool in_place)
 {
@@ -144,22 +151,36 @@ struct sf_marks sf_move_child_result(const struct sf_move *move, const struct sf
     return sf_marks_make(move->target, drain_on_arrival(move), child->assigned);
 }
 
+static struct sf_marks with_load_mark(struct sf_marks marks, bool wanted)
+{
+    if (wanted)
+        snprintf(marks.load, sizeof marks.load, "%s", sf_marks_destination(&marks));
+    return marks;
+}
+
 struct sf_marks sf_move_result(const struct sf_move *move)
 {
+    /* A load move that goes back is marked there, as it may have been before it began. */
+    bool for_load = move->from.drain[0] && sf_marks_for_load(&move->from);
     if (move->gives_up) {
         /* An object that a person wanted pinned is pinned where it stays. */
         struct sf_marks marks = sf_marks_make(
             move->target, NULL, sf_marks_pinned(&move->from) ? SF_ASSIGNED_BY_HAND : move->target);
-        marks.given_up = true;
-        return marks;
+        marks.given_up = !move->declines;
+        return with_load_mark(marks, for_load);
     }
     /* Whoever set the drain label has already said who chose. */
     bool handed_off = move->from.shard[0] && move->from.drain[0];
-    return sf_marks_make(move->target, drain_on_arrival(move),
-                         handed_off ? move->from.assigned : move->target);
+    const char *assigned = handed_off ? move->from.assigned : move->target;
+    return with_load_mark(sf_marks_make(move->target, drain_on_arrival(move), assigned), for_load);
 }
 
 struct sf_marks sf_marks_handing_off(const struct sf_marks *from, const char *target)
 {
     return sf_marks_make(from->shard, target, target);
+}
+
+struct sf_marks sf_marks_moving_for_load(const struct sf_marks *from, const char *target)
+{
+    return with_load_mark(sf_marks_handing_off(from, target), true);
 }

@@ -65,6 +65,7 @@ struct sf_move {
     bool has_family;
 
     bool gives_up;
+    bool declines; /* it gives up before anything has moved, and leaves no note */
     bool reads_children;
     bool fences;
     bool unclaimed; /* the claim was refused */
@@ -82,6 +83,8 @@ struct sf_move sf_move_begin(const struct sf_marks *from, const char *target, bo
  * then whether any has. */
 struct sf_move sf_move_begin_return(const struct sf_marks *from, bool has_children, bool exclusive,
                                     bool moved_children);
+/* Declines a load move, for which nobody has made a write beyond the drain label. */
+struct sf_move sf_move_begin_decline(const struct sf_marks *from, bool has_children);
 /* Returns what SF_MOVE_WRITE_CHILDREN must do for this child. */
 enum sf_child_duty sf_move_see_child(struct sf_move *move, const struct sf_marks *child,
                                      bool is_main);
@@ -100,5 +103,7 @@ struct sf_marks sf_move_result(const struct sf_move *move);
 struct sf_marks sf_move_child_result(const struct sf_move *move, const struct sf_marks *child);
 /* The marks that start a handoff of the fleet's own choosing. */
 struct sf_marks sf_marks_handing_off(const struct sf_marks *from, const char *target);
+/* Those that start a load move. */
+struct sf_marks sf_marks_moving_for_load(const struct sf_marks *from, const char *target);
 
 #endif

@@ -438,8 +438,10 @@ static void begin_move(struct sf_transfer *transfer)
     struct sf_marks marks = sf_object_marks(ring_of(mover), request->object);
     bool has_children = mover->options.owned(mover->options.user, request->resource, 0);
     if (request->give_up) {
-        transfer->move =
-            sf_move_begin_return(&marks, has_children, request->exclusive, request->moved_children);
+        transfer->move = request->declines
+                             ? sf_move_begin_decline(&marks, has_children)
+                             : sf_move_begin_return(&marks, has_children, request->exclusive,
+                                                    request->moved_children);
         transfer->note = (struct sf_given_up){transfer->move.from.drain, sf_wall_us(),
                                               sf_arena_strdup(&transfer->arena, request->give_up)};
     } else {

@@ -57,6 +57,7 @@ struct sf_transfer_request {
     /* If set, the handoff to `target` is given up, for this reason. */
     const char *give_up;
     bool moved_children; /* as for sf_move_begin_return() */
+    bool declines;       /* with `give_up`: as for sf_move_begin_decline() */
 };
 
 /* Calls `done` once, later, unless cancelled first. The handle is dead once `done` starts. */

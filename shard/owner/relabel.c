@@ -52,6 +52,7 @@ void sf_relabel_patch_with_note(struct sf_buf *body, const struct sf_ring *ring,
     change(patch, "/metadata/labels", ring->label_key, old.shard, marks->shard);
     change(patch, "/metadata/labels", ring->drain_key, old.drain, marks->drain);
     change(patch, "/metadata/annotations", ring->assigned_key, old.assigned, marks->assigned);
+    change(patch, "/metadata/annotations", ring->load_key, old.load, marks->load);
     struct sf_buf text = {0};
     if (note)
         sf_given_up_write(note, sf_resource_version(object), &text);

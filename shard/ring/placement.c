@@ -248,16 +248,48 @@ static struct draw finisher(const struct race *race, uint64_t tenant_key, size_t
     return previous;
 }
 
+/* The draw of the last shard that shardsPerTenant allows, or no draw if it allows them all. */
+static struct draw last_allowed_for(const struct race *race, uint64_t tenant_key)
+{
+    /* A cluster-scoped object with no tenant label belongs to nobody, so nothing confines it. */
+    size_t most = race->roster->ring->shards_per_tenant;
+    bool is_confined = most && !race->own_shards && race->subject->tenant[0];
+    return is_confined ? finisher(race, tenant_key, most) : (struct draw){0};
+}
+
+static void find_candidates(const struct sf_roster *roster, const struct sf_subject *subject,
+                            const struct sf_shard *shards, size_t count, bool *found)
+{
+    struct race race = {roster, subject, has_own_shards(roster->ring, subject->tenant), true};
+    uint64_t tenant_key = hash_text(subject->tenant, 0);
+    struct draw last_allowed = last_allowed_for(&race, tenant_key);
+    for (size_t i = 0; i < count; i++) {
+        struct draw draw = draw_for_tenant(&race, &shards[i], tenant_key);
+        found[i] = draw.shard && !(last_allowed.shard && beats(&last_allowed, &draw));
+    }
+}
+
+bool sf_shard_is_candidate(const struct sf_roster *roster, const struct sf_shard *shard,
+                           const struct sf_subject *subject)
+{
+    bool found;
+    find_candidates(roster, subject, shard, 1, &found);
+    return found;
+}
+
+void sf_roster_find_candidates(const struct sf_roster *roster, const struct sf_subject *subject,
+                               bool *found)
+{
+    find_candidates(roster, subject, roster->shards, roster->count, found);
+}
+
 static const struct sf_shard *winner(const struct race *race)
 {
     const struct sf_roster *roster = race->roster;
     const struct sf_subject *subject = race->subject;
 
-    /* A cluster-scoped object with no tenant label belongs to nobody, so nothing confines it. */
     uint64_t tenant_key = hash_text(subject->tenant, 0);
-    struct draw last_allowed = {0};
-    if (roster->ring->shards_per_tenant && !race->own_shards && subject->tenant[0])
-        last_allowed = finisher(race, tenant_key, roster->ring->shards_per_tenant);
+    struct draw last_allowed = last_allowed_for(race, tenant_key);
 
     uint64_t key = hash_text(subject->plural, hash_text(subject->group, 0));
     key = hash_text(subject->name, hash_text(subject->namespace_name, key));

@@ -82,6 +82,14 @@ bool sf_shard_accepts(const struct sf_ring *ring, const struct sf_shard *shard,
                       const struct sf_subject *subject);
 bool sf_shard_watches(const struct sf_shard *shard, const char *namespace_name);
 
+/* True if the hash could choose this shard of the roster for an object of the same tenant and
+ * namespace, were every waiting shard back. */
+bool sf_shard_is_candidate(const struct sf_roster *roster, const struct sf_shard *shard,
+                           const struct sf_subject *subject);
+/* The same of each shard of the roster, in its order. */
+void sf_roster_find_candidates(const struct sf_roster *roster, const struct sf_subject *subject,
+                               bool *found);
+
 /* The live shard that the object belongs on, or NULL if its tenant has none. A shard that is
  * draining is the last resort, when no other is running. */
 const struct sf_shard *sf_place(const struct sf_roster *roster, const struct sf_subject *subject);

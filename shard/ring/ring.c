@@ -176,6 +176,7 @@ static sf_status parse_protocol(struct sf_ring *ring, sf_value spec, struct sf_e
     ring->label_key = text_or(ring, spec, "labelKey", usual_key);
     ring->drain_key = sf_arena_format(&ring->arena, "drain.%s/%s", domain, ring->name);
     ring->assigned_key = sf_arena_format(&ring->arena, "assigned.shardfleet.io/%s", ring->name);
+    ring->load_key = sf_arena_format(&ring->arena, "load.shardfleet.io/%s", ring->name);
     ring->given_up_key = sf_arena_format(&ring->arena, "handoff.shardfleet.io/%s", ring->name);
     if (!sf_is_label_key(ring->label_key) || sf_same(ring->label_key, ring->drain_key))
         return sf_fail(err, SF_EINVAL, "spec.labelKey: \"%s\" cannot be the shard's label",
@@ -196,6 +197,19 @@ static sf_status parse_selector(struct sf_ring *ring, sf_value spec, const char 
     if (sf_is_set(json) && sf_selector_from_json(json, &selector, err))
         return sf_wrap(err, "spec.%s", key);
     *parsed = sf_arena_keep(&ring->arena, selector, free_selector);
+    return SF_OK;
+}
+
+sf_status sf_ring_set_balance(struct sf_ring *ring, const char *balance, struct sf_error *err)
+{
+    ring->balances_load = sf_same(balance, "Load");
+    if (!ring->balances_load && !sf_same(balance, "Hash"))
+        return sf_fail(err, SF_EINVAL, "spec.balance: \"%s\" is not Hash or Load", balance);
+    if (ring->balances_load && !ring->protocol->joinable)
+        return sf_fail(err, SF_EINVAL,
+                       "spec.balance: Load needs protocol Native, as shards of %s do not measure "
+                       "their load",
+                       ring->protocol->name);
     return SF_OK;
 }
 
@@ -234,6 +248,7 @@ static sf_status parse_spec(struct sf_ring *ring, sf_value spec, struct sf_error
 
     parse_draining(ring);
     bool failed = parse_protocol(ring, spec, err) || parse_policy(ring, spec, err) ||
+                  sf_ring_set_balance(ring, text_or(ring, spec, "balance", "Hash"), err) ||
                   parse_resources(ring, resources, &ring->resources, &ring->resource_count, err) ||
                   parse_shards(ring, sf_member(spec, "shards"), err) ||
                   sf_ring_pool_parse(ring->object, &ring->arena, &ring->pool, err);
@@ -395,6 +410,12 @@ sf_status sf_ring_check_conflict(const struct sf_ring *ring, const struct sf_rin
 
 /* Marks */
 
+static void copy_annotation(sf_value value, char mark[SF_SHARD_NAME_CAPACITY])
+{
+    if (sf_is_set(value) && !sf_json_copy_string(value, mark, SF_SHARD_NAME_CAPACITY))
+        memcpy(mark, SF_ASSIGNED_BY_HAND, sizeof SF_ASSIGNED_BY_HAND);
+}
+
 struct sf_marks sf_marks_of(const struct sf_ring *ring, sf_value metadata)
 {
     static const char *const map_keys[] = {"labels", "annotations"};
@@ -402,14 +423,16 @@ struct sf_marks sf_marks_of(const struct sf_ring *ring, sf_value metadata)
     sf_json_pick(metadata, 2, map_keys, maps);
     sf_value labels[2];
     sf_json_pick(maps[0], 2, (const char *const[]){ring->label_key, ring->drain_key}, labels);
+    sf_value annotations[3];
+    sf_json_pick(maps[1], 3,
+                 (const char *const[]){ring->assigned_key, ring->load_key, ring->given_up_key},
+                 annotations);
 
-    struct sf_marks marks = {.given_up = sf_is_set(sf_member(maps[1], ring->given_up_key))};
+    struct sf_marks marks = {.given_up = sf_is_set(annotations[2])};
     sf_json_copy_string(labels[0], marks.shard, sizeof marks.shard);
     sf_json_copy_string(labels[1], marks.drain, sizeof marks.drain);
-    sf_value assigned = sf_member(maps[1], ring->assigned_key);
-    if (sf_is_set(assigned) &&
-        !sf_json_copy_string(assigned, marks.assigned, sizeof marks.assigned))
-        memcpy(marks.assigned, SF_ASSIGNED_BY_HAND, sizeof SF_ASSIGNED_BY_HAND);
+    copy_annotation(annotations[0], marks.assigned);
+    copy_annotation(annotations[1], marks.load);
     return marks;
 }
 
@@ -425,12 +448,26 @@ struct sf_marks sf_marks_make(const char *shard, const char *drain, const char *
 bool sf_marks_equal(const struct sf_marks *a, const struct sf_marks *b)
 {
     return strcmp(a->shard, b->shard) == 0 && strcmp(a->drain, b->drain) == 0 &&
-           strcmp(a->assigned, b->assigned) == 0;
+           strcmp(a->assigned, b->assigned) == 0 && strcmp(a->load, b->load) == 0;
 }
 
 const char *sf_marks_destination(const struct sf_marks *marks)
 {
     return marks->drain[0] ? marks->drain : marks->shard;
+}
+
+struct sf_marks sf_marks_on_arrival(const struct sf_marks *marks)
+{
+    struct sf_marks arrived = sf_marks_make(sf_marks_destination(marks), NULL, marks->assigned);
+    if (sf_marks_for_load(marks))
+        memcpy(arrived.load, marks->load, sizeof arrived.load);
+    return arrived;
+}
+
+bool sf_marks_for_load(const struct sf_marks *marks)
+{
+    return marks->load[0] && strcmp(marks->load, sf_marks_destination(marks)) == 0 &&
+           strcmp(marks->load, marks->assigned) == 0;
 }
 
 bool sf_marks_hidden(const struct sf_marks *marks)

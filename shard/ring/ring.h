@@ -58,6 +58,7 @@ struct sf_ring {
     const char *label_key;    /* label: the object's shard */
     const char *drain_key;    /* label: the shard that it is being handed to */
     const char *assigned_key; /* annotation: the shard that the fleet chose */
+    const char *load_key;     /* annotation: the shard that was chosen for load */
     const char *given_up_key; /* annotation: the last handoff, if it was given up */
 
     const struct sf_ring_resource *resources; /* the main resources */
@@ -87,6 +88,8 @@ struct sf_ring {
 sf_status sf_ring_parse(const sf_object *object, struct sf_ring **ring, struct sf_error *err);
 /* Accepts NULL. */
 void sf_ring_free(struct sf_ring *ring);
+/* For a copy on which to try another spec.balance. It fails as parsing would. */
+sf_status sf_ring_set_balance(struct sf_ring *ring, const char *balance, struct sf_error *err);
 
 /* Each returns NULL if the ring does not list it. */
 const struct sf_ring_resource *sf_ring_main(const struct sf_ring *ring, const char *group,
@@ -111,21 +114,26 @@ sf_status sf_ring_check_conflict(const struct sf_ring *ring, const struct sf_rin
 /* True if an entry of ownerReferences points at that resource, in any version. */
 bool sf_reference_is_to(sf_value reference, const struct sf_resource *resource);
 
-/* The fleet's three keys on one object. One that is absent is "". */
+/* The fleet's keys on one object. One that is absent is "". */
 struct sf_marks {
     char shard[SF_SHARD_NAME_CAPACITY];
     char drain[SF_SHARD_NAME_CAPACITY];
     char assigned[SF_SHARD_NAME_CAPACITY];
     bool given_up; /* it has the note of a given-up handoff; sf_marks_equal() ignores this */
+    char load[SF_SHARD_NAME_CAPACITY];
 };
 
 /* `metadata` is the object's. An annotation that could name no shard reads as "-". */
 struct sf_marks sf_marks_of(const struct sf_ring *ring, sf_value metadata);
-/* Any of the three may be NULL. */
+/* Any of the three may be NULL. It has no load mark. */
 struct sf_marks sf_marks_make(const char *shard, const char *drain, const char *assigned);
 bool sf_marks_equal(const struct sf_marks *a, const struct sf_marks *b);
 /* Where the object is going, or else where it is. */
 const char *sf_marks_destination(const struct sf_marks *marks);
+/* What they will be once its handoff, if it has one, has ended. */
+struct sf_marks sf_marks_on_arrival(const struct sf_marks *marks);
+/* True if its destination was chosen for load. */
+bool sf_marks_for_load(const struct sf_marks *marks);
 /* True if it has reached a wrapped shard whose command is not to see it yet (owner/move.h). */
 bool sf_marks_hidden(const struct sf_marks *marks);
 /* True if it has a shard, and a person chose its destination. */

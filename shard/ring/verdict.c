@@ -41,6 +41,8 @@ static const struct {
     [SF_REASON_DEDICATION] = {"dedication", "its shard may not serve its tenant"},
     [SF_REASON_NAMESPACE] = {"namespace", "its shard does not watch its namespace"},
     [SF_REASON_OWNER] = {"owner", "it follows its owner"},
+    [SF_REASON_BACKLOG] = {"backlog", "it is queued, and another shard can start on it sooner"},
+    [SF_REASON_LOAD] = {"load", "its shard is chosen to even out the load"},
 };
 
 const char *sf_reason_name(enum sf_reason reason)
@@ -134,6 +136,9 @@ static struct sf_verdict rehash(const struct matter *matter)
         return stay(SF_REASON_ADOPTED);
     if (has_worker && !is_emptied && sf_ring_keeps_tenants(ring))
         return stay(SF_REASON_IN_PLACE);
+    if (ring->balances_load && sf_marks_for_load(matter->marks) &&
+        sf_shard_is_candidate(matter->roster, &matter->home, matter->subject))
+        return stay(SF_REASON_LOAD);
 
     const struct sf_shard *target = sf_place(matter->roster, matter->subject);
     if (!target || (has_worker && sf_ring_is_draining(ring, target->name)))
@@ -195,4 +200,18 @@ struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subje
         verdict = owner ? follow(&matter, owner) : rehash(&matter);
     verdict.stray = matter.abandoned || !matter.accepted;
     return verdict;
+}
+
+bool sf_may_move_for_load(const struct sf_roster *roster, const struct sf_subject *subject,
+                          const struct sf_marks *marks, const struct sf_marks *owner,
+                          const char *from, const char *to)
+{
+    const struct sf_ring *ring = roster->ring;
+    struct sf_shard home = sf_roster_find(roster, from);
+    struct sf_shard target = sf_roster_find(roster, to);
+    bool is_free = !owner && !marks->drain[0] && !sf_marks_pinned(marks);
+    return ring->balances_load && !ring->never_rebalances && is_free &&
+           sf_same(marks->shard, from) && !sf_same(from, to) && home.state == SF_SHARD_LIVE &&
+           sf_shard_watches(&home, subject->namespace_name) && target.state == SF_SHARD_LIVE &&
+           sf_shard_is_candidate(roster, &target, subject);
 }

@@ -42,6 +42,8 @@ enum sf_reason {
     SF_REASON_DEDICATION,
     SF_REASON_NAMESPACE,
     SF_REASON_OWNER,
+    SF_REASON_BACKLOG,
+    SF_REASON_LOAD, /* also why it stays, after either kind of load move */
 };
 
 /* One word, for logs and metrics; and a clause for people. */
@@ -59,5 +61,9 @@ struct sf_verdict {
  * object with an owner and no tenant of its own is welcome on any shard, even a dedicated one. */
 struct sf_verdict sf_judge(const struct sf_roster *roster, const struct sf_subject *subject,
                            const struct sf_marks *marks, const struct sf_marks *owner);
+/* Whether the balancer may have its way, and hand the object from one shard to another. */
+bool sf_may_move_for_load(const struct sf_roster *roster, const struct sf_subject *subject,
+                          const struct sf_marks *marks, const struct sf_marks *owner,
+                          const char *from, const char *to);
 
 #endif

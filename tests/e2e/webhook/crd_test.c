@@ -29,6 +29,8 @@ Test(crd, refuses_a_ring_that_could_not_work)
         {jsonf("{'namespaceSelector':{'matchLabels':{'team ':'x'}}}"), "must be a label key"},
         {jsonf("{'shardsPerTenant':0}"), "spec.shardsPerTenant"},
         {jsonf("{'failoverAfter':'10'}"), "spec.failoverAfter"},
+        {jsonf("{'balance':'Count'}"), "spec.balance"},
+        {jsonf("{'protocol':'ControllerRing','balance':'Load'}"), "Load needs protocol Native"},
         {jsonf("{'protocol':'Raft'}"), "supported values"},
         {jsonf("{'shards':[{'name':'a'},{'name':'a'}]}"), "Duplicate"},
         {jsonf("{'shards':[{'name':'a','weight':-1}]}"), "[0].weight"},

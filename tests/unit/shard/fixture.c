@@ -74,6 +74,7 @@ struct sf_marks *marks(const char *text)
     const char *shard = strsep(&rest, ",");
     const char *drain = strsep(&rest, ",");
     struct sf_marks *made = test_alloc(sizeof *made);
-    *made = sf_marks_make(shard, drain, rest);
+    *made = sf_marks_make(shard, drain, strsep(&rest, ","));
+    snprintf(made->load, sizeof made->load, "%s", rest ? rest : "");
     return made;
 }

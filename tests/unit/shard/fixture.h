@@ -16,7 +16,7 @@ const struct sf_ring *ring_from(const sf_object *object);
 struct sf_roster *roster_of(const struct sf_ring *ring, const char *shards);
 /* A Widget whose tenant is its namespace. */
 struct sf_subject widget_in(const char *namespace_name, const char *name);
-/* From "shard,drain,assigned". */
+/* From "shard,drain,assigned", which ",load" may follow. */
 struct sf_marks *marks(const char *text);
 
 #endif

@@ -113,6 +113,46 @@ Test(gate, of_an_object_at_work_closes_without_taking_a_slot)
     cr_assert_str_eq(moves, "y0 x0 x2 x3 x4 x5 x6 x7 ");
 }
 
+static void move_for_load(const char *key)
+{
+    sf_gate_see(gate, key, &(struct sf_gate_news){marks("a,,a"), marks("a,b,b,b")}, 0);
+    sf_gate_advance(gate, 0);
+}
+
+Test(gate, closes_for_a_load_move_of_an_idle_object)
+{
+    move_for_load("x0");
+    cr_assert(*moves && !order.declines && !sf_gate_is_open(gate, "x0"));
+}
+
+Test(gate, stays_open_while_it_declines_the_load_move_of_an_object_at_work)
+{
+    busy = "x";
+    move_for_load("x0");
+    busy = "";
+    int64_t now_ms = 0;
+    for (int i = 0; i < 20; i++) {
+        cr_assert(order.declines && !order.gives_up && sf_gate_is_open(gate, "x0"));
+        now_ms =
+            fail("x0", (struct sf_move_outcome){SF_MOVE_FAILED, .may_land_later = true}, now_ms);
+    }
+    sf_gate_see(gate, "x0", &(struct sf_gate_news){marks("a,b,b,b"), marks("a,,a,a")}, now_ms);
+    sf_gate_advance(gate, now_ms);
+    cr_assert(sf_gate_is_open(gate, "x0") && !sf_gate_has_handoffs(gate) && reads == 0);
+}
+
+Test(gate, declines_no_load_move_that_another_leader_may_have_begun)
+{
+    busy = "x";
+    move_for_load("x0");
+    sf_gate_follow_term(gate, SF_TERM_ABORTING);
+    sf_gate_follow_term(gate, SF_TERM_LEADING);
+    cr_assert_not(sf_gate_is_open(gate, "x0"));
+    busy = "";
+    sf_gate_advance(gate, 0);
+    cr_assert_not(order.declines);
+}
+
 Test(gate, stays_closed_on_a_drain_label_that_another_leader_may_have_acted_on)
 {
     drain("x0");

@@ -25,6 +25,8 @@ Test(ring, names_the_field_that_is_wrong)
         {"'resources':[]", "spec.resources"},
         {"'resources':[{'resource':'a','owns':[{'resource':'Pods'}]}]", "Pods"},
         {"'protocol':'Gossip'", "spec.protocol"},
+        {"'balance':'Count'", "spec.balance"},
+        {"'balance':'Load','protocol':'ControllerRing'", "Load needs protocol Native"},
         {"'labelKey':'a b'", "spec.labelKey"},
         {"'failoverAfter':'soon'", "spec.failoverAfter"},
         {"'namespaceSelector':{'matchExpressions':[{'key':'k','operator':'Near'}]}",

@@ -8,6 +8,8 @@ TestSuite(verdict, .timeout = 300);
 #define A_IS_EMPTIED "'shards':[{'name':'a','weight':0}]"
 #define D_IS_HOMES "'shards':[{'name':'d','tenants':['home']}]"
 #define NEVER "'rebalancePolicy':'Never'"
+#define LOAD "'balance':'Load'"
+#define B_IS_HEAVY "'shards':[{'name':'b','weight':1000}]"
 #define PODS "'protocol':'ControllerRing'"
 #define MUTE "'protocol':'LeaderElection',"
 
@@ -41,6 +43,17 @@ Test(verdict, for_each_kind_of_object)
         {NEVER, "a! b", "a,,a", NULL, "fail-over b (failover) stray"},
         {NEVER ",'shards':[{'name':'b','weight':1000}]", "a b", "a,,a", NULL,
          "stay (not-rebalanced)"},
+        /* A load mark beats the hash, and nothing else. */
+        {LOAD "," B_IS_HEAVY, "a b", "a,,a,a", NULL, "stay (load)"},
+        {B_IS_HEAVY, "a b", "a,,a,a", NULL, "hand-off b (rebalance)"},
+        {LOAD "," B_IS_HEAVY, "a b", "a,,a,c", NULL, "hand-off b (rebalance)"},
+        {LOAD "," B_IS_HEAVY ",'shardsPerTenant':1", "a b", "a,,a,a", NULL,
+         "hand-off b (rebalance)"},
+        {LOAD "," A_IS_EMPTIED, "a b", "a,,a,a", NULL, "hand-off b (drain)"},
+        {LOAD, "a? b", "a,,a,a", NULL, "stay (awaiting-leader)"},
+        {LOAD, "a! b", "a,,a,a", NULL, "fail-over b (failover) stray"},
+        {LOAD "," D_IS_HOMES, "a d", "a,,a,a", NULL, "hand-off d (dedication) stray"},
+        {LOAD, "a b", "a,,a,a", "b,,b", "hand-off b (owner)"},
         /* A handoff is finished, wherever it leads. */
         {"", "a b", "a,c,c", NULL, "stay (handing-off)"},
         {"", "a! b c!", "a,c,-", NULL, "fail-over c (failover) stray"},
@@ -128,4 +141,34 @@ Test(verdict, labels_an_unsharded_controllers_object_only_under_its_lease)
     original.state = SF_SHARD_DOWN;
     cr_assert_str_eq(judged(roster, ",,", NULL), "fail-over a (unassigned) stray");
     cr_assert_not_null(sf_place(roster, &newcomer));
+}
+
+Test(verdict, allows_a_load_move_only_where_the_hash_could_have_put_a_free_object)
+{
+    const struct {
+        const char *spec, *shards, *object, *owner;
+        bool allowed;
+    } cases[] = {
+        {LOAD, "a b", "a,,a", NULL, true},
+        {LOAD, "a b", "a,,a,a", NULL, true},
+        {"", "a b", "a,,a"},
+        {LOAD "," NEVER, "a b", "a,,a"},
+        {LOAD, "a b", "a,,-"},
+        {LOAD, "a b", "a,,a", "a,,a"},
+        {LOAD, "a b c", "a,c,c"},
+        {LOAD, "a b c", "c,,c"},
+        {LOAD, "a? b", "a,,a"},
+        {LOAD, "a b?", "a,,a"},
+        {LOAD, "a b+", "a,,a"},
+        {LOAD ",'shards':[{'name':'b','weight':0}]", "a b", "a,,a"},
+        {LOAD ",'shardsPerTenant':1,'shards':[{'name':'a','weight':1000}]", "a b", "a,,a"},
+    };
+    struct sf_subject subject = widget_in("home", "w");
+    for (size_t i = 0; i < SF_COUNT_OF(cases); i++) {
+        const struct sf_roster *roster = roster_of(ring_with(cases[i].spec), cases[i].shards);
+        const struct sf_marks *owner = cases[i].owner ? marks(cases[i].owner) : NULL;
+        cr_expect_eq(
+            sf_may_move_for_load(roster, &subject, marks(cases[i].object), owner, "a", "b"),
+            cases[i].allowed, "case %zu", i);
+    }
 }

@@ -17,7 +17,13 @@ static void finish(struct sim *sim, struct process *process, int index)
         webhook_on_moved(sim, process, index, succeeded);
         return;
     }
-    *(courier->move.gives_up ? &sim->outcome.given_up : &sim->outcome.handoffs) += succeeded;
+    if (courier->move.declines)
+        sim->outcome.declined += succeeded;
+    else if (courier->move.gives_up)
+        sim->outcome.given_up += succeeded;
+    else
+        *(sf_marks_for_load(&courier->move.from) ? &sim->outcome.load_moves
+                                                 : &sim->outcome.handoffs) += succeeded;
     replica_on_moved(sim, process, index, &courier->outcome);
 }
 
@@ -122,7 +128,9 @@ static struct sf_move begin(const struct sim *sim, const struct sf_marks *from, 
                             const struct sf_move_order *order)
 {
     struct sf_move move;
-    if (order->gives_up) {
+    if (order->declines) {
+        move = sf_move_begin_decline(from, true);
+    } else if (order->gives_up) {
         move = sf_move_begin_return(from, true, order->exclusive, order->moved_children);
     } else {
         move = sf_move_begin(from, target, true, false);
@@ -138,8 +146,9 @@ static struct sf_move begin(const struct sim *sim, const struct sf_marks *from, 
 void courier_start(struct sim *sim, struct process *process, int index, struct thing object,
                    const char *target, const struct sf_move_order *order)
 {
-    note(sim, process, "%s object %d v%u to %s", order->gives_up ? "gives up moving" : "moves",
-         index, object.version, target);
+    note(sim, process, "%s object %d v%u to %s",
+         order->gives_up || order->declines ? "gives up moving" : "moves", index, object.version,
+         target);
     struct sf_marks from = marks_of(object);
     struct courier *courier = &process->couriers[index];
     *courier = (struct courier){

@@ -133,7 +133,8 @@ static const char *why_unsettled(const struct sim *sim, const struct sf_roster *
         return "is still being handed over";
     if (sf_marks_pinned(&marks) && !is_running(sim, object.shard))
         return NULL;
-    if (!sf_marks_pinned(&marks) && sf_place(roster, &subject)->name[0] != object.shard)
+    if (!sf_marks_pinned(&marks) && !load_keeps_in_place(roster, index, object) &&
+        sf_place(roster, &subject)->name[0] != object.shard)
         return "is not on the live shard that it belongs on";
     if (sim->server.things[STREAM_CHILDREN][index].shard != object.shard)
         return "is not with its child";
@@ -216,6 +217,7 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
                                  .shards = sim->listed,
                                  .shard_count = SHARDS};
     sim->ring.shards_per_tenant = (size_t)between(sim, 0, 2);
+    sim->ring.balances_load = seed % 2;
     sim->ring.failover_after_ms = between(sim, 0, 2000);
 
     watchman_start(sim);

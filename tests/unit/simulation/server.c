@@ -12,7 +12,8 @@ enum {
 
 struct sf_marks marks_of(struct thing thing)
 {
-    return (struct sf_marks){{thing.shard}, {thing.drain}, {thing.assigned}, thing.given_up};
+    return (struct sf_marks){
+        {thing.shard}, {thing.drain}, {thing.assigned}, thing.given_up, {thing.load}};
 }
 
 struct thing with_marks(struct thing thing, const struct sf_marks *marks)
@@ -20,6 +21,7 @@ struct thing with_marks(struct thing thing, const struct sf_marks *marks)
     thing.shard = marks->shard[0];
     thing.drain = marks->drain[0];
     thing.assigned = marks->assigned[0];
+    thing.load = marks->load[0];
     thing.given_up = marks->given_up;
     return thing;
 }
@@ -53,9 +55,10 @@ void store(struct sim *sim, enum stream stream, int index, struct thing thing)
     char old_shard = stored->shard;
     *stored = thing;
     stored->version = next_version(sim, stream, index);
-    note(sim, NULL, "%s %d is now v%u: shard %c, drain %c, assigned %c%s",
+    note(sim, NULL, "%s %d is now v%u: shard %c, drain %c, assigned %c, load %c%s",
          stream == STREAM_OBJECTS ? "object" : "child", index, stored->version, shown(thing.shard),
-         shown(thing.drain), shown(thing.assigned), thing.given_up ? ", given up" : "");
+         shown(thing.drain), shown(thing.assigned), shown(thing.load),
+         thing.given_up ? ", given up" : "");
 
     struct event event = {work_on_watch, .stream = stream, .index = index, .thing = *stored};
     for (struct process *each = sim->processes; each < sim->processes + REPLICAS; each++) {

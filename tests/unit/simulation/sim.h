@@ -42,6 +42,7 @@ struct outcome {
     char violation[200]; /* "" if there was none */
     uint64_t digest;     /* of every write and its time */
     int reconciles, handoffs, failovers, placements, given_up, early_handovers, resignations;
+    int load_moves, declined;
     int64_t longest_wait_ms; /* for a worker, while unreported */
 };
 
@@ -59,7 +60,7 @@ enum stream {
 struct thing {
     uint32_t version; /* 0: it does not exist */
     int generation;
-    char shard, drain, assigned;
+    char shard, drain, assigned, load;
     bool given_up;
     bool moved;  /* the fleet has relabelled it, as managedFields would show */
     int creator; /* of a child: an incarnation */
@@ -239,6 +240,11 @@ bool holds_lease(const struct sim *sim, const struct process *process, char shar
 void courier_start(struct sim *sim, struct process *process, int index, struct thing object,
                    const char *target, const struct sf_move_order *order);
 void courier_refresh(struct courier *courier, struct thing object);
+
+/* load.c */
+void load_ask_for_move(struct sim *sim, struct process *process, const struct sf_roster *roster,
+                       const struct thing objects[OBJECTS]);
+bool load_keeps_in_place(const struct sf_roster *roster, int index, struct thing object);
 
 /* replica.c */
 void replica_start(struct sim *sim, struct process *process);

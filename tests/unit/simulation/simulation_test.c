@@ -28,6 +28,7 @@ Test(simulation, keeps_the_invariant_and_settles)
     uint64_t first = number_from("SIM_SEED", number_from("SIM_FIRST", 1));
     uint64_t count = replay ? 1 : number_from("SIM_SEEDS", USUAL_SEEDS);
     uint64_t handoffs = 0, failovers = 0, placements = 0, given_up = 0, early = 0, resignations = 0;
+    uint64_t load_moves = 0, declined = 0;
     int64_t longest_wait_ms = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct outcome outcome = simulate(seed, FLAW_NONE, replay);
@@ -38,6 +39,8 @@ Test(simulation, keeps_the_invariant_and_settles)
         failovers += outcome.failovers;
         placements += outcome.placements;
         given_up += outcome.given_up;
+        load_moves += outcome.load_moves;
+        declined += outcome.declined;
         early += outcome.early_handovers;
         resignations += outcome.resignations;
         longest_wait_ms = sf_max(longest_wait_ms, outcome.longest_wait_ms);
@@ -46,9 +49,11 @@ Test(simulation, keeps_the_invariant_and_settles)
                 " placements, %" PRIu64 " early handovers, %" PRIu64
                 " resignations; the longest unreported wait was %" PRId64 " ms",
                 handoffs, given_up, failovers, placements, early, resignations, longest_wait_ms);
+    cr_log_info("%" PRIu64 " load moves, %" PRIu64 " declined", load_moves, declined);
     /* A storm in which little happened would show little. */
     cr_assert(replay || (handoffs > count && failovers > count / 2 && placements > count));
     cr_assert(replay || (given_up > count / 20 && early > count / 20 && resignations > count / 20));
+    cr_assert(replay || (load_moves > count / 10 && declined > count / 20));
 }
 
 Test(simulation, repeats_itself_given_the_seed)

@@ -195,6 +195,7 @@ static void on_listed(struct sim *sim, struct event *event)
         if (verdict.action == SF_ACTION_FAIL_OVER)
             needed[object.shard - 'a'] = true;
     }
+    load_ask_for_move(sim, process, &roster, event->list[STREAM_OBJECTS]);
     sf_arena_clear(&arena);
     begin_moves(sim, event);
     for (int shard = 0; shard < SHARDS; shard++) {

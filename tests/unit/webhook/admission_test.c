@@ -6,11 +6,12 @@
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <string.h>
 
 TestSuite(admission, .fini = test_finish, .timeout = 60);
 
-/* Marks are written "shard,drain,assigned". */
+/* Marks are written "shard,drain,assigned", and ",load" follows if there is that mark. */
 struct row {
     const char *before; /* NULL: a create */
     const char *asked;
@@ -24,7 +25,9 @@ static struct sf_marks marks(const char *text)
     char *rest = textf("%s", text ? text : ",,");
     const char *shard = strsep(&rest, ",");
     const char *drain = strsep(&rest, ",");
-    return sf_marks_make(shard, drain, rest);
+    struct sf_marks made = sf_marks_make(shard, drain, strsep(&rest, ","));
+    snprintf(made.load, sizeof made.load, "%s", rest ? rest : "");
+    return made;
 }
 
 static const struct sf_subject shared = {"g.io", "widgets", "ns", "w", "ns", true};
@@ -42,7 +45,8 @@ static void check(const struct sf_roster *roster, struct sf_admission_request wr
         write.owner = row->owner && sf_admission_needs_owner(roster->ring, &write) ? &owner : NULL;
         struct sf_admission got = sf_admit(roster, &write);
         const char *stored =
-            textf("%s,%s,%s", got.marks.shard, got.marks.drain, got.marks.assigned);
+            textf("%s,%s,%s%s%s", got.marks.shard, got.marks.drain, got.marks.assigned,
+                  got.marks.load[0] ? "," : "", got.marks.load);
         const char *request = textf("%s -> %s", row->before ? row->before : "new", row->asked);
         cr_expect(sf_same(stored, row->stored), "%s gave %s, not %s", request, stored, row->stored);
         cr_expect_eq(got.warning, row->warning, "%s has the wrong warning", request);
@@ -62,6 +66,16 @@ Test(admission, places_a_new_object_and_a_restored_copy)
     check_ring("", &shared,
                ROWS({NULL, ",,", "a,,a"}, {NULL, "b,,b", "a,,a"}, {NULL, "b,c,b", "a,,a"},
                     {NULL, "b,c,c", "a,,a"}, {NULL, ",c,-", "a,,a"}));
+}
+
+Test(admission, keeps_the_load_mark_from_manifests_and_drops_it_from_copies_and_pins)
+{
+    check_ring("", &shared,
+               ROWS({"b,,b,b", ",,", "b,,b,b"}, {"b,,b,b", "b,,b", "b,,b,b"},
+                    {"b,,b,b", "a,,a,a", "b,,b,b"}, {"a,b,b,b", ",,", "a,b,b,b", SF_WARN_HANDOFF},
+                    {"a,,a", "a,,a,a", "a,,a"}, {NULL, "b,,b,b", "a,,a"}, {NULL, ",,,a", "a,,a"},
+                    {"b,,b,b", "a,,b,b", "b,a,-"}, {"b,,b,b", "b,,-,b", "b,,-"},
+                    {"b,,b,b", ",,b,b", "b,,b"}));
 }
 
 Test(admission, keeps_a_pin_even_to_a_shard_that_is_down)
