@@ -1,9 +1,14 @@
-/* shardfleet plan: what would move if shards were added or removed. It writes nothing. */
+/* shardfleet plan: what would move now, or if shards were added or removed, or spec.balance were
+ * changed. It writes nothing. */
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/listing.h"
 #include "cli/operator.h"
+#include "kube/object.h"
+#include "webhook/load/balancer.h"
+
+#include <string.h>
 
 enum {
     BAR_WIDTH = 20,
@@ -14,6 +19,7 @@ struct settings {
     struct sf_strings added;
     struct sf_strings removed;
     int64_t pool_shards; /* 0: as it is */
+    const char *balance;
 };
 
 static const struct sf_flag flags[] = {
@@ -24,6 +30,8 @@ static const struct sf_flag flags[] = {
     {"pool-shards", SF_FLAG_INT, offsetof(struct settings, pool_shards), "N",
      .help = "Suppose that the ring's pool has this many shards.", .min = 1,
      .max = SF_MAX_POOL_SHARDS},
+    {"balance", SF_FLAG_STRING, offsetof(struct settings, balance), "Hash|Load",
+     .help = "Suppose that the ring's spec.balance is this."},
     {0},
 };
 
@@ -31,16 +39,22 @@ struct tally {
     size_t now;
     size_t leaving;
     size_t arriving;
+    bool has_load; /* which is shown only with a preview of load moves */
+    double load;
+    double load_after;
 };
 
 struct plan {
     struct sf_snapshot snapshot;
-    struct sf_shard *shards; /* as supposed */
+    struct sf_ring ring;     /* as supposed; it borrows from the snapshot's */
+    struct sf_shard *shards; /* likewise */
     struct tally *tallies;   /* one for each */
     size_t count;
     struct sf_listing moves;
     struct sf_listing unserved;
     struct sf_listing held; /* by a shard that cannot hand anything over */
+    bool previews_load;
+    const char *load_note;
 };
 
 /* plan->count if there is none. */
@@ -52,8 +66,11 @@ static size_t index_of(const struct plan *plan, const char *name)
     return index;
 }
 
-static sf_status check_names(const struct settings *settings, struct sf_error *err)
+static sf_status check_settings(const struct settings *settings, struct sf_error *err)
 {
+    const char *balance = settings->balance;
+    if (balance && !sf_same(balance, "Hash") && !sf_same(balance, "Load"))
+        return sf_fail(err, SF_EINVAL, "--balance: \"%s\" is not Hash or Load", balance);
     for (size_t i = 0; i < settings->added.count; i++) {
         const char *name = settings->added.items[i];
         if (!sf_is_dns_subdomain(name) || !sf_is_label_value(name))
@@ -82,10 +99,7 @@ static sf_status suppose_pool(struct plan *plan, int64_t size, struct sf_arena *
     if (!plan->snapshot.roster.ring->pool.shards)
         return sf_fail(err, SF_EINVAL,
                        "--pool-shards: the ring has no pool; use --add or --remove");
-    struct sf_ring *ring = sf_arena_alloc(arena, 1, sizeof *ring);
-    *ring = *plan->snapshot.roster.ring;
-    ring->pool.shards = size;
-    plan->snapshot.roster.ring = ring;
+    plan->ring.pool.shards = size;
     for (int64_t i = 0; i < size; i++)
         suppose_live(plan, sf_arena_strdup(arena, sf_pool_shard_name(i).text));
     return SF_OK;
@@ -95,6 +109,9 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
                          struct sf_error *err)
 {
     const struct sf_roster *roster = &plan->snapshot.roster;
+    plan->ring = *roster->ring;
+    if (settings->balance && sf_ring_set_balance(&plan->ring, settings->balance, err) != SF_OK)
+        return sf_wrap(err, "--balance");
     /* The last is for "no shard". */
     size_t room = roster->count + settings->added.count + (size_t)settings->pool_shards + 1;
     plan->shards = sf_arena_alloc(arena, room, sizeof *plan->shards);
@@ -120,7 +137,7 @@ static sf_status suppose(struct plan *plan, const struct settings *settings, str
 
 static void foresee(struct plan *plan, struct sf_arena *arena)
 {
-    struct sf_roster roster = {plan->snapshot.roster.ring, plan->shards, plan->count,
+    struct sf_roster roster = {&plan->ring, plan->shards, plan->count,
                                plan->snapshot.roster.unsharded};
     for (size_t i = 0; i < plan->snapshot.count; i++) {
         struct sf_entry *entry = &plan->snapshot.entries[i];
@@ -142,9 +159,70 @@ static void foresee(struct plan *plan, struct sf_arena *arena)
         listed.reason = entry->owner ? SF_REASON_OWNER : entry->verdict.reason;
         SF_PUSH(plan->moves.items, plan->moves.count, listed);
     }
-    sf_arena_keep(arena, plan->moves.items, free);
     sf_arena_keep(arena, plan->unserved.items, free);
     sf_arena_keep(arena, plan->held.items, free);
+}
+
+/* NULL if it has gone, or is no longer free to move. */
+static const struct sf_entry *entry_to_move(const struct plan *plan, const struct sf_roster *roster,
+                                            const struct sf_load_move *move)
+{
+    for (size_t i = 0; i < plan->snapshot.count; i++) {
+        const struct sf_entry *entry = &plan->snapshot.entries[i];
+        if (!sf_same(sf_key_in(move->object, entry->resource), sf_object_key(entry->object)))
+            continue;
+        const struct sf_marks *owner = entry->owner ? &entry->owner->marks : NULL;
+        bool is_free =
+            sf_judge(roster, &entry->subject, &entry->marks, owner).action == SF_ACTION_NONE &&
+            sf_may_move_for_load(roster, &entry->subject, &entry->marks, owner, move->from,
+                                 move->to);
+        return is_free ? entry : NULL;
+    }
+    return NULL;
+}
+
+static struct sf_shard_reading *read_loads(struct plan *plan, struct sf_arena *arena)
+{
+    struct sf_shard_reading *readings = sf_arena_alloc(arena, plan->count + 1, sizeof *readings);
+    for (size_t i = 0; i < plan->count; i++) {
+        struct sf_load *summary = sf_arena_alloc(arena, 1, sizeof *summary);
+        if (plan->shards[i].state != SF_SHARD_LIVE ||
+            sf_load_of(plan->snapshot.news[i].lease, arena, summary) != SF_LOAD_REPORTED)
+            continue;
+        readings[i].summary = summary;
+        plan->tallies[i].has_load = true;
+        plan->tallies[i].load = plan->tallies[i].load_after = summary->total.load;
+    }
+    return readings;
+}
+
+static void foresee_load_moves(struct plan *plan, struct sf_arena *arena)
+{
+    struct sf_roster roster = {&plan->ring, plan->shards, plan->count};
+    struct sf_load_plan chosen = sf_balancer_preview(&roster, read_loads(plan, arena), 0, arena);
+    plan->previews_load = true;
+    for (size_t i = 0; i < chosen.count; i++) {
+        const struct sf_load_move *move = &chosen.moves[i];
+        const struct sf_entry *entry = entry_to_move(plan, &roster, move);
+        if (!entry)
+            continue;
+        struct tally *from = &plan->tallies[index_of(plan, move->from)];
+        struct tally *to = &plan->tallies[index_of(plan, move->to)];
+        from->leaving++;
+        from->load_after -= move->load;
+        to->arriving++;
+        to->load_after += move->load;
+        SF_PUSH(plan->moves.items, plan->moves.count,
+                (struct sf_listed){entry, move->to, move->reason});
+    }
+    if (plan->ring.never_rebalances)
+        plan->load_note = "Nothing moves for load, as the ring's rebalancePolicy is Never.";
+    else if (chosen.unreported)
+        plan->load_note = sf_arena_format(
+            arena, "Nothing moves for load, as shard %s has no usable load summary.",
+            chosen.unreported);
+    else if (chosen.count)
+        plan->load_note = "These are the first moves for load, should it last. More may follow.";
 }
 
 static size_t after(const struct tally *tally)
@@ -156,7 +234,7 @@ static size_t after(const struct tally *tally)
 static void retire_empty_shards(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
-        if (sf_pool_has_shed(&plan->snapshot.roster.ring->pool, plan->shards[i].name) &&
+        if (sf_pool_has_shed(&plan->ring.pool, plan->shards[i].name) &&
             after(&plan->tallies[i]) == 0)
             plan->shards[i].state = SF_SHARD_DOWN;
     }
@@ -167,8 +245,8 @@ static void show_shards(struct sf_page *page, const struct plan *plan)
     size_t busiest = 0;
     for (size_t i = 0; i < plan->count; i++)
         busiest = after(&plan->tallies[i]) > busiest ? after(&plan->tallies[i]) : busiest;
-    sf_page_headings(page,
-                     (const char *const[]){"SHARD", "WOULD BE", "NOW", "OUT", "IN", "AFTER", NULL});
+    sf_page_headings(page, (const char *const[]){"SHARD", "WOULD BE", "NOW", "OUT", "IN", "AFTER",
+                                                 plan->previews_load ? "LOAD" : NULL, NULL});
     for (size_t i = 0; i < plan->count; i++) {
         const struct tally *tally = &plan->tallies[i];
         enum sf_shard_state state = plan->shards[i].state;
@@ -178,6 +256,10 @@ static void show_shards(struct sf_page *page, const struct plan *plan)
         sf_page_number(page, tally->leaving);
         sf_page_number(page, tally->arriving);
         sf_page_number(page, after(tally));
+        if (tally->has_load)
+            sf_page_cell(page, SF_PLAIN, "%.2f -> %.2f", tally->load, tally->load_after);
+        else if (plan->previews_load)
+            sf_page_cell(page, SF_DIM, "-");
         sf_page_cell(page, state == SF_SHARD_LIVE ? SF_ACCENT : SF_BAD, "%s",
                      sf_page_bar(page, after(tally), busiest, BAR_WIDTH, false));
         sf_page_end_row(page);
@@ -202,11 +284,20 @@ static void show(struct sf_page *page, const struct plan *plan)
                  plan->moves.count, sf_page_count(page, plan->snapshot.count, "object"));
     if (plan->snapshot.problem)
         sf_page_line(page, SF_BAD, "Not ready: %s", plan->snapshot.problem);
+    if (plan->load_note)
+        sf_page_line(page, SF_PLAIN, "%s", plan->load_note);
     sf_page_end_line(page);
     show_shards(page, plan);
     show_listing(page, &plan->moves, SF_PLAIN, "move");
     show_listing(page, &plan->held, SF_WARNING, "belong elsewhere, but stay");
     show_listing(page, &plan->unserved, SF_BAD, "have no live shard");
+}
+
+static void set_load(sf_doc *doc, const char *path, double load)
+{
+    char *text = sf_format("%.6f", load);
+    sf_set_value(doc, path, sf_parse(text, strlen(text)));
+    free(text);
 }
 
 static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
@@ -221,8 +312,14 @@ static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
         sf_set_string(shard, "/state", sf_shard_state_name(plan->shards[i].state));
         sf_set_int(shard, "/now", (int64_t)plan->tallies[i].now);
         sf_set_int(shard, "/after", (int64_t)after(&plan->tallies[i]));
+        if (plan->tallies[i].has_load) {
+            set_load(shard, "/load", plan->tallies[i].load);
+            set_load(shard, "/loadAfter", plan->tallies[i].load_after);
+        }
         sf_set_value(doc, "/shards/-", sf_doc_value(shard));
     }
+    if (plan->load_note)
+        sf_set_string(doc, "/note", plan->load_note);
     sf_listing_store(&plan->moves, doc, "/moves");
     sf_listing_store(&plan->held, doc, "/held");
     sf_listing_store(&plan->unserved, doc, "/unserved");
@@ -232,7 +329,7 @@ static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
 static int act(struct sf_task *task)
 {
     struct plan plan = {0};
-    if (check_names(task->settings, &task->err) != SF_OK)
+    if (check_settings(task->settings, &task->err) != SF_OK)
         return SF_EXIT_USAGE;
     if (sf_snapshot_named(task->console, task->arguments.items[0], true, &task->arena,
                           &plan.snapshot, &task->err) != SF_OK ||
@@ -240,6 +337,12 @@ static int act(struct sf_task *task)
         return SF_EXIT_FAILURE;
     foresee(&plan, &task->arena);
     retire_empty_shards(&plan);
+    /* What the shards would carry after one has come or gone has yet to be measured. */
+    const struct settings *settings = task->settings;
+    if (plan.ring.balances_load && !settings->added.count && !settings->removed.count &&
+        !settings->pool_shards)
+        foresee_load_moves(&plan, &task->arena);
+    sf_arena_keep(&task->arena, plan.moves.items, free);
     if (task->json)
         sf_task_add_json(task, plan_json(&plan, &task->arena));
     else
@@ -258,7 +361,7 @@ static int run(int argc, char **argv)
 const struct sf_command sf_plan_command = {
     .name = "plan",
     .arguments = "RING",
-    .summary = "Show what adding or removing shards would move",
+    .summary = "Show what load, or adding or removing shards, would move",
     .flags = (const struct sf_flag *const[]){flags, sf_output_flags, sf_cluster_flags, NULL},
     .run = run,
 };

@@ -90,6 +90,9 @@ static void free_entry(struct sf_move_queue *queue, struct entry *entry)
     leave_backlog(queue, entry);
     sf_schedule_remove(queue->schedule, &entry->turn);
     HASH_DEL(queue->by_uid, entry);
+    if (entry->move.wish.until_ms && queue->options.load_move_ended)
+        queue->options.load_move_ended(queue->options.user, entry->move.resource,
+                                       entry->move.object);
     sf_planned_move_clear(&entry->move);
     free(entry);
     sf_timer_after(&queue->pump, 0);
@@ -137,8 +140,8 @@ static void on_call_ended(struct sf_move_context *context)
 static void finish_handoff(struct sf_move_queue *queue, struct entry *entry)
 {
     sf_schedule_finish(queue->schedule, &entry->turn, sf_now_ms());
+    bool more = entry->lane == SF_MOVES_LOAD || sf_schedule_waiting(queue->schedule) > 0;
     free_entry(queue, entry);
-    bool more = sf_schedule_waiting(queue->schedule) > 0;
     queue->options.wants_sweep(queue->options.user,
                                sf_now_ms() + (more ? SWEEP_MEANWHILE_MS : SWEEP_AFTER_LAST_MS));
 }
@@ -237,6 +240,8 @@ static enum sf_move_lane lane_for(const struct sf_view *view, enum sf_finder fin
                       sf_shard_watches(&home, subject->namespace_name);
     if (!has_worker)
         return SF_MOVES_CARRIED;
+    if (finder == SF_FOUND_BY_BALANCER)
+        return SF_MOVES_LOAD;
     return home.wrapped ? SF_MOVES_BATCHED : SF_MOVES_HANDOFF;
 }
 
@@ -263,7 +268,7 @@ static void line_up(struct sf_move_queue *queue, struct entry *entry, enum sf_fi
     entry->finder = finder < entry->finder ? finder : entry->finder;
     if (is_in_backlog(entry))
         queue->backlog[entry->finder][entry->lane]++;
-    if (lane >= SF_MOVES_HANDOFF)
+    if (lane == SF_MOVES_HANDOFF || lane == SF_MOVES_BATCHED)
         sf_timer_after(&queue->patience, HANDOFF_PATIENCE_MS);
 }
 
@@ -298,6 +303,17 @@ void sf_move_queue_add(struct sf_move_queue *queue, enum sf_finder finder,
         ask_for_follow_up(queue, spare, SF_PLANNED_MOVE_UNDONE);
         free_entry(queue, spare);
     }
+}
+
+bool sf_move_queue_add_for_load(struct sf_move_queue *queue, const struct sf_resource *resource,
+                                const sf_object *object, const struct sf_load_wish *wish)
+{
+    if (find_entry(queue, object))
+        return false;
+    struct entry *entry = admit(queue, SF_FOUND_BY_BALANCER, resource, object);
+    entry->move.wish = *wish;
+    line_up(queue, entry, SF_FOUND_BY_BALANCER);
+    return true;
 }
 
 void sf_move_queue_gather(struct sf_move_queue *queue, const struct sf_resource *resource,
@@ -431,6 +447,7 @@ struct sf_move_queue *sf_move_queue_new(const struct sf_move_queue_options *opti
 
 void sf_move_queue_free(struct sf_move_queue *queue)
 {
+    queue->options.load_move_ended = NULL;
     struct entry *entry, *next;
     HASH_ITER (hh, queue->by_uid, entry, next)
         free_entry(queue, entry);

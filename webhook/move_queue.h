@@ -8,6 +8,7 @@
 #include "webhook/handoff_watch.h"
 #include "webhook/held_leases.h"
 
+struct sf_load_wish;
 struct sf_move_queue;
 
 /* Who asked for a move. If two did, it belongs to the earlier of these. */
@@ -15,6 +16,7 @@ enum sf_finder {
     SF_FOUND_BY_WATCH,
     SF_FOUND_AS_STRAY,
     SF_FOUND_BY_SWEEP,
+    SF_FOUND_BY_BALANCER,
     SF_FINDERS,
 };
 
@@ -28,6 +30,9 @@ struct sf_move_queue_options {
     void (*left_undone)(void *user, enum sf_finder finder);
     /* A sweep is needed at that time. */
     void (*wants_sweep)(void *user, int64_t due_ms);
+    /* What sf_move_queue_add_for_load() took on is over, whether or not the object moved. */
+    void (*load_move_ended)(void *user, const struct sf_resource *resource,
+                            const sf_object *object);
     void *user;
 };
 
@@ -47,6 +52,10 @@ bool sf_move_queue_judge(const struct sf_move_queue *queue, const struct sf_reso
  * many wait, the tenant with most loses its last, which counts as left undone. */
 void sf_move_queue_add(struct sf_move_queue *queue, enum sf_finder finder,
                        const struct sf_resource *resource, const sf_object *object);
+/* Queues a load move, which is made only if the verdict has nothing else for the object. Returns
+ * false if it has a move already. */
+bool sf_move_queue_add_for_load(struct sf_move_queue *queue, const struct sf_resource *resource,
+                                const sf_object *object, const struct sf_load_wish *wish);
 /* Queues one that also brings the children after an object that somebody else is moving. */
 void sf_move_queue_gather(struct sf_move_queue *queue, const struct sf_resource *resource,
                           const sf_object *object);

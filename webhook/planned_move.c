@@ -119,8 +119,8 @@ static bool needs_another_sweep(const struct sf_planned_move *move)
     if (!sf_view_subject(view_of(move), resource, move->object, &subject))
         return false;
     const char *target = move->verdict.target;
-    struct sf_marks arrived =
-        sf_marks_make(target, NULL, move->from.drain[0] ? move->from.assigned : target);
+    struct sf_marks arrived = move->from.drain[0] ? sf_marks_on_arrival(&move->from)
+                                                  : sf_marks_make(target, NULL, target);
     return sf_judge(sf_view_roster(view_of(move)), &subject, &arrived, NULL).action !=
            SF_ACTION_NONE;
 }
@@ -368,6 +368,16 @@ static void act(struct sf_planned_move *move)
         write_marks(move, sf_marks_handing_off(&move->from, verdict->target), on_marked);
 }
 
+static void move_for_load(struct sf_planned_move *move)
+{
+    move->verdict = (struct sf_verdict){SF_ACTION_HAND_OFF, move->wish.reason};
+    memcpy(move->verdict.target, move->wish.to, sizeof move->wish.to);
+    if (is_postponed(move))
+        move->context->ended(move, SF_PLANNED_MOVE_DONE);
+    else
+        write_marks(move, sf_marks_moving_for_load(&move->from, move->wish.to), on_marked);
+}
+
 /* Judging */
 
 /* An object that is only a child has no worker of its own, so it needs no handoff. One whose owner
@@ -395,8 +405,14 @@ static void judge(struct sf_planned_move *move, const struct sf_marks *owner)
         move->context->ended(move, SF_PLANNED_MOVE_UNDONE);
     } else {
         sf_view_find_homes(view_of(move), &subject);
-        move->verdict = sf_judge(sf_view_roster(view_of(move)), &subject, &move->from, owner);
-        act(move);
+        const struct sf_roster *roster = sf_view_roster(view_of(move));
+        const struct sf_load_wish *wish = &move->wish;
+        move->verdict = sf_judge(roster, &subject, &move->from, owner);
+        if (move->verdict.action == SF_ACTION_NONE && sf_now_ms() < wish->until_ms &&
+            sf_may_move_for_load(roster, &subject, &move->from, owner, wish->from, wish->to))
+            move_for_load(move);
+        else
+            act(move);
     }
 }
 

@@ -35,12 +35,21 @@ struct sf_move_context {
     void (*ended)(struct sf_planned_move *move, enum sf_planned_move_end end);
 };
 
-/* Its owner sets the first four fields. */
+/* Where the balancer would like an object. Zeroed, there is no wish. */
+struct sf_load_wish {
+    char from[SF_SHARD_NAME_CAPACITY];
+    char to[SF_SHARD_NAME_CAPACITY];
+    enum sf_reason reason;
+    int64_t until_ms; /* after which the move does not begin */
+};
+
+/* Its owner sets the first five fields. */
 struct sf_planned_move {
     struct sf_move_context *context;
     const struct sf_resource *resource;
     const sf_object *object; /* a reference of its own */
     bool gather;             /* if the object needs nothing, bring its children after it */
+    struct sf_load_wish wish;
 
     bool is_parked; /* it waits for a Lease or a cache, and does nothing until it is run again */
     int64_t retry_ms;

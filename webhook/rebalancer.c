@@ -1,13 +1,14 @@
-/* The rebalancer's parts, wired together. Three find work: strays.c, sweep.c and relabel_watches.c.
- * move_queue.c holds a bounded amount of it, schedule.c paces it, and planned_move.c does it,
- * holding Leases through held_leases.c. ring_health.c sums up what they all know, and pool/keeper.c
- * sizes a pool. */
+/* The rebalancer's parts, wired together. Four find work: strays.c, sweep.c, relabel_watches.c and
+ * load_moves.c. move_queue.c holds a bounded amount of it, schedule.c paces it, and planned_move.c
+ * does it, holding Leases through held_leases.c. ring_health.c sums up what they all know, and
+ * pool/keeper.c sizes a pool. */
 #include "webhook/rebalancer.h"
 
 #include "base/alloc.h"
 #include "base/loop.h"
 #include "base/metrics.h"
 #include "base/text.h"
+#include "webhook/load_moves.h"
 #include "webhook/pool/keeper.h"
 #include "webhook/relabel_watches.h"
 #include "webhook/ring_health.h"
@@ -39,6 +40,7 @@ struct sf_rebalancer {
     struct sf_view_listener listener;
     struct sf_strays *strays;
     struct sf_sweep *sweep;
+    struct sf_load_moves *load_moves;
     struct sf_relabel_watches *relabel_watches;
     struct sf_pool_keeper *pool; /* NULL unless the ring has one */
     char *summary;               /* NULL until the view is ready */
@@ -123,8 +125,15 @@ static void on_left_undone(void *user, enum sf_finder finder)
     const struct sf_rebalancer *rebalancer = user;
     if (finder == SF_FOUND_BY_SWEEP)
         sf_sweep_retry(rebalancer->sweep);
-    else
+    else if (finder != SF_FOUND_BY_BALANCER) /* which chooses afresh */
         sf_strays_retry(rebalancer->strays);
+}
+
+static void on_load_move_ended(void *user, const struct sf_resource *resource,
+                               const sf_object *object)
+{
+    const struct sf_rebalancer *rebalancer = user;
+    sf_load_moves_ended(rebalancer->load_moves, resource, object);
 }
 
 /* All of the roster that can change a verdict, which a new leader or our own failover does not. */
@@ -183,13 +192,15 @@ struct sf_rebalancer *sf_rebalancer_start(const struct sf_rebalancer_options *op
     rebalancer->options = *options;
     struct sf_held_leases *held_leases =
         sf_held_leases_new(&rebalancer->options, on_leases_changed, rebalancer);
-    struct sf_move_queue_options queue = {&rebalancer->options, held_leases,     on_progress,
-                                          on_left_undone,       on_sweep_wanted, rebalancer};
+    struct sf_move_queue_options queue = {
+        &rebalancer->options, held_leases,        on_progress, on_left_undone,
+        on_sweep_wanted,      on_load_move_ended, rebalancer};
     rebalancer->finder = (struct sf_finder_options){options->kube, options->view,
                                                     held_leases,   sf_move_queue_new(&queue),
                                                     report_soon,   rebalancer};
     rebalancer->strays = sf_strays_new(&rebalancer->finder);
     rebalancer->sweep = sf_sweep_new(&rebalancer->finder);
+    rebalancer->load_moves = sf_load_moves_start(&rebalancer->finder);
     rebalancer->status = sf_ring_status_new(options->kube);
     sf_timer_init(&rebalancer->report, sf_kube_loop(options->kube), report, rebalancer);
 
@@ -220,6 +231,7 @@ void sf_rebalancer_free(struct sf_rebalancer *rebalancer)
         return;
     sf_view_unlisten(rebalancer->options.view, &rebalancer->listener);
     sf_relabel_watches_free(rebalancer->relabel_watches);
+    sf_load_moves_free(rebalancer->load_moves);
     sf_sweep_free(rebalancer->sweep);
     sf_strays_free(rebalancer->strays);
     sf_move_queue_free(rebalancer->finder.queue);

@@ -18,10 +18,9 @@ static const struct {
     size_t least, first, most; /* of a window */
     size_t share;              /* what one tenant may have under way though the window is full */
 } limits[SF_MOVE_LANES] = {
-    [SF_MOVES_NEW] = {256, 256, 256, 16},
-    [SF_MOVES_CARRIED] = {256, 256, 256, 16},
-    [SF_MOVES_HANDOFF] = {4, 8, 64, 1},
-    [SF_MOVES_BATCHED] = {1024, 1024, 1024, 16},
+    [SF_MOVES_NEW] = {256, 256, 256, 16}, [SF_MOVES_CARRIED] = {256, 256, 256, 16},
+    [SF_MOVES_HANDOFF] = {4, 8, 64, 1},   [SF_MOVES_BATCHED] = {1024, 1024, 1024, 16},
+    [SF_MOVES_LOAD] = {16, 16, 16, 1},
 };
 
 /* One tenant's moves in one window. */

@@ -14,6 +14,7 @@ enum sf_move_lane {
     SF_MOVES_CARRIED, /* the rebalancer makes every write, as in a failover */
     SF_MOVES_HANDOFF, /* the object has a worker, and its shard does the rest */
     SF_MOVES_BATCHED, /* the same from a wrapped shard, which makes many at each restart */
+    SF_MOVES_LOAD,    /* a handoff for load, which would be stale after a wait behind the others */
     SF_MOVE_LANES,
 };
 

@@ -84,6 +84,22 @@ int fleet_share(const struct fleet *fleet, const char *namespace, const char *sh
     return api_count(WIDGETS "?labelSelector=%s%%3D%s", namespace, fleet->ring->label_key, shard);
 }
 
+bool begin_load_move(const struct fleet *fleet, const char *path, const char *shard)
+{
+    const struct widget_ring *ring = fleet->ring;
+    struct reply widget = api_get("%s", path);
+    const char *marks = marks_in(ring, widget.json);
+    const char *home = textf("%.*s", (int)strcspn(marks, ","), marks);
+    if (!*home || sf_same(home, shard) || !sf_same(marks, textf("%s,,%s", home, home)))
+        return false;
+    const char *patch =
+        jsonf("{'metadata':{'resourceVersion':'%s','labels':{'%s':'%s'},'annotations':{'%s':'%s',"
+              "'load.shardfleet.io/%s':'%s','handoff.shardfleet.io/%s':null}}}",
+              json_text(widget.json, "/metadata/resourceVersion"), ring->drain_key, shard,
+              ring->assigned_key, shard, ring->name, shard, ring->name);
+    return api_merge_patch(textf("%s?fieldManager=" SF_MOVE_MANAGER, path), patch).status == 200;
+}
+
 static bool child_is_on(const struct sf_ring *ring, sf_value children, const char *name,
                         const char *shard)
 {
@@ -105,7 +121,10 @@ static bool have_settled(const struct sf_roster *roster, const char *namespace)
         sf_subject_classify(&subject, roster->ring, labels);
         struct sf_marks marks = sf_marks_of(roster->ring, sf_member(item.value, "metadata"));
         const struct sf_shard *home = sf_place(roster, &subject);
-        bool in_place = sf_marks_pinned(&marks) || (home && sf_same(home->name, marks.shard));
+        bool for_load = roster->ring->balances_load && sf_marks_for_load(&marks) &&
+                        sf_roster_find(roster, marks.shard).state == SF_SHARD_LIVE;
+        bool in_place =
+            sf_marks_pinned(&marks) || for_load || (home && sf_same(home->name, marks.shard));
         if (!in_place || marks.drain[0] || !json_is(item.value, "/status/shard", marks.shard) ||
             !sf_equal(sf_at(item.value, "/status/observedGeneration"),
                       sf_at(item.value, "/metadata/generation")) ||

@@ -42,10 +42,14 @@ bool fleet_state_is(const struct fleet *fleet, const char *shard, const char *st
 /* Creates the Widgets w0, w1 and so on. `spec_json` may be NULL. */
 void create_widgets(const char *namespace, int count, const char *spec_json);
 /* True if every Widget there, and its child, is on a shard that has reconciled it; and that shard
- * is the one that placement picks among `shards`, unless the Widget is pinned. */
+ * is the one that placement picks among `shards`, unless the Widget is pinned or was placed for
+ * load. */
 bool fleet_has_settled(const struct fleet *fleet, const char *namespace, const char *const *shards);
 /* How many Widgets there have that shard's label. */
 int fleet_share(const struct fleet *fleet, const char *namespace, const char *shard);
+/* Makes the first write of a load move, as the rebalancer would. False if the Widget is pinned, is
+ * on that shard, is being handed over, or changed meanwhile. */
+bool begin_load_move(const struct fleet *fleet, const char *path, const char *shard);
 
 /* Writes into the journal what became of a replica: "killed", "exited", "frozen" or "thawed". */
 void journal_note(const struct fleet *fleet, struct replica replica, const char *event);
