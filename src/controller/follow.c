@@ -16,7 +16,7 @@ struct followed {
 };
 
 struct follower {
-    struct sf_claim **claims;
+    struct sf_interest_claim **claims;
     size_t count;
     UT_hash_handle hh;
     char key[];
@@ -51,7 +51,7 @@ static struct sf_interest *claim(struct sf_follows *follows, struct sf_sparse_ca
         follower = SF_NEW_NAMED(struct follower, key, key);
         HASH_ADD_STR(follows->followers, key, follower);
     }
-    struct sf_claim *made = sf_sparse_cache_claim(cache, filter, follower->key);
+    struct sf_interest_claim *made = sf_sparse_cache_claim(cache, filter, follower->key);
     SF_PUSH(follower->claims, follower->count, made);
     return made->interest;
 }
@@ -59,7 +59,7 @@ static struct sf_interest *claim(struct sf_follows *follows, struct sf_sparse_ca
 static void free_follower(struct follower *follower)
 {
     for (size_t i = 0; i < follower->count; i++)
-        sf_claim_drop(follower->claims[i]);
+        sf_interest_claim_drop(follower->claims[i]);
     free((void *)follower->claims);
     free(follower);
 }

@@ -77,18 +77,18 @@ static struct sf_interest_entry *entry_for(struct sf_interests *interests,
     return entry;
 }
 
-struct sf_claim *sf_interests_claim(struct sf_interests *interests, const struct sf_filter *filter,
-                                    const char *follower)
+struct sf_interest_claim *sf_interests_claim(struct sf_interests *interests,
+                                             const struct sf_filter *filter, const char *follower)
 {
     struct sf_interest_entry *entry = entry_for(interests, filter);
-    struct sf_claim *claim = SF_NEW(struct sf_claim);
-    *claim = (struct sf_claim){&entry->interest, follower};
+    struct sf_interest_claim *claim = SF_NEW(struct sf_interest_claim);
+    *claim = (struct sf_interest_claim){&entry->interest, follower};
     DL_APPEND(entry->interest.claims, claim);
     entry->was_unclaimed = false;
     return claim;
 }
 
-void sf_claim_drop(struct sf_claim *claim)
+void sf_interest_claim_drop(struct sf_interest_claim *claim)
 {
     DL_DELETE(claim->interest->claims, claim);
     free(claim);

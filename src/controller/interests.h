@@ -5,15 +5,15 @@
 
 #include "controller/filter.h"
 
-struct sf_claim {
+struct sf_interest_claim {
     struct sf_interest *interest;
     const char *follower;
-    struct sf_claim *prev, *next;
+    struct sf_interest_claim *prev, *next;
 };
 
 struct sf_interest {
     struct sf_filter filter;
-    struct sf_claim *claims;
+    struct sf_interest_claim *claims;
     /* These start at zero, and are the caller's to use. */
     bool is_cached;
     struct sf_fetch *fetch;
@@ -28,10 +28,10 @@ struct sf_interests {
 typedef void sf_interest_visitor(void *user, struct sf_interest *interest);
 
 /* The filter is copied. `follower` must outlive the claim. */
-struct sf_claim *sf_interests_claim(struct sf_interests *interests, const struct sf_filter *filter,
-                                    const char *follower);
+struct sf_interest_claim *sf_interests_claim(struct sf_interests *interests,
+                                             const struct sf_filter *filter, const char *follower);
 /* Frees it. Its interest stays until it is pruned, since the next reconcile usually asks again. */
-void sf_claim_drop(struct sf_claim *claim);
+void sf_interest_claim_drop(struct sf_interest_claim *claim);
 
 void sf_interests_each(const struct sf_interests *interests, sf_interest_visitor *visit,
                        void *user);

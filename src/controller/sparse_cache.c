@@ -90,7 +90,7 @@ static void tell_followers(void *user, struct sf_interest *interest)
     /* Until it is cached, its followers are waiting to read it, or will be tried again. */
     if (!interest->is_cached || !sf_filter_matches(&interest->filter, inquiry->object))
         return;
-    for (const struct sf_claim *claim = interest->claims; claim; claim = claim->next)
+    for (const struct sf_interest_claim *claim = interest->claims; claim; claim = claim->next)
         options->concerns(options->user, claim->follower);
 }
 
@@ -253,10 +253,11 @@ void sf_sparse_cache_free(struct sf_sparse_cache *cache)
     free(cache);
 }
 
-struct sf_claim *sf_sparse_cache_claim(struct sf_sparse_cache *cache,
-                                       const struct sf_filter *filter, const char *follower)
+struct sf_interest_claim *sf_sparse_cache_claim(struct sf_sparse_cache *cache,
+                                                const struct sf_filter *filter,
+                                                const char *follower)
 {
-    struct sf_claim *claim = sf_interests_claim(&cache->interests, filter, follower);
+    struct sf_interest_claim *claim = sf_interests_claim(&cache->interests, filter, follower);
     claim->interest->is_cached |= cache->options.orphans;
     return claim;
 }

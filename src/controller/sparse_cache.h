@@ -34,8 +34,9 @@ void sf_sparse_cache_free(struct sf_sparse_cache *cache);
 
 /* As sf_interests_claim(). The cache's first list serves every claim that was made before the first
  * wait. A later one that asks something new costs a request. */
-struct sf_claim *sf_sparse_cache_claim(struct sf_sparse_cache *cache,
-                                       const struct sf_filter *filter, const char *follower);
+struct sf_interest_claim *sf_sparse_cache_claim(struct sf_sparse_cache *cache,
+                                                const struct sf_filter *filter,
+                                                const char *follower);
 /* Calls `done` once, unless the waiter is withdrawn. That may be from inside this call. */
 void sf_sparse_cache_await(struct sf_sparse_cache *cache, struct sf_cache_waiter *waiter);
 void sf_sparse_cache_withdraw(struct sf_sparse_cache *cache, struct sf_cache_waiter *waiter);
