@@ -22,6 +22,7 @@ extern const struct sf_command sf_wrap_command;
 extern const struct sf_command sf_execute_command;
 extern const struct sf_command sf_webhook_command;
 extern const struct sf_command sf_status_command;
+extern const struct sf_command sf_top_command;
 extern const struct sf_command sf_explain_command;
 extern const struct sf_command sf_plan_command;
 extern const struct sf_command sf_drain_command;

@@ -20,6 +20,7 @@ const struct sf_command *const sf_commands[] = {
     &sf_copy_to_command,
     &sf_webhook_command,
     &sf_status_command,
+    &sf_top_command,
     &sf_explain_command,
     &sf_plan_command,
     &sf_drain_command,

@@ -286,6 +286,7 @@ struct sf_shard_news sf_shard_news_read(struct sf_console *console, const struct
     struct sf_shard_news news = {sf_liveness_lease(console, ring, shard, arena)};
     if (news.lease)
         news.report = sf_leader_report_of(news.lease, arena);
+    news.load_status = sf_load_of(news.lease, arena, &news.load);
     return news;
 }
 

@@ -3,6 +3,7 @@
 #define SF_CLI_SNAPSHOT_H
 
 #include "cli/console.h"
+#include "shard/ring/load.h"
 #include "shard/ring/report.h"
 #include "shard/ring/verdict.h"
 
@@ -22,6 +23,8 @@ struct sf_entry {
 struct sf_shard_news {
     const sf_object *lease; /* may be NULL */
     struct sf_leader_report report;
+    enum sf_load_status load_status;
+    struct sf_load load;
 };
 
 /* Everything in it belongs to the arena that it was taken with. */

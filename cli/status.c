@@ -4,19 +4,18 @@
 #include "base/text.h"
 #include "cli/advice.h"
 #include "cli/listing.h"
-#include "cli/operator.h"
+#include "cli/load_table.h"
+#include "cli/overview.h"
 #include "cli/pool_status.h"
 #include "cli/waits.h"
 #include "webhook/admission_probe.h"
 #include "webhook/ring_status.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 
 enum {
     BAR_WIDTH = 20,
     MOST_LISTED = 10,
-    REDRAW_MS = 500,
 };
 
 struct settings {
@@ -30,7 +29,7 @@ static const struct sf_flag flags[] = {
 };
 
 /* What one shard holds. */
-struct load {
+struct share {
     size_t objects;
     size_t pinned;
     const char **tenants; /* sorted, each once */
@@ -39,7 +38,7 @@ struct load {
 
 struct report {
     struct sf_snapshot snapshot;
-    struct load *loads; /* one for each shard of the roster */
+    struct share *shares; /* one for each shard of the roster */
     size_t busiest;
     struct sf_listing handoffs;
     struct sf_listing unserved;
@@ -54,38 +53,38 @@ static int by_string(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static struct load load_of(const struct sf_snapshot *snapshot, const char *shard,
-                           struct sf_arena *arena)
+static struct share share_of(const struct sf_snapshot *snapshot, const char *shard,
+                             struct sf_arena *arena)
 {
-    struct load load = {0};
+    struct share share = {0};
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct sf_entry *entry = &snapshot->entries[i];
         if (sf_same(entry->marks.shard, shard)) {
-            SF_PUSH(load.tenants, load.objects, entry->subject.tenant);
-            load.pinned += !entry->owner && sf_marks_are_pin(snapshot->roster.ring, &entry->marks);
+            SF_PUSH(share.tenants, share.objects, entry->subject.tenant);
+            share.pinned += !entry->owner && sf_marks_are_pin(snapshot->roster.ring, &entry->marks);
         }
     }
-    if (!load.tenants)
-        return load;
-    sf_arena_keep(arena, (void *)load.tenants, free);
-    qsort((void *)load.tenants, load.objects, sizeof(char *), by_string);
-    for (size_t i = 0; i < load.objects; i++) {
-        const char *previous = load.tenant_count ? load.tenants[load.tenant_count - 1] : "";
-        if (!sf_same(load.tenants[i], previous))
-            load.tenants[load.tenant_count++] = load.tenants[i];
+    if (!share.tenants)
+        return share;
+    sf_arena_keep(arena, (void *)share.tenants, free);
+    qsort((void *)share.tenants, share.objects, sizeof(char *), by_string);
+    for (size_t i = 0; i < share.objects; i++) {
+        const char *previous = share.tenant_count ? share.tenants[share.tenant_count - 1] : "";
+        if (!sf_same(share.tenants[i], previous))
+            share.tenants[share.tenant_count++] = share.tenants[i];
     }
-    return load;
+    return share;
 }
 
 static void sum_up(struct report *report, struct sf_arena *arena)
 {
     const struct sf_snapshot *snapshot = &report->snapshot;
     const struct sf_roster *roster = &snapshot->roster;
-    report->loads = sf_arena_alloc(arena, roster->count + 1, sizeof *report->loads);
+    report->shares = sf_arena_alloc(arena, roster->count + 1, sizeof *report->shares);
     for (size_t i = 0; i < roster->count; i++) {
-        report->loads[i] = load_of(snapshot, roster->shards[i].name, arena);
-        if (report->loads[i].objects > report->busiest)
-            report->busiest = report->loads[i].objects;
+        report->shares[i] = share_of(snapshot, roster->shards[i].name, arena);
+        if (report->shares[i].objects > report->busiest)
+            report->busiest = report->shares[i].objects;
     }
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct sf_entry *entry = &snapshot->entries[i];
@@ -133,12 +132,12 @@ static void check_admission(struct sf_task *task, struct sf_snapshot *snapshot)
 /* For people */
 
 static void show_tenants(struct sf_page *page, const struct sf_ring *ring,
-                         const struct sf_shard *shard, const struct load *load)
+                         const struct sf_shard *shard, const struct share *share)
 {
     const struct sf_ring_shard *listed = sf_ring_shard(ring, shard->name);
     size_t given = listed ? listed->tenant_count : 0;
     if (!sf_shard_is_dedicated(ring, shard))
-        sf_page_cell(page, SF_PLAIN, "%zu, shared", load->tenant_count);
+        sf_page_cell(page, SF_PLAIN, "%zu, shared", share->tenant_count);
     else if (given > 2)
         sf_page_cell(page, SF_PLAIN, "only %s and %zu more", listed->tenants[0], given - 1);
     else if (given == 2)
@@ -193,7 +192,7 @@ static void show_shards(struct sf_page *page, const struct report *report)
                                                  "OBJECTS", NULL});
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        const struct load *load = &report->loads[i];
+        const struct share *share = &report->shares[i];
         bool draining = sf_ring_is_draining(roster->ring, shard->name);
         enum sf_style style = sf_state_style(shard->state);
         sf_page_cell(page, SF_BOLD, "%s", shard->name);
@@ -201,10 +200,10 @@ static void show_shards(struct sf_page *page, const struct report *report)
                      sf_shard_state_name(shard->state), draining ? ", draining" : "");
         sf_page_cell(page, SF_PLAIN, "%s", shard->leader ? shard->leader : "-");
         sf_page_number(page, (size_t)sf_shard_weight(roster->ring, shard->name));
-        show_tenants(page, roster->ring, shard, load);
-        sf_page_number(page, load->objects);
+        show_tenants(page, roster->ring, shard, share);
+        sf_page_number(page, share->objects);
         sf_page_cell(page, style == SF_GOOD ? SF_ACCENT : style, "%s",
-                     sf_page_bar(page, load->objects, report->busiest, BAR_WIDTH, false));
+                     sf_page_bar(page, share->objects, report->busiest, BAR_WIDTH, false));
         sf_page_end_row(page);
     }
     sf_page_end_table(page);
@@ -251,6 +250,7 @@ static void show(struct sf_page *page, const struct report *report)
     if (roster->count > 0) {
         sf_page_end_line(page);
         show_shards(page, report);
+        sf_load_table_show(page, roster, report->snapshot.news);
     }
     if (report->unserved.count > 0) {
         sf_page_end_line(page);
@@ -285,9 +285,10 @@ static void show(struct sf_page *page, const struct report *report)
 /* For programs */
 
 static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *shard,
-                           const struct load *load, const struct sf_leader_report *report,
+                           const struct share *share, const struct sf_shard_news *news,
                            struct sf_arena *arena)
 {
+    const struct sf_leader_report *report = &news->report;
     const struct sf_wait *example;
     sf_doc *doc = sf_json_doc(arena);
     sf_set_string(doc, "/name", shard->name);
@@ -298,11 +299,12 @@ static sf_value shard_json(const struct sf_ring *ring, const struct sf_shard *sh
     sf_set_int(doc, "/weight", sf_shard_weight(ring, shard->name));
     sf_set_bool(doc, "/dedicated", sf_shard_is_dedicated(ring, shard));
     sf_set_bool(doc, "/draining", sf_ring_is_draining(ring, shard->name));
-    sf_set_int(doc, "/objects", (int64_t)load->objects);
-    sf_set_int(doc, "/pinned", (int64_t)load->pinned);
+    sf_set_int(doc, "/objects", (int64_t)share->objects);
+    sf_set_int(doc, "/pinned", (int64_t)share->pinned);
     sf_set_value(doc, "/tenants", SF_JSON("[]"));
-    for (size_t i = 0; i < load->tenant_count; i++)
-        sf_set_string(doc, "/tenants/-", load->tenants[i]);
+    for (size_t i = 0; i < share->tenant_count; i++)
+        sf_set_string(doc, "/tenants/-", share->tenants[i]);
+    sf_load_table_store(doc, ring, shard, news);
     return sf_doc_value(doc);
 }
 
@@ -320,8 +322,8 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
     sf_set_value(doc, "/shards", SF_JSON("[]"));
     for (size_t i = 0; i < roster->count; i++)
         sf_set_value(doc, "/shards/-",
-                     shard_json(roster->ring, &roster->shards[i], &report->loads[i],
-                                &report->snapshot.news[i].report, arena));
+                     shard_json(roster->ring, &roster->shards[i], &report->shares[i],
+                                &report->snapshot.news[i], arena));
     sf_listing_store(&report->handoffs, doc, "/handoffs");
     sf_listing_store(&report->given_up, doc, "/givenUp");
     sf_listing_store(&report->unserved, doc, "/unserved");
@@ -330,91 +332,28 @@ static sf_value ring_json(const struct report *report, struct sf_arena *arena)
 
 /* The command */
 
-/* Puts every ring on the page. Returns the exit status, with task->err set if it could not look. */
-static int look(struct sf_task *task, bool patient)
+static int add_ring(struct sf_task *task, const sf_object *ring, bool patient, sf_doc *doc)
 {
     const struct settings *settings = task->settings;
     struct sf_arena *arena = &task->arena;
-    const char *name = task->arguments.count > 0 ? task->arguments.items[0] : NULL;
-    sf_objects rings;
-    if (sf_snapshot_rings(task->console, name, arena, &rings, &task->err) != SF_OK)
+    struct report report = {0};
+    if (sf_snapshot_take(task->console, ring, patient, arena, &report.snapshot, &task->err) !=
+        SF_OK)
         return SF_EXIT_FAILURE;
-
-    sf_doc *doc = sf_json_doc(arena);
-    sf_set_value(doc, "/rings", SF_JSON("[]"));
-    int status = 0;
-    for (size_t i = 0; i < rings.count; i++) {
-        struct report report = {0};
-        if (sf_snapshot_take(task->console, rings.items[i], patient, arena, &report.snapshot,
-                             &task->err) != SF_OK)
-            return SF_EXIT_FAILURE;
-        sum_up(&report, arena);
-        if (!settings->watch)
-            check_admission(task, &report.snapshot);
-        if (report.unserved.count > 0 || report.overdue)
-            status = SF_EXIT_FAILURE;
-        if (task->json) {
-            sf_set_value(doc, "/rings/-", ring_json(&report, arena));
-            continue;
-        }
-        if (i > 0)
-            sf_page_end_line(&task->page);
-        show(&task->page, &report);
-    }
-
-    const char *trouble = sf_console_trouble(task->console);
-    sf_set_string(doc, "/stale", trouble);
+    sum_up(&report, arena);
+    if (!settings->watch)
+        check_admission(task, &report.snapshot);
     if (task->json)
-        sf_task_add_json(task, doc);
-    else if (trouble)
-        sf_page_line(&task->page, SF_BAD, "This may be out of date: %s", trouble);
-    else if (rings.count == 0)
-        sf_page_line(&task->page, SF_PLAIN, "This cluster has no rings.");
-    return status;
-}
-
-/* Overwrites the screen line by line, since clearing it first would flicker. What does not fit is
- * cut off: scrolling would lose the top. */
-static void redraw(const char *text)
-{
-    struct winsize window = {0};
-    ioctl(fileno(stdout), TIOCGWINSZ, &window);
-    fputs("\033[H\033[?7l", stdout);
-    for (int row = 1; *text && row != window.ws_row; row++) {
-        int length = (int)strcspn(text, "\n");
-        printf("\033[2K%.*s\n", length, text);
-        text += length + (text[length] == '\n');
-    }
-    fputs("\033[?7h\033[J", stdout);
-}
-
-static int watch(struct sf_task *task)
-{
-    char *shown = NULL;
-    do {
-        look(task, !shown);
-        char *text = sf_buf_take(&task->page.text);
-        if (task->err.code == SF_OK && !sf_same(text, shown)) {
-            if (task->page.interactive && !task->json)
-                redraw(text);
-            else
-                printf("%s%s", shown && !task->json ? "\n" : "", text);
-            fflush(stdout);
-        }
-        free(shown);
-        shown = text;
-        sf_page_free(&task->page);
-        sf_arena_clear(&task->arena);
-    } while (task->err.code == SF_OK && !ferror(stdout) &&
-             sf_console_pause(task->console, REDRAW_MS, &task->err) == SF_OK);
-    free(shown);
-    return task->err.code == SF_ECANCELLED ? 0 : SF_EXIT_FAILURE;
+        sf_set_value(doc, "/rings/-", ring_json(&report, arena));
+    else
+        show(&task->page, &report);
+    return report.unserved.count > 0 || report.overdue ? SF_EXIT_FAILURE : 0;
 }
 
 static int act(struct sf_task *task)
 {
     const struct settings *settings = task->settings;
-    return settings->watch ? watch(task) : look(task, true);
+    return sf_show_rings(task, add_ring, settings->watch);
 }
 
 static int run(int argc, char **argv)
@@ -428,7 +367,7 @@ static int run(int argc, char **argv)
 const struct sf_command sf_status_command = {
     .name = "status",
     .arguments = "[RING]",
-    .summary = "Show the shards, the handoffs, and objects with no live shard",
+    .summary = "Show the shards, their load, the handoffs, and objects with no live shard",
     .flags = (const struct sf_flag *const[]){flags, sf_output_flags, sf_cluster_flags, NULL},
     .run = run,
 };

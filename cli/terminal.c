@@ -133,7 +133,12 @@ void sf_page_cell(struct sf_page *page, enum sf_style style, const char *format,
 
 void sf_page_number(struct sf_page *page, size_t number)
 {
-    sf_page_cell(page, SF_PLAIN, "%zu", number);
+    sf_page_figure(page, SF_PLAIN, sf_arena_format(&page->arena, "%zu", number));
+}
+
+void sf_page_figure(struct sf_page *page, enum sf_style style, const char *text)
+{
+    sf_page_cell(page, style, "%s", text);
     page->cells[page->cell_count - 1].is_number = true;
 }
 

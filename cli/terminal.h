@@ -51,6 +51,8 @@ void sf_page_end_line(struct sf_page *page);
  * aligned to the right. */
 void sf_page_cell(struct sf_page *page, enum sf_style style, const char *format, ...) SF_PRINTF(3);
 void sf_page_number(struct sf_page *page, size_t number);
+/* A number that has a fraction or a unit. */
+void sf_page_figure(struct sf_page *page, enum sf_style style, const char *text);
 void sf_page_end_row(struct sf_page *page);
 /* A whole row of headings, ending with NULL. */
 void sf_page_headings(struct sf_page *page, const char *const *headings);

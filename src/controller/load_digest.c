@@ -63,11 +63,6 @@ static void merge_tenants(struct digest *digest)
     digest->tenant_count = (size_t)(last - digest->tenants) + 1;
 }
 
-static double workers_of(const struct sf_tenant_load *tenant)
-{
-    return tenant->busy > tenant->load ? tenant->busy : tenant->load;
-}
-
 static double queued_of(const struct sf_tenant_load *tenant)
 {
     return (double)tenant->queued;
@@ -200,7 +195,7 @@ struct sf_load_figures sf_load_digest(const struct sf_digest_options *options,
         merge_tenants(&digest);
     figures.tenants =
         sf_arena_alloc(arena, SHOWN_TENANTS + BACKLOGGED_TENANTS, sizeof *figures.tenants);
-    choose_tenants(&digest, &figures, SHOWN_TENANTS, workers_of);
+    choose_tenants(&digest, &figures, SHOWN_TENANTS, sf_tenant_workers);
     choose_tenants(&digest, &figures, BACKLOGGED_TENANTS, queued_of);
 
     if (digest.candidate_count)

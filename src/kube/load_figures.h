@@ -54,6 +54,13 @@ struct sf_tenant_load {
     bool capped; /* it has keys queued, and holds as many workers as one tenant may */
 };
 
+/* What tenants are ranked by: a burst shows only in `busy`, and work that comes seldom in `load`.
+ */
+static inline double sf_tenant_workers(const struct sf_tenant_load *tenant)
+{
+    return tenant->busy > tenant->load ? tenant->busy : tenant->load;
+}
+
 enum sf_object_state {
     SF_OBJECT_IDLE,
     SF_OBJECT_QUEUED,

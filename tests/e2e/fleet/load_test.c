@@ -69,8 +69,14 @@ Test(load, tells_too_few_workers_from_a_cap_and_from_the_budget)
     }
     EVENTUALLY(reports(fleet, "few") && load.total.worker_wait_ms >= 200 && load.total.backlog_ms &&
                !load.total.capped_ms && !load.total.throttled_ms);
-    EVENTUALLY(reports(fleet, "capped") && load.total.wait_ms >= 200 && load.total.capped_ms);
-    REQUIRE(load.total.worker_wait_ms == 0 && load.figures.tenants[0].capped);
+    EVENTUALLY(reports(fleet, "capped") && load.total.wait_ms >= 200 && load.total.capped_ms &&
+               load.total.worker_wait_ms == 0);
+    REQUIRE(load.figures.tenants[0].capped);
     EVENTUALLY(reports(fleet, "poor") && load.total.blocked > 0.1 && load.total.throttled_ms);
+
+    const char *top = NULL;
+    EVENTUALLY((top = RUN_OK(binary_path("shardfleet"), "top", fleet->ring->name)) &&
+               text_contains(top, "  workers\n") && text_contains(top, "  tenant's cap\n") &&
+               text_contains(top, "  API budget\n") && text_contains(top, "widgets/few2"));
     sf_arena_clear(&arena);
 }
