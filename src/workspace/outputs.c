@@ -12,6 +12,7 @@ enum {
 };
 
 #define CROSSPLANE_SECRET_TYPE "connection.crossplane.io/v1alpha1"
+#define OUTPUTS_OF_ANNOTATION "shardfleet.io/outputs-of"
 
 struct publisher {
     sf_reconcile *rc;
@@ -61,14 +62,16 @@ static void sort_outputs(struct publisher *publisher, const struct sf_redactor *
     }
 }
 
-/* An earlier Workspace of this name counts, as the garbage collector may not have come yet. To
+/* An earlier Workspace of this name counts, as the garbage collector may not have come yet. A tool
+ * that restores a backup drops owners, so the Secret also has the name in an annotation. To
  * Crossplane, a connection Secret that nobody controls is free too. */
 static bool is_ours(const sf_object *workspace, const sf_object *secret)
 {
     sf_value owner = sf_controller_owner(secret);
     if (!sf_is_set(owner))
-        return sf_workspace_api_of(workspace)->provider &&
-               sf_string_is(sf_get(secret, "/type"), CROSSPLANE_SECRET_TYPE);
+        return sf_workspace_api_of(workspace)->provider
+                   ? sf_string_is(sf_get(secret, "/type"), CROSSPLANE_SECRET_TYPE)
+                   : sf_string_is(sf_annotation(secret, OUTPUTS_OF_ANNOTATION), sf_name(workspace));
     return sf_equal(sf_at(owner, "/apiVersion"), sf_get(workspace, "/apiVersion")) &&
            sf_equal(sf_at(owner, "/kind"), sf_get(workspace, "/kind")) &&
            sf_string_is(sf_at(owner, "/name"), sf_name(workspace));
@@ -108,6 +111,8 @@ static sf_value connection_secret(struct publisher *publisher, const char *name,
         sf_set_string(secret, "/type", CROSSPLANE_SECRET_TYPE);
     sf_set_entry(secret, "/metadata/annotations", SF_PUBLIC_OUTPUTS_ANNOTATION,
                  public_list(publisher));
+    sf_set_entry(secret, "/metadata/annotations", OUTPUTS_OF_ANNOTATION,
+                 sf_name(publisher->workspace));
     sf_set_value(secret, "/metadata/ownerReferences/-", sf_doc_value(owner));
     sf_set_value(secret, "/data", data);
     SF_EACH (entry, existing ? sf_get(existing, "/data") : (sf_value){0}) {

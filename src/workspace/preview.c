@@ -25,7 +25,8 @@ static sf_status read_state(struct sf_preview *preview)
     sf_value status = sf_workspace_status(&preview->arena, preview->workspace);
     sf_binding_read(&preview->arena, sf_at(status, "/atProvider"), &in_status);
     preview->history = sf_history_of(&preview->store.manifest, &in_status);
-    return SF_OK;
+    return sf_binding_check_restored(&preview->spec, preview->store.head != NULL,
+                                     &preview->failure);
 }
 
 sf_status sf_preview_read(struct sf_preview *preview)

@@ -102,6 +102,7 @@ sf_status sf_run_open_state(struct sf_workspace_run *run)
 {
     struct sf_failure *failure = run->failure;
     if (blame_store(run, open_when_quiet(run)) != SF_OK || check_owner(run) != SF_OK ||
+        sf_binding_check_restored(run->order.spec, run->store.head != NULL, failure) != SF_OK ||
         open_phases(run) != SF_OK ||
         sf_notice_states_aside(&run->store.secrets, NULL, failure) != SF_OK)
         return failure->err.code;

@@ -148,6 +148,15 @@ static const char *state_namespace_of(const struct reader *reader, const sf_obje
         reader, sf_at(sf_workspace_status(reader->arena, workspace), "/atProvider/stateNamespace"));
 }
 
+/* A Workspace that comes back from a backup has its annotations, and no status. */
+static const char *former_lineage_of(const struct reader *reader, const sf_object *workspace)
+{
+    const char *lineage = text_of(reader, sf_annotation(workspace, SF_LINEAGE_ANNOTATION));
+    bool has_its_own = lineage && sf_is_set(sf_at(sf_workspace_status(reader->arena, workspace),
+                                                  "/atProvider/lineage"));
+    return has_its_own ? NULL : lineage;
+}
+
 void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
                             struct sf_workspace_spec *spec)
 {
@@ -179,6 +188,7 @@ void sf_workspace_spec_read(struct sf_arena *arena, const sf_object *workspace,
         .resume = text_of(reader, sf_annotation(workspace, SF_RESUME_ANNOTATION)),
         .split_from = text_of(reader, sf_annotation(workspace, SF_SPLIT_ANNOTATION)),
         .upgrade_providers = text_of(reader, sf_annotation(workspace, SF_UPGRADE_ANNOTATION)),
+        .former_lineage = former_lineage_of(reader, workspace),
         .approve = text_of(reader, sf_annotation(workspace, SF_APPROVE_ANNOTATION)),
         .cancel = text_of(reader, sf_annotation(workspace, SF_CANCEL_ANNOTATION)),
     };

@@ -13,6 +13,7 @@
 #define SF_CANCEL_ANNOTATION "shardfleet.io/cancel"
 #define SF_EXTERNAL_NAME_ANNOTATION "crossplane.io/external-name"
 #define SF_FORGET_ANNOTATION "shardfleet.io/forget-state"
+#define SF_LINEAGE_ANNOTATION "status.shardfleet.io/lineage"
 #define SF_RESUME_ANNOTATION "shardfleet.io/resume"
 #define SF_SPLIT_ANNOTATION "shardfleet.io/split-from"
 #define SF_UPGRADE_ANNOTATION "shardfleet.io/upgrade-providers"
@@ -81,6 +82,7 @@ struct sf_workspace_spec {
 
     bool paused;
     const char *external_name, *forget_state, *resume, *split_from, *upgrade_providers;
+    const char *former_lineage;   /* of one that was restored or copied, until it has its own */
     const char *approve, *cancel; /* the ids of a plan and of a run */
 
     /* Only Crossplane's kinds have these. */

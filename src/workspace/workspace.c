@@ -328,6 +328,17 @@ static sf_result attend(struct visit *visit)
 
 /* ---- The controller ---- */
 
+/* A backup keeps annotations, and not the status. Comes last, when a run has found the lineage. */
+static void note_lineage(struct visit *visit)
+{
+    sf_reconcile *rc = visit->order.rc;
+    const char *lineage = sf_json_string(
+        &visit->arena, sf_at(sf_doc_value(sf_edit_status(rc)), "/atProvider/lineage"));
+    if (lineage && !visit->spec.deleting &&
+        !sf_string_is(sf_annotation(visit->order.workspace, SF_LINEAGE_ANNOTATION), lineage))
+        sf_set_annotation(rc, SF_LINEAGE_ANNOTATION, lineage);
+}
+
 static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *user)
 {
     const struct sf_workspaces *workspaces = user;
@@ -353,6 +364,7 @@ static sf_result reconcile(sf_reconcile *rc, const sf_object *workspace, void *u
         .has_rested = is_rest(visit.last_reason) || sf_same(visit.last_reason, "Held"),
     };
     sf_result verdict = attend(&visit);
+    note_lineage(&visit);
     sf_pods_pass_turn(&visit.order);
     int64_t now_ms = sf_now_ms();
     int64_t keep_until_ms = sf_max(now_ms, visit.order.workdir->due_ms) + WORKDIR_PATIENCE_MS;

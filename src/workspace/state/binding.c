@@ -219,6 +219,19 @@ sf_status sf_binding_check_pushed(struct sf_arena *arena, const struct sf_histor
                      spec->state_name, sf_binding_describe(arena, found, spec), lineage);
 }
 
+sf_status sf_binding_check_restored(const struct sf_workspace_spec *spec, bool has_secret,
+                                    struct sf_failure *failure)
+{
+    if (has_secret || !spec->former_lineage || spec->deleting ||
+        sf_same(spec->former_lineage, spec->forget_state))
+        return SF_OK;
+    return sf_refuse(failure, "StateMissing",
+                     "this Workspace was restored or copied from one that had a state, and there "
+                     "is no Secret " SF_STATE_PREFIX ".%s; restore that too, or go on without it "
+                     "with the annotation " SF_FORGET_ANNOTATION "=%s",
+                     spec->state_name, spec->former_lineage);
+}
+
 static const char *notice_of_change(struct sf_arena *arena, const struct sf_binding *known,
                                     const struct sf_binding *found,
                                     const struct sf_workspace_spec *spec)

@@ -50,6 +50,11 @@ sf_status sf_binding_check(struct sf_arena *arena, struct sf_history *history,
                            const struct sf_binding *found, const struct sf_workspace_spec *spec,
                            const char **notice, struct sf_failure *failure);
 
+/* Fails for a Workspace that was restored without its state's Secret. Ask before that Secret is
+ * made, since an empty one would be in the way of the real one. */
+sf_status sf_binding_check_restored(const struct sf_workspace_spec *spec, bool has_secret,
+                                    struct sf_failure *failure);
+
 /* The value of the forget-state annotation that such a state needs in the same place, or NULL. */
 const char *sf_binding_consent(struct sf_arena *arena, const struct sf_history *history,
                                const struct sf_binding *found);

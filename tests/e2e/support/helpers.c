@@ -1,5 +1,6 @@
 /* The helpers that other tests trust. tests/canary shows that they can also fail. */
 #include "support/e2e.h"
+#include "support/page.h"
 
 E2E_SUITE(helpers);
 
@@ -57,4 +58,23 @@ Test(helpers, a_metric_query_sums_the_matching_series)
     cr_assert_eq(metric_in(exposition, "calls{path=\"a\", code=\"500\"}"), 2);
     cr_assert_eq(metric_in(exposition, "calls{code=\"20\"}"), -1);
     cr_assert_eq(metric_in(exposition, "calls_total"), 40);
+}
+
+Test(helpers, a_page_is_held_to_what_it_shows_and_tells_what_was_left_out)
+{
+    struct page *page = page_open(
+        temp_file("page.md", "```yaml\n# in.yaml\nready: 3\n```\n"
+                             "1. A list:\n   ```sh\n   word=kept\n   ```\n"
+                             "```console\n$ cat in.yaml |\n    grep ready\nready:   3\n...\n"
+                             "$ echo $word for 5s\nkept for 2m10s\n```\n"
+                             "```console\n$ echo 3 shards\n4 shards\n```\n"
+                             "```sh\nfalse && true\n```\n"
+                             "```bash\nforgotten\n```\n"));
+    page_run(page, "word=");
+    page_run(page, "cat in.yaml");
+    cr_assert_not(page_try(page, "shards", 0));
+    cr_assert_not(page_try(page, "false", 0));
+    cr_assert_str_eq(page_left_out(page), "forgotten\n");
+    page_read(page, "forgotten");
+    cr_assert_null(page_left_out(page));
 }

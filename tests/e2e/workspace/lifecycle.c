@@ -51,6 +51,56 @@ Test(lifecycle, an_orphan_keeps_its_state_for_the_next_workspace_of_its_name)
         api_field_is(secret_path("tfstate.w"), "/metadata/finalizers/0", "shardfleet.io/state"));
 }
 
+/* As a backup tool restores one: with its annotations, and without its status or its owners. */
+static void restore(const char *collection, sf_value object, const char *body)
+{
+    api_ok(
+        api_post(textf(collection, test_namespace()),
+                 jsonf("{'apiVersion': '%s', 'kind': '%s', '%s': %s, 'metadata':"
+                       " {'name': '%s', 'annotations': %s}}",
+                       json_text(object, "/apiVersion"), json_text(object, "/kind"), body,
+                       json_text(object, textf("/%s", body)), json_text(object, "/metadata/name"),
+                       *json_text(object, "/metadata/annotations")
+                           ? json_text(object, "/metadata/annotations")
+                           : "{}")));
+}
+
+static void lose_with_its_secrets(const char *name)
+{
+    delete_workspace(name);
+    EVENTUALLY(is_gone(name));
+    api_ok(api_delete(SECRETS, test_namespace()));
+}
+
+Test(lifecycle, one_that_is_restored_before_its_state_waits_for_that)
+{
+    start_shard();
+    create_workspace("w", greeting("hello"),
+                     jsonf("{'spec': {'deletionPolicy': 'Orphan',"
+                           " 'writeConnectionSecretToRef': {'name': 'out'}}}"));
+    const char *annotation = "/metadata/annotations/status.shardfleet.io~1lineage";
+    EVENTUALLY(is_synced("w") && *api_field(workspace_path("w"), annotation));
+    sf_value workspace = api_ok(api_get("%s", workspace_path("w")));
+    sf_value state = api_ok(api_get("%s", secret_path("tfstate.w")));
+    sf_value outputs = api_ok(api_get("%s", secret_path("out")));
+
+    lose_with_its_secrets("w");
+    restore(SECRETS, outputs, "data");
+    restore(WORKSPACES, workspace, "spec");
+    cr_assert(text_contains(await_failure("w", "StateMissing"), "restored or copied"));
+    restore(SECRETS, state, "data");
+    EVENTUALLY(is_synced("w"));
+    cr_assert_eq(times("created"), 1);
+    cr_assert(api_field_is(secret_path("out"), "/metadata/ownerReferences/0/name", "w"));
+
+    lose_with_its_secrets("w");
+    restore(WORKSPACES, workspace, "spec");
+    await_failure("w", "StateMissing");
+    annotate("w", "shardfleet.io/forget-state", json_text(workspace, annotation));
+    EVENTUALLY(is_synced("w"));
+    cr_assert_eq(times("created"), 2);
+}
+
 Test(lifecycle, a_pause_holds_back_both_apply_and_destroy)
 {
     start_shard();
