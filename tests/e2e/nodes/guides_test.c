@@ -228,7 +228,8 @@ static void install_the_last_release(const char *team)
 {
     image_load(READERS_IMAGE ":0.1.0", ARGV(source_path(".tools/release/build/shardfleet")));
     RUN_OK("helm", "install", "fleet", source_path(".tools/release/source/chart"), "--namespace",
-           SYSTEM, "--create-namespace", "--wait", "--set=image.repository=" READERS_IMAGE,
+           SYSTEM, "--create-namespace", "--wait",
+           textf("--set=image.repository=%s", READERS_IMAGE),
            textf("--set=controllers.workspace.workspace.passEnv=%s",
                  "{KUBERNETES_SERVICE_HOST,KUBERNETES_SERVICE_PORT}"),
            textf("--set=secrets.namespaces={%s},shards.shared=1,webhook.replicas=1", team));

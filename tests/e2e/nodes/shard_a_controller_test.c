@@ -20,7 +20,8 @@ static void remove_all(void *unused)
     (void)unused;
     RUN("helm", "uninstall", "shardfleet", "--namespace", SYSTEM, "--no-hooks");
     api_delete(SHARDRINGS "/widget-controller");
-    RUN("kubectl", "delete", "--wait=false", "namespace/" HOME, "crd/widgets.example.com");
+    RUN("kubectl", "delete", "--wait=false", textf("namespace/%s", HOME),
+        "crd/widgets.example.com");
 }
 
 static void run_the_original(void)
