@@ -1,5 +1,6 @@
 """What a scenario is given."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ class Bench:
     def size(self, full: int, *, quick: int) -> int:
         return quick if self.quick else full
 
-    def cluster(self, *options: str) -> AbstractContextManager[Cluster]:
+    def cluster(
+        self, *options: str, env: Mapping[str, str] | None = None
+    ) -> AbstractContextManager[Cluster]:
         """A new control plane, so that no scenario inherits another's objects or load."""
-        return running_cluster(self.directory, self.programs, *options)
+        return running_cluster(self.directory, self.programs, *options, env=env)

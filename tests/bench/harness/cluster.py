@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from . import widgets
 from .api import USER_AGENT, Api, Json, Watch
-from .process import Process, cpu_s, wait_for
+from .process import Process, cpu_s, status_mib, wait_for
 from .programs import ROOT, Programs
 
 ETCD_TRANSACTION_SIZE = 128
@@ -83,6 +83,9 @@ class Cluster:
         pid_files = (self.directory / f"{name}.pid" for name in only or ("kube-apiserver", "etcd"))
         return sum(cpu_s(int(file.read_text())) for file in pid_files)
 
+    def server_peak_rss_mib(self) -> float:
+        return status_mib(int((self.directory / "kube-apiserver.pid").read_text()), "VmHWM")
+
     def audited_requests(self) -> list[Request]:
         """All but those for Leases and those of the harness and the server, in order of arrival."""
         lines = (self.directory / "audit.log").read_text().split("\n")[:-1]
@@ -97,13 +100,16 @@ class Cluster:
 
 
 @contextmanager
-def running_cluster(directory: Path, programs: Programs, *options: str) -> Iterator[Cluster]:
-    """`options` are those of scripts/control-plane. Logs stay in `directory`."""
+def running_cluster(
+    directory: Path, programs: Programs, *options: str, env: Mapping[str, str] | None = None
+) -> Iterator[Cluster]:
+    """`options` and `env` are those of scripts/control-plane. Logs stay in `directory`."""
     script = ROOT / "scripts/control-plane"
     shutil.rmtree(directory, ignore_errors=True)
     with ExitStack() as cleanup:
         subprocess.run(
             [script, "start", directory, "--owner", str(os.getpid()), *options],
+            env={**os.environ, **(env or {})},
             check=True,
             stdout=subprocess.DEVNULL,
         )

@@ -59,6 +59,11 @@ def cpu_s(pid: int) -> float:
     return time.clock_gettime(process_cpu_clock)
 
 
+def status_mib(pid: int, field: str) -> float:
+    words = Path(f"/proc/{pid}/status").read_text().split()
+    return int(words[words.index(f"{field}:") + 1]) / 1024
+
+
 class Process:
     """Its output goes to files, so it never waits for the harness to read."""
 
@@ -111,5 +116,4 @@ class Process:
 
     def _status_mib(self, field: str) -> float:
         self.check()
-        words = Path(f"/proc/{self.pid}/status").read_text().split()
-        return int(words[words.index(f"{field}:") + 1]) / 1024
+        return status_mib(self.pid, field)

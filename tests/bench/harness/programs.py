@@ -19,6 +19,12 @@ class Programs:
         self._cache = cache
 
     @cached_property
+    def current_etcd(self) -> Path:
+        """One that lets the API server list from its cache, which Debian's does not."""
+        subprocess.run([ROOT / "scripts/setup", "etcd"], check=True)
+        return ROOT / ".tools/etcd/bin/etcd"
+
+    @cached_property
     def controller_runtime(self) -> Path:
         program = self._cache / "controller-runtime"
         _build("controller-runtime", "go", ["go", "build", "-o", str(program), "."])

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from functools import partial
 from statistics import median
 
 from ..api import Watch
@@ -62,17 +61,25 @@ def start_shards(ring: Ring, placed: list[str]) -> list[Process]:
     return replicas
 
 
-def webhook_peak_mib(cluster: Cluster, objects: int) -> float:
-    """Once its rebalancer has paged through every object, and stopped."""
-    lists = partial(cluster.api.request_count, resource="widgets", verb="LIST")
-    counts = [lists()]
-    webhook = start_webhook(cluster)
+def count_lists(cluster: Cluster) -> int:
+    return cluster.api.request_count(resource="widgets", verb="LIST")
+
+
+def wait_for_sweep(cluster: Cluster, objects: int, lists_before: int) -> None:
+    """Until the rebalancer has paged through every object, and stopped."""
+    counts = [lists_before]
 
     def has_swept() -> bool:
-        counts.append(lists())
+        counts.append(count_lists(cluster))
         return counts[-1] - counts[0] >= objects / PAGE_SIZE and counts[-1] == counts[-2]
 
     wait_for("the rebalancer's sweep", has_swept, 900, period_s=5)
+
+
+def webhook_peak_mib(cluster: Cluster, objects: int) -> float:
+    lists_before = count_lists(cluster)
+    webhook = start_webhook(cluster)
+    wait_for_sweep(cluster, objects, lists_before)
     peak_mib = webhook.peak_rss_mib()
     webhook.terminate()
     return peak_mib
