@@ -28,6 +28,11 @@ def parse_arguments() -> argparse.Namespace:
         help="check the harness at small sizes; targets do not apply",
     )
     parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="in peers and admission, also show where the CPU and memory go; needs perf",
+    )
+    parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="run nothing, and draw the saved results as SVG"
     )
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -72,11 +77,11 @@ def main() -> int:
         return 0
 
     programs = Programs(arguments.build, arguments.cache)
-    failed = [
-        name
-        for name in arguments.scenarios or SCENARIOS
-        if not run(name, Bench(programs, arguments.build / "logs" / name, arguments.quick), results)
-    ]
+    failed = []
+    for name in arguments.scenarios or SCENARIOS:
+        bench = Bench(programs, arguments.build / "logs" / name, arguments.quick, arguments.profile)
+        if not run(name, bench, results):
+            failed.append(name)
     print(f"The figures are in {results}.")
     if failed:
         print(f"Missed a target or failed: {', '.join(failed)}")

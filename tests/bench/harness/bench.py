@@ -14,6 +14,7 @@ class Bench:
     programs: Programs
     directory: Path
     quick: bool
+    profile: bool
 
     def size(self, full: int, *, quick: int) -> int:
         return quick if self.quick else full

@@ -98,10 +98,10 @@ class Process:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     def rss_mib(self) -> float:
-        return self._status_mib("VmRSS")
+        return self.status_mib("VmRSS")
 
     def peak_rss_mib(self) -> float:
-        return self._status_mib("VmHWM")
+        return self.status_mib("VmHWM")
 
     def descriptors(self) -> int:
         return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
@@ -114,6 +114,6 @@ class Process:
         self._child.kill()
         self._child.wait()
 
-    def _status_mib(self, field: str) -> float:
+    def status_mib(self, field: str) -> float:
         self.check()
         return status_mib(self.pid, field)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from .. import widgets
+from .. import profile, widgets
 from ..api import Json
 from ..bench import Bench
 from ..cluster import Cluster
@@ -99,6 +99,11 @@ def admission(bench: Bench) -> Iterator[Figure]:
             [measure(cluster, webhook, port, requests) for webhook, port in servers]
             for _ in range(bench.size(5, quick=1))
         ]
+        if bench.profile:
+            samples = cluster.directory / "perf.data"
+            with profile.recording(servers[-1][0], samples):
+                measure(cluster, *servers[-1], requests)
+            yield from profile.cpu_shares("an admission", samples)
 
     peer, ours = (
         {what: median(sample[what] for sample in samples) for what in samples[0]}
@@ -107,7 +112,7 @@ def admission(bench: Bench) -> Iterator[Figure]:
     yield Figure("CPU per admission, shardfleet", ours["cpu"], "us")
     yield Figure("CPU per admission, controller-runtime", peer["cpu"], "us")
     ratio = ours["cpu"] / peer["cpu"]
-    yield Figure("CPU per admission, against controller-runtime", ratio, "x", ("<=", 1 / 5))
+    yield Figure("CPU per admission, against controller-runtime", ratio, "x", ("<=", 1 / 10))
     yield Figure("p50, shardfleet", ours["p50"], "ms")
     yield Figure("p50, controller-runtime", peer["p50"], "ms")
     yield Figure("p99, shardfleet", ours["p99"], "ms", ("<", 1))

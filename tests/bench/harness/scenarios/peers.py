@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
 
-from .. import widgets
+from .. import profile, widgets
 from ..api import in_parallel
 from ..bench import Bench
 from ..cluster import Cluster
@@ -23,10 +23,10 @@ UNITS = {
     "peak RSS": "MiB",
 }
 BOUNDS_AGAINST_GO = {
-    "CPU per reconcile": 1 / 4,
-    "CPU to sync": 1 / 4,
-    "settled RSS": 1 / 3,
-    "peak RSS": 1 / 3,
+    "CPU per reconcile": 1 / 5,
+    "CPU to sync": 1 / 10,
+    "settled RSS": 1 / 5,
+    "peak RSS": 1 / 5,
 }
 
 
@@ -82,6 +82,19 @@ def measure(cluster: Cluster, controller: Process, objects: int, changes: int) -
     return sample
 
 
+def profile_shardfleet(
+    cluster: Cluster, controller: Process, objects: int, changes: int
+) -> Iterator[Figure]:
+    wait_for_reconciles(controller, objects)
+    time.sleep(SETTLE_S)
+    yield from profile.memory_shares(controller)
+    change_specs(cluster, WARM_UP_CHANGES)
+    samples = cluster.directory / "perf.data"
+    with profile.recording(controller, samples):
+        change_specs(cluster, changes)
+    yield from profile.cpu_shares("a reconcile", samples)
+
+
 def peers(bench: Bench) -> Iterator[Figure]:
     """CPU and memory at 10,000 objects, beside controller-runtime and kube-rs"""
     objects, changes = bench.size(10_000, quick=1000), bench.size(1000, quick=200)
@@ -93,6 +106,8 @@ def peers(bench: Bench) -> Iterator[Figure]:
             {name: measure(cluster, start(), objects, changes) for name, start in starters.items()}
             for _ in range(bench.size(5, quick=1))
         ]
+        if bench.profile:
+            yield from profile_shardfleet(cluster, starters["shardfleet"](), objects, changes)
 
     for what, unit in UNITS.items():
         medians = {name: median(each[name][what] for each in rounds) for name in starters}
