@@ -11,9 +11,10 @@ enum {
 /* How badly a shard needs this replica, from least to most. */
 enum need {
     NEED_NONE,
-    NEED_SOON,   /* its leader is overdue, or is stopping and does not make way: warm the caches */
-    NEED_FIRST,  /* it has no Lease, and so most likely no objects */
-    NEED_URGENT, /* its Lease can be taken, and its objects wait */
+    NEED_SOON, /* its leader is overdue, or is stopping and does not make way: warm the caches */
+    NEED_RETIRING, /* it is past the size, so a failover would do as well */
+    NEED_NEW,      /* it has no Lease, and so most likely no objects */
+    NEED_URGENT,   /* its Lease can be taken, and its objects wait */
 };
 
 struct sf_spare sf_spare_new(const char *identity, const struct sf_shard *self,
@@ -48,14 +49,12 @@ static bool is_wanted(const struct sf_spare *spare, const struct sf_ring_pool *p
                         : shard == spare->shard;
 }
 
-static enum need need_of(const struct sf_spare *spare, const struct sf_spare_facts *facts,
-                         int64_t shard, int64_t now_ms)
+static enum need need_by_lease(const struct sf_spare *spare, const struct sf_spare_facts *facts,
+                               int64_t shard, int64_t now_ms)
 {
-    if (!is_wanted(spare, &facts->roster->ring->pool, shard))
-        return NEED_NONE;
     const struct sf_lease_observer *lease = sf_spare_lease(facts, shard);
     if (!lease || !lease->exists)
-        return !lease || now_ms >= sf_lease_free_at_ms(lease) ? NEED_FIRST : NEED_SOON;
+        return !lease || now_ms >= sf_lease_free_at_ms(lease) ? NEED_NEW : NEED_SOON;
 
     const struct sf_lease_record *record = &lease->record;
     if (now_ms >= sf_lease_free_at_ms(lease) || sf_same(record->holder, spare->identity))
@@ -66,6 +65,15 @@ static enum need need_of(const struct sf_spare *spare, const struct sf_spare_fac
     bool is_ending = !record->holder[0] || sf_lease_stopper(record, record->holder) ||
                      now_ms >= lease->changed_ms + overdue_ms;
     return is_ending ? NEED_SOON : NEED_NONE;
+}
+
+static enum need need_of(const struct sf_spare *spare, const struct sf_spare_facts *facts,
+                         int64_t shard, int64_t now_ms)
+{
+    const struct sf_ring_pool *pool = &facts->roster->ring->pool;
+    enum need need =
+        is_wanted(spare, pool, shard) ? need_by_lease(spare, facts, shard, now_ms) : NEED_NONE;
+    return shard >= pool->shards && need > NEED_RETIRING ? NEED_RETIRING : need;
 }
 
 /* The neediest shard, if its need is at least `least`. */
