@@ -48,7 +48,9 @@ static void on_order(struct sim *sim, struct event *event)
     bool makes_way = type >= SF_LEASE_STOP && type <= SF_LEASE_RECLAIM;
     if (type == SF_LEASE_MAKE_WAY || type == SF_LEASE_KEEP_LESS)
         event->process->contenders[event->index].keeps = event->keys;
-    if (!makes_way || !event->process->is_old)
+    if (type == SF_LEASE_RELEASE && !event->process->contenders[event->index].token)
+        replica_step(sim, event->process, SF_TERM_RELEASED); /* it was held back */
+    else if (!makes_way || !event->process->is_old)
         contender_tell(sim, event->process, event->index, type, NULL);
 }
 
@@ -146,7 +148,8 @@ void contender_start(struct sim *sim, struct process *process, int shard,
 {
     char identity[64];
     snprintf(identity, sizeof identity, "%s%d.%d",
-             process->shard ? "" : SF_REBALANCER_HOLDER_PREFIX, process->id, process->incarnation);
+             process->shard ? "" : SF_REBALANCER_HOLDER_PREFIX, process->id,
+             process->pooled.born ? process->pooled.born : process->incarnation);
     struct contender *contender = &process->contenders[shard];
     sf_lease_init(&contender->core, identity, &lease_timing, seen);
     contender->token = ++sim->tokens;

@@ -176,6 +176,10 @@ static void carry_out(struct sim *sim, struct process *process, enum sf_term_act
         break;
     case SF_TERM_EXIT:
     case SF_TERM_END:
+        if (action == SF_TERM_END && process->pooled.is_leaving) {
+            schedule(sim, 0, &(struct event){pool_take_next_seat, process});
+            break;
+        }
         note(sim, process, "exits");
         process->incarnation = 0;
         break;
@@ -230,5 +234,6 @@ void replica_start(struct sim *sim, struct process *process)
         sf_gate_new(&(struct sf_gate_options){&effects, process, true, lease_timing.duration_ms});
     process->advance_ms = process->wake_ms = process->failing_since_ms = SF_NEVER;
     work_start(sim, process);
-    contender_start(sim, process, process->shard - 'a', NULL);
+    if (!process->pooled.born)
+        contender_start(sim, process, process->shard - 'a', NULL);
 }

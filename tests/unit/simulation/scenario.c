@@ -11,6 +11,11 @@ enum {
 
 static const char *const shard_names[SHARDS] = {"a", "b", "c"};
 
+static bool has_pool(const struct sim *sim)
+{
+    return sim->pool.ring.pool.shards > 0;
+}
+
 static void clear(struct process *process)
 {
     sf_membership_free(process->membership);
@@ -32,6 +37,8 @@ static void start(struct sim *sim, int id)
     };
     process->is_old = chance(sim, 15);
     process->clock_offset_ms = between(sim, 0, 1000000);
+    if (process->shard && has_pool(sim) && chance(sim, 80))
+        pool_join(sim, process);
     note(sim, process, "starts%s", process->is_old ? ", from an old release" : "");
     if (process->shard)
         replica_start(sim, process);
@@ -64,7 +71,9 @@ static void harm_a_process(struct sim *sim)
         process->cut_off_until_ms = sim->now_ms + duration_ms;
     } else {
         note(sim, process, "is told to stop");
-        replica_step(sim, process, SF_TERM_STOP);
+        if (!process->pooled.is_leaving)
+            replica_step(sim, process, SF_TERM_STOP);
+        process->pooled.is_leaving = false;
     }
 }
 
@@ -109,6 +118,10 @@ static void edit_an_object(struct sim *sim)
 
 static void edit_the_ring(struct sim *sim)
 {
+    if (has_pool(sim)) {
+        pool_resize(sim);
+        return;
+    }
     struct sf_ring_shard *shard = &sim->listed[between(sim, 0, SHARDS - 1)];
     shard->weight = between(sim, 0, 3);
     note(sim, NULL, "the weight of %s is now %d", shard->name, (int)shard->weight);
@@ -118,8 +131,11 @@ static void edit_the_ring(struct sim *sim)
 
 static bool is_running(const struct sim *sim, char shard)
 {
-    const struct process *pair = &sim->processes[2 * (shard - 'a')];
-    return pair[0].incarnation || pair[1].incarnation;
+    for (const struct process *each = sim->processes; each < sim->processes + REPLICAS; each++) {
+        if (each->incarnation && each->shard == shard)
+            return true;
+    }
+    return false;
 }
 
 static const char *why_unsettled(const struct sim *sim, const struct sf_roster *roster, int index)
@@ -127,14 +143,17 @@ static const char *why_unsettled(const struct sim *sim, const struct sf_roster *
     struct thing object = sim->server.things[STREAM_OBJECTS][index];
     struct sf_marks marks = marks_of(object);
     struct sf_subject subject = subject_of(index);
-    if (!object.shard)
+    const struct sf_shard *home = sf_place(roster, &subject);
+    if (!object.shard || !home)
         return "has no shard";
     if (object.drain)
         return "is still being handed over";
     if (sf_marks_pinned(&marks) && !is_running(sim, object.shard))
         return NULL;
-    if (!sf_marks_pinned(&marks) && !load_keeps_in_place(roster, index, object) &&
-        sf_place(roster, &subject)->name[0] != object.shard)
+    /* While every live shard is being emptied, one is as good as another. */
+    bool is_home = sf_ring_is_draining(&sim->ring, home->name) ? is_running(sim, object.shard)
+                                                               : home->name[0] == object.shard;
+    if (!sf_marks_pinned(&marks) && !is_home && !load_keeps_in_place(roster, index, object))
         return "is not on the live shard that it belongs on";
     if (sim->server.things[STREAM_CHILDREN][index].shard != object.shard)
         return "is not with its child";
@@ -146,7 +165,8 @@ static const char *why_unsettled(const struct sim *sim, const struct sf_roster *
 
 static void ensure_running(struct sim *sim, int id)
 {
-    if (!sim->processes[id].incarnation || sim->processes[id].term.stopping)
+    const struct process *process = &sim->processes[id];
+    if (!process->incarnation || (process->term.stopping && !process->pooled.is_leaving))
         start(sim, id);
 }
 
@@ -168,7 +188,13 @@ static void await_settling(struct sim *sim, struct event *event)
             return;
         }
     }
-    sim->finished = true;
+    const char *why = pool_why_unsettled(sim);
+    if (why && sim->now_ms > STORM_MS + LASTING_MS + CALM_MS)
+        violate(sim, "unsettled pool: %s", why);
+    if (why)
+        schedule(sim, 1000, event);
+    else
+        sim->finished = true;
 }
 
 /* One webhook and one shard are sure to run. Any other shard may be gone for good. */
@@ -205,7 +231,7 @@ static void rage(struct sim *sim, struct event *event)
     schedule(sim, between(sim, 0, 800), event);
 }
 
-struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
+static struct outcome run(uint64_t seed, enum flaw flaw, bool with_pool, bool trace)
 {
     struct sim *sim = SF_NEW(struct sim);
     *sim = (struct sim){.random = seed, .flaw = flaw, .trace = trace, .stormy = true};
@@ -220,6 +246,8 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
     sim->ring.balances_load = seed % 2;
     sim->ring.failover_after_ms = between(sim, 0, 2000);
 
+    if (with_pool)
+        pool_start(sim);
     watchman_start(sim);
     for (int id = 0; id < PROCESSES; id++) {
         if (chance(sim, 70))
@@ -236,4 +264,14 @@ struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
     sf_membership_free(sim->membership);
     free(sim);
     return outcome;
+}
+
+struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace)
+{
+    return run(seed, flaw, false, trace);
+}
+
+struct outcome simulate_pool(uint64_t seed, bool trace)
+{
+    return run(seed, FLAW_NONE, true, trace);
 }

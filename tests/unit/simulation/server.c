@@ -71,6 +71,8 @@ static void on_lease_watch(struct sim *sim, struct event *event)
 {
     if (!event->process->shard)
         see_lease(sim, event->process->membership, event, local_ms(sim, event->process));
+    if (event->process->pooled.born)
+        pool_see_lease(sim, event->process, event);
     contender_tell(sim, event->process, event->index,
                    event->deleted ? SF_LEASE_DELETED : SF_LEASE_SEEN, &event->lease);
 }
@@ -81,7 +83,7 @@ static void publish_lease(struct sim *sim, int shard, bool deleted)
                           .lease = sim->server.leases[shard], .deleted = deleted};
     see_lease(sim, sim->membership, &event, sim->now_ms);
     for (struct process *each = sim->processes; each < sim->processes + PROCESSES; each++) {
-        if (each->incarnation && (!each->shard || each->shard == 'a' + shard))
+        if (each->incarnation && (!each->shard || each->pooled.born || each->shard == 'a' + shard))
             deliver(sim, each, &event);
     }
 }

@@ -11,6 +11,7 @@
 
 #include "kube/lease.h"
 #include "shard/owner/gate.h"
+#include "shard/replica/spare.h"
 #include "shard/ring/membership.h"
 #include "shard/ring/verdict.h"
 #include "webhook/schedule.h"
@@ -21,7 +22,8 @@ enum {
     WEBHOOKS = 2, /* both rebalance, which is worse than any election could do */
     PROCESSES = REPLICAS + WEBHOOKS,
     OBJECTS = 5,
-    LATEST_WRITE_MS = 8000, /* how long after it was sent a write may land */
+    NO_SHARD = 'a' + SHARDS, /* a spare's, which has no objects and no Lease */
+    LATEST_WRITE_MS = 8000,  /* how long after it was sent a write may land */
 };
 
 /* A part of the protocol that the drivers here can leave out, to show that it is needed. */
@@ -43,11 +45,14 @@ struct outcome {
     uint64_t digest;     /* of every write and its time */
     int reconciles, handoffs, failovers, placements, given_up, early_handovers, resignations;
     int load_moves, declined;
-    int64_t longest_wait_ms; /* for a worker, while unreported */
+    int64_t longest_wait_ms;           /* for a worker, while unreported */
+    int changes_of_shard, retirements; /* in a pool */
 };
 
 /* With `trace`, it prints what happens. */
 struct outcome simulate(uint64_t seed, enum flaw flaw, bool trace);
+/* The same, but most replicas are of a pool, which is resized. */
+struct outcome simulate_pool(uint64_t seed, bool trace);
 
 /* ---- The API server's state ---- */
 
@@ -155,6 +160,15 @@ struct planned_move {
     int64_t not_before_ms;
 };
 
+/* What a replica of the pool keeps from seat to seat. */
+struct pooled {
+    int born; /* its first incarnation; 0 for any other process */
+    char identity[32];
+    struct sf_spare spare;
+    int wake; /* the token of its timer */
+    bool is_leaving, has_had_shard;
+};
+
 struct process {
     struct sim *sim;
     int id;
@@ -165,7 +179,7 @@ struct process {
     int clock_permille;
     int64_t frozen_until_ms, cut_off_until_ms, blind_until_ms;
     int64_t delivered_ms[3]; /* by stream */
-    struct contender contenders[SHARDS];
+    struct contender contenders[SHARDS + 1];
     struct courier couriers[OBJECTS];
 
     /* A replica's. */
@@ -176,6 +190,7 @@ struct process {
     struct slot slots[OBJECTS];
     int reads_left[32];
     bool working;
+    struct pooled pooled;
 
     /* A webhook's. */
     struct sf_membership *membership;
@@ -196,6 +211,10 @@ struct sim {
 
     struct sf_ring ring;
     struct sf_ring_shard listed[SHARDS];
+    struct {
+        struct sf_ring ring; /* as its replicas see it */
+        int64_t retiring[SHARDS];
+    } pool;
     struct server server;
     struct process processes[PROCESSES];
     struct thing reconciled[OBJECTS]; /* as the last finished reconcile saw it */
@@ -245,6 +264,17 @@ void courier_refresh(struct courier *courier, struct thing object);
 void load_ask_for_move(struct sim *sim, struct process *process, const struct sf_roster *roster,
                        const struct thing objects[OBJECTS]);
 bool load_keeps_in_place(const struct sf_roster *roster, int index, struct thing object);
+
+/* pool.c */
+void pool_start(struct sim *sim);
+void pool_resize(struct sim *sim);
+/* As the webhook does, given the shards that objects name. */
+void pool_write_status(struct sim *sim, const bool named[SHARDS]);
+const char *pool_why_unsettled(const struct sim *sim);
+/* Makes a spare of a replica that is about to start. */
+void pool_join(struct sim *sim, struct process *process);
+void pool_see_lease(struct sim *sim, struct process *process, const struct event *event);
+handler pool_take_next_seat;
 
 /* replica.c */
 void replica_start(struct sim *sim, struct process *process);

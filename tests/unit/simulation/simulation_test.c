@@ -56,6 +56,29 @@ Test(simulation, keeps_the_invariant_and_settles)
     cr_assert(replay || (load_moves > count / 10 && declined > count / 20));
 }
 
+Test(simulation, a_pool_that_is_resized_keeps_the_invariant_and_settles)
+{
+    bool replay = getenv("SIM_SEED");
+    uint64_t first = number_from("SIM_SEED", number_from("SIM_FIRST", 1));
+    uint64_t count = replay ? 1 : number_from("SIM_SEEDS", USUAL_SEEDS / 8);
+    uint64_t changes = 0, retirements = 0, early = 0, failovers = 0;
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        struct outcome outcome = simulate_pool(seed, replay);
+        fflush(stdout);
+        if (outcome.violation[0])
+            cr_assert_fail("%s; replay with SIM_SEED=%" PRIu64, outcome.violation, seed);
+        changes += outcome.changes_of_shard;
+        retirements += outcome.retirements;
+        early += outcome.early_handovers;
+        failovers += outcome.failovers;
+    }
+    cr_log_info("%" PRIu64 " changes of shard, %" PRIu64 " retirements, %" PRIu64
+                " early handovers, %" PRIu64 " failovers",
+                changes, retirements, early, failovers);
+    cr_assert(replay || (changes > count && retirements > count / 4));
+    cr_assert(replay || (early > count / 20 && failovers > count / 20));
+}
+
 Test(simulation, repeats_itself_given_the_seed)
 {
     cr_assert_eq(simulate(7, FLAW_NONE, false).digest, simulate(7, FLAW_NONE, false).digest);

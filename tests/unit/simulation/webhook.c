@@ -197,6 +197,7 @@ static void on_listed(struct sim *sim, struct event *event)
     }
     load_ask_for_move(sim, process, &roster, event->list[STREAM_OBJECTS]);
     sf_arena_clear(&arena);
+    pool_write_status(sim, named);
     begin_moves(sim, event);
     for (int shard = 0; shard < SHARDS; shard++) {
         if (!needed[shard])

@@ -97,13 +97,20 @@ void schedule(struct sim *sim, int64_t delay_ms, const struct event *event)
     push(sim->queue, sim->now_ms + delay_ms, copy);
 }
 
+/* A pool's replica goes on watching the Leases from seat to seat. */
+static bool still_concerns(const struct event *event, const struct process *process)
+{
+    if (event->stream == STREAM_LEASES && process->pooled.born)
+        return process->incarnation && event->incarnation >= process->pooled.born;
+    return process->incarnation == event->incarnation;
+}
+
 void run_world(struct sim *sim)
 {
     while (sim->queue->count) {
         struct entry entry = pop(sim->queue);
         const struct process *process = entry.event->process;
-        bool wanted =
-            !sim->finished && (!process || process->incarnation == entry.event->incarnation);
+        bool wanted = !sim->finished && (!process || still_concerns(entry.event, process));
         sim->now_ms = entry.due_ms;
         if (wanted && process && sim->now_ms < process->frozen_until_ms) {
             push(sim->queue, process->frozen_until_ms, entry.event);
