@@ -248,3 +248,23 @@ Test(mixed, a_storm_of_restarts_and_drains_never_gives_two_workers)
         REQUIRE(!stopping[step] || proc_wait(stopping[step]) == 0);
     settle_on(fleet, shards);
 }
+
+/* ---- The pool. ---- */
+
+Test(mixed, a_spare_takes_over_from_the_release_and_the_release_from_it)
+{
+    struct fleet *fleet = fleet_new(jsonf("{'pool': {'shards': 1}}"));
+    create_widget(test_namespace(), "w", jsonf("{'%s': 'shard-0'}", fleet->ring->label_key),
+                  jsonf("{'sleepMs': 400, 'requeueAfterMs': 1}"));
+    struct replica old = lead(fleet, RELEASED, "shard-0");
+    use_build(CURRENT);
+    struct replica pooled = fleet_start(fleet, NULL, FLAGS);
+    EVENTUALLY(proc_logged(pooled.proc, "cache synced"));
+    proc_stop(old.proc);
+    EVENTUALLY(journal_count(fleet, textf("%s end", pooled.id)) > 0);
+
+    old = start(fleet, RELEASED, "shard-0");
+    proc_stop(pooled.proc);
+    EVENTUALLY(journal_count(fleet, textf("%s end", old.id)) > 0);
+    require_one_worker(fleet);
+}

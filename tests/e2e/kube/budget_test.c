@@ -277,6 +277,9 @@ Test(budget, the_others_leave_the_part_of_a_shard_that_alone_cannot_use_redis)
     struct shard *near = hungry(start_shard(url_of(port), 2), BACKLOG);
     struct shard *far =
         hungry(start_shard(textf("redis://:not-hunter2@127.0.0.1:%d", port), 2), BACKLOG);
+    /* Nor does a pool's replica that has come to the near shard stand in for the far one. */
+    sf_budget_set_shard(near->budget, "near");
+    sf_budget_set_shard(start_shard(url_of(port), 2)->budget, "near");
     await_grants(near, 60);
     await_grants(far, 30);
     REQUIRE(logged("it refused the password; check --redis-url") == 1);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "support/fault_proxy.h"
+#include "support/webhook.h"
 
 E2E_SUITE(faults);
 
@@ -78,6 +79,33 @@ Test(faults, a_state_that_is_refused_is_held_until_it_can_be_saved)
     open_gate();
     await_failure("w", "StateNotSaved");
     fault_proxy_heal(proxy);
+    assert_saved_with_no_conflict();
+}
+
+Test(faults, a_replica_of_a_pool_goes_on_saving_a_state_after_it_has_gone_to_another_shard)
+{
+    const struct widget_ring *ring = widget_ring_create(jsonf(
+        "{'pool':{'shards':1},'resources':[{'group':'shardfleet.io','resource':'workspaces'}]}"));
+    proxy = fault_proxy_start();
+    struct proc *replica = START_SHARD(.flags = ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy),
+                                                     "--ring", ring->name, "--pool"));
+    create_workspace("w", gated_module(),
+                     jsonf("{'metadata':{'labels':{'%s':'shard-0'}}}", ring->label_key));
+    await_gate();
+    refuse_writes_to_the_head(403);
+    open_gate();
+    await_failure("w", "StateNotSaved");
+
+    const char *lease = textf(LEASES "/%s.shard-0", test_namespace(), ring->name);
+    api_ok(api_merge_patch(
+        lease, jsonf("{'spec':{'holderIdentity':'other','leaseDurationSeconds':3600}}")));
+    api_ok(api_merge_patch(ring->path, jsonf("{'spec':{'pool':{'shards':2}}}")));
+    EVENTUALLY(proc_logged(replica, textf("msg=leading lease=%s.shard-1", ring->name)));
+    fault_proxy_heal(proxy);
+    EVENTUALLY(proc_logged(replica, "is stored at last"));
+
+    api_ok(api_merge_patch(lease, jsonf("{'spec':{'holderIdentity':''}}")));
+    api_ok(api_merge_patch(ring->path, jsonf("{'spec':{'pool':{'shards':1}}}")));
     assert_saved_with_no_conflict();
 }
 
