@@ -205,17 +205,16 @@ static void take_line(struct history *history, const struct line *line)
         begin_run(history, line);
         return;
     }
-    if (sf_same(line->event, "thawed")) {
+    if (sf_same(line->event, "thawed"))
         SF_PUSH(history->thaws, history->thaw_count, *line);
-        return;
-    }
     while (history->ended < history->count && history->runs[history->ended].end_us)
         history->ended++;
     for (size_t i = history->ended; i < history->count; i++) {
         struct run *run = &history->runs[i];
         if (run->end_us || !sf_same(run->start.id, line->id))
             continue;
-        if (sf_same(line->event, "frozen")) {
+        /* On a busy machine a thread can start a reconcile after SIGSTOP has been sent. */
+        if (sf_same(line->event, "frozen") || sf_same(line->event, "thawed")) {
             run->frozen = true;
         } else if (sf_same(line->event, "exited")) {
             run->end_us = run->start.time_us + 1; /* nobody knows how much later it was */
