@@ -101,14 +101,14 @@ class Ring:
     def seed(self, shards: Sequence[str], numbers: range, *, ready: bool) -> list[str]:
         """Stores Widgets where admission would have placed them, and returns each one's shard."""
         placed = self.place(shards, numbers)
-        self._store(zip(numbers, placed, strict=True), ready=ready)
+        self.store(zip(numbers, placed, strict=True), ready=ready)
         return placed
 
     def seed_shard(self, shard: str, shards: Sequence[str], count: int) -> None:
         """Stores Ready Widgets whose names are chosen so that all belong to `shard`."""
         candidates = enumerate(self.place(shards, range(2 * count * len(shards))))
         chosen = [(number, placed) for number, placed in candidates if placed == shard]
-        self._store(chosen[:count], ready=True)
+        self.store(chosen[:count], ready=True)
 
     def wait_until_admitting(self, shards: Sequence[str], namespace: str = "") -> None:
         """Until dry runs show that admission places objects on each of these shards."""
@@ -128,7 +128,7 @@ class Ring:
         keys = "".join(f"{self.name} {widgets.name(number)}\n" for number in numbers)
         return place(self.cluster.programs.placement, shards, keys)
 
-    def _store(self, placed: Iterable[tuple[int, str]], *, ready: bool) -> None:
+    def store(self, placed: Iterable[tuple[int, str]], *, ready: bool) -> None:
         self.cluster.seed(
             widgets.stored(self.name, number, self.assignment(shard), ready=ready)
             for number, shard in placed
