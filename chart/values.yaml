@@ -90,6 +90,7 @@ ring:
   enabled: true
   name: ""  # default: the release's name
   failoverAfter: 2m  # outlasts a pod's restart or its move to another node
+  balance:  # Load evens out what objects cost; by default, Hash evens out their number
   labelKey:
   tenantLabel:
   shardsPerTenant:
@@ -102,6 +103,12 @@ ring:
 
 shards:
   shared: 3  # named shard-0, shard-1, ...
+  # Runs the shared shards as one Deployment, in place of one each. docs/pool-chart.md has the steps.
+  pool:
+    enabled: false
+    spares: 1  # pods that wait to take over any shard, in place of `standbys`
+    autoscale: {}  # {min: 2, max: 10, targetWait: 5s}; the pool then chooses its own size
+    keepDeployments: false  # run both, on the way to a pool or back
   # Each entry has a `name` and `tenants`. It may set `namespaces` (default: its tenants),
   # `tuning`, and any of the settings from `standbys` down, which it otherwise inherits; the
   # service account is never inherited.
@@ -179,6 +186,6 @@ securityContext:
 monitoring:
   # These two need the Prometheus Operator. `labels` are for its selectors.
   podMonitor: {enabled: false, interval: 30s, labels: {}}
-  alerts: {enabled: false, labels: {}, starvedSeconds: 900, handoffSeconds: 1800}
+  alerts: {enabled: false, labels: {}, starvedSeconds: 900, handoffSeconds: 1800, lateSeconds: 60}
   # A ConfigMap for Grafana's sidecar.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

@@ -40,16 +40,23 @@
 {{- toJson $resources -}}
 {{- end }}
 
-{{/* Every shard that the chart runs, with all that it inherits filled in. */}}
+{{/* Every Deployment of shards, with all that it inherits filled in. A pool counts as one shard. */}}
 {{- define "shardfleet.shards" -}}
 {{- $prefix := include "shardfleet.name" . -}}
-{{- $defaults := set (omit .Values.shards "shared" "dedicated") "tuning" .Values.tuning -}}
+{{- $defaults := set (omit .Values.shards "shared" "dedicated" "pool") "tuning" .Values.tuning -}}
 {{- $crossplane := .Values.crossplane | default dict -}}
 {{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled (dig "secretsEverywhere" true $crossplane)) false -}}
 {{- $shards := list -}}
 
-{{- range until (int .Values.shards.shared) -}}
-  {{- $shard := set (deepCopy $defaults) "name" (printf "shard-%d" .) -}}
+{{- $shared := list -}}
+{{- if include "shardfleet.pool" . | fromJson -}}
+  {{- $shared = append $shared (dict "name" "pool" "isPool" true) -}}
+{{- end -}}
+{{- if include "shardfleet.hasSharedDeployments" . -}}
+  {{- range until (int .Values.shards.shared) }}{{ $shared = append $shared (dict "name" (printf "shard-%d" .)) }}{{ end -}}
+{{- end -}}
+{{- range $shared -}}
+  {{- $shard := merge (deepCopy $defaults) . -}}
   {{- $_ := set $shard "account" ($shard.serviceAccount.name | default (printf "%s-shared" $prefix)) -}}
   {{- $_ := set $shard "secrets" (dict "namespaces" $.Values.secrets.namespaces "everywhere" $everywhere) -}}
   {{- $shards = append $shards $shard -}}

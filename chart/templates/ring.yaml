@@ -1,4 +1,5 @@
 {{- if .Values.ring.enabled }}
+{{- $pool := include "shardfleet.pool" . | fromJson }}
 {{- $shards := .Values.ring.shards }}
 {{- range .Values.shards.dedicated }}
   {{- $shards = append $shards (pick . "name" "tenants") }}
@@ -8,6 +9,9 @@ kind: ShardRing
 metadata:
   name: {{ include "shardfleet.ring" . | quote }}
   labels: {{- include "shardfleet.labels" . | nindent 4 }}
+  {{- if $pool }}
+  annotations: {shardfleet.io/shards: {{ int .Values.shards.shared | quote }}}
+  {{- end }}
 spec:
   leaseNamespace: {{ quote .Release.Namespace }}
   resources: {{- include "shardfleet.ringResources" . | fromJsonArray | toYaml | nindent 2 }}
@@ -15,6 +19,9 @@ spec:
   {{- if not (has (toJson $value) (list "null" `""`)) }}
   {{- dict $key $value | toYaml | nindent 2 }}
   {{- end }}
+  {{- end }}
+  {{- if $pool }}
+  pool: {{- include "shardfleet.ringPool" . | nindent 4 }}
   {{- end }}
   {{- with $shards }}
   shards: {{- toYaml . | nindent 2 }}

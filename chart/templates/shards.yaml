@@ -10,12 +10,19 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "shardfleet.labelledMetadata" (list $ .name (fromYaml $selector)) | nindent 2 }}
+{{- if .isPool }}
+spec:
+  # The webhook sets `replicas`. A pod stops only once a new one waits as a spare to take its shard.
+  strategy:
+    rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}
+{{- else }}
   annotations: {shardfleet.io/replicas: {{ add1 .standbys | quote }}}
 spec:
   replicas: {{ include "shardfleet.replicas" (list $ .name (add1 .standbys)) }}
   # The new pod stands by until the old one lets go of the Lease, so a rollout moves no object.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+{{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -47,7 +54,11 @@ spec:
         - --config=/etc/shardfleet/config.yaml
         {{- end }}
         - --ring={{ include "shardfleet.ring" $ }}
+        {{- if .isPool }}
+        - --pool
+        {{- else }}
         - --shard-label-selector={{ include "shardfleet.labelKey" $ }}={{ .name }}
+        {{- end }}
         {{- if .tenants }}
         - --dedicated
         {{- end }}
@@ -100,7 +111,7 @@ spec:
       - {name: shardfleet-work, emptyDir: {}}
       - {{ include "shardfleet.tokenVolume" (add .shutdownSeconds 60) | indent 8 | trim }}
       {{- with .volumes }}{{ toYaml . | nindent 6 }}{{ end }}
-{{- if .standbys }}
+{{- if or .isPool .standbys }}
 ---
 {{ include "shardfleet.disruptionBudget" (list $ .name $selector) }}
 {{- end }}

@@ -5,6 +5,10 @@
 {{- define "shardfleet.webhookRules" }}
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings" "get" "list" "watch") }}
 {{- include "shardfleet.rule" (list "shardfleet.io" "shardrings/status" "patch") }}
+{{- if include "shardfleet.pool" . | fromJson }}
+{{- include "shardfleet.rule" (list "shardfleet.io" "shardrings" "patch") }}
+  resourceNames: [{{ include "shardfleet.ring" . | quote }}]
+{{- end }}
 {{- include "shardfleet.rule" (list "" "namespaces" "get" "list" "watch") }}
 {{- include "shardfleet.rule" (list "" "events" "create") }}
 {{- include "shardfleet.rule" (list "rbac.authorization.k8s.io" "clusterroles" "get" "list" "watch") }}
@@ -49,6 +53,14 @@ metadata: {{- include "shardfleet.metadata" (list $ "webhook") | nindent 2 }}
     {{- $rules = print $rules (include "shardfleet.rule" (list "" "secrets" "create")) }}
     {{- $rules = print $rules (include "shardfleet.rule" (list "" "secrets" "get" "list" "watch" "update")) }}
     {{- $rules = printf "%s\n  resourceNames: [%s-ca]" $rules $account.name }}
+  {{- end }}
+  {{- if and (eq . $.Release.Namespace) (include "shardfleet.pool" $ | fromJson) }}
+    {{- /* It follows an HPA, marks the spares as the pods to remove first, and sizes the Deployment. */}}
+    {{- $rules = print $rules (include "shardfleet.rule" (list "shardfleet.io" "shardpools" "list" "watch" "patch")) }}
+    {{- $rules = print $rules (include "shardfleet.rule" (list "shardfleet.io" "shardpools/status" "patch")) }}
+    {{- $rules = print $rules (include "shardfleet.rule" (list "" "pods" "list" "patch")) }}
+    {{- $rules = print $rules (include "shardfleet.rule" (list "apps" "deployments/scale" "get" "patch")) }}
+    {{- $rules = printf "%s\n  resourceNames: [%s-pool]" $rules $prefix }}
   {{- end }}
   {{- include "shardfleet.role" (list $ . $role $rules) }}
   {{- include "shardfleet.binding" (list $ . "Role" $role $account) }}

@@ -16,11 +16,10 @@ static struct run_result helm(const char *const *arguments, const char *values)
         .input = values});
 }
 
-static void helm_ok(const char *const *arguments, const char *values)
+static void require_success(struct run_result result)
 {
-    struct run_result result = helm(arguments, values);
     if (result.status != 0)
-        test_fail("helm %s: %s", arguments[0], result.err);
+        test_fail("helm: %s", result.err);
 }
 
 struct run_result try_render(const char *values)
@@ -57,7 +56,7 @@ sf_value find_object(sf_value objects, const char *kind, const char *name_suffix
     return (sf_value){0};
 }
 
-void release_install(const char *values)
+struct run_result try_release_install(const char *values)
 {
     static int webhook_port;
     if (!webhook_port) {
@@ -66,19 +65,24 @@ void release_install(const char *values)
     }
     /* A control plane that other tests share has them already. */
     bool has_crds = api_get(SHARDRINGS).status == 200;
-    helm_ok(ARGV("upgrade", has_crds ? "--skip-crds=true" : "--skip-crds=false", "--install",
-                 test_namespace(), source_path("chart"), "--namespace", test_namespace(),
-                 "--values=-", textf("--set=webhook.port=%d", webhook_port),
-                 "--set=leaderElection.leaseDuration=8s,leaderElection.renewDeadline=6s",
-                 "--set=leaderElection.retryPeriod=1s,ring.failoverAfter=1s"),
-            values);
+    return helm(ARGV("upgrade", has_crds ? "--skip-crds=true" : "--skip-crds=false", "--install",
+                     test_namespace(), source_path("chart"), "--namespace", test_namespace(),
+                     "--values=-", textf("--set=webhook.port=%d", webhook_port),
+                     "--set=leaderElection.leaseDuration=8s,leaderElection.renewDeadline=6s",
+                     "--set=leaderElection.retryPeriod=1s,ring.failoverAfter=1s"),
+                values);
+}
+
+void release_install(const char *values)
+{
+    require_success(try_release_install(values));
 }
 
 void release_uninstall(void)
 {
     /* No node would run the hook's Job. */
-    helm_ok(ARGV("uninstall", test_namespace(), "--namespace", test_namespace(), "--no-hooks"),
-            NULL);
+    require_success(helm(
+        ARGV("uninstall", test_namespace(), "--namespace", test_namespace(), "--no-hooks"), NULL));
 }
 
 const char *release_object(const char *suffix)

@@ -14,6 +14,7 @@ sf_value render(const char *values);
 sf_value find_object(sf_value objects, const char *kind, const char *name_suffix);
 
 /* Installs or upgrades, with short Leases and a free webhook port beside the given values. */
+struct run_result try_release_install(const char *values);
 void release_install(const char *values);
 void release_uninstall(void);
 

@@ -152,7 +152,7 @@ Test(values, no_tool_may_prune_a_crd)
         cr_assert(json_is(annotations, "/kustomize.toolkit.fluxcd.io~1prune", "disabled"));
         cr_assert(json_is(annotations, "/helm.sh~1resource-policy", "keep"));
     }
-    cr_assert_eq(crds, 4);
+    cr_assert_eq(crds, 5);
 }
 
 Test(values, typos_are_refused_by_name)
@@ -179,6 +179,37 @@ Test(values, contradictions_are_refused_with_a_remedy)
     assert_refused("ring: {protocol: LeaderElection}", "set shards.shared=0");
     assert_refused("shards: {serviceAccount: {create: false}}", "set serviceAccount.name");
     assert_refused("monitoring: {alerts: {enabled: true}}", "podMonitor.enabled");
+}
+
+Test(values, a_pool_is_one_deployment_beside_the_dedicated_shards)
+{
+    sf_value objects = render("shards:\n"
+                              "  pool: {enabled: true, spares: 0, autoscale: {max: 9}}\n"
+                              "  dedicated: [{name: acme, tenants: [a]}]\n"
+                              "ring: {balance: Load}\n");
+    assert_has_argument(arguments_of(objects, "pool"), "--pool");
+    cr_assert_not(text_contains(arguments_of(objects, "acme"), "--pool"));
+    cr_assert_not(sf_is_set(find_object(objects, "Deployment", "shard-0")));
+    cr_assert(sf_is_set(find_object(objects, "PodDisruptionBudget", "pool")));
+    /* A tool that cannot see the cluster must not write either size. */
+    cr_assert(json_is(find_object(objects, "Deployment", "pool"), "/spec/replicas", ""));
+    sf_value ring = sf_at(find_object(objects, "ShardRing", "fleet"), "/spec");
+    cr_assert(json_is(ring, "/pool/shards", "") && json_is(ring, "/pool/spares", "0"));
+    cr_assert(json_is(ring, "/pool/autoscale/max", "9") && json_is(ring, "/balance", "Load"));
+}
+
+Test(values, a_pool_that_could_not_work_is_refused)
+{
+    const char *const cases[][2] = {
+        {"shared: 0, pool: {enabled: true}", "set shards.shared"},
+        {"pool: {enabled: true, autoscale: {min: 2}}", "needs max"},
+        {"pool: {enabled: true, autoscale: {min: 3, max: 2}}", "min is more than max"},
+        {"pool: {enabled: true}, dedicated: [{name: shard-7, tenants: [a]}]", "taken by the pool"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_refused(textf("shards: {%s}", cases[i][0]), cases[i][1]);
+    assert_refused("{shards: {pool: {enabled: true}}, ring: {enabled: false}}",
+                   "ring.enabled=true");
 }
 
 Test(values, the_token_outlasts_the_shutdown_even_just_before_its_renewal)
