@@ -14,8 +14,7 @@ struct settings {
     const char *image;
     struct sf_strings resources;
     struct sf_strings leases;
-    int64_t shards;
-    int64_t standbys;
+    struct sf_fleet_shape shape;
     const char *deployment;
     const char *container;
     const char *namespace_name;
@@ -23,6 +22,10 @@ struct settings {
     const char *ring_spec;
     struct sf_strings wrap_flags;
     const char *webhook_account;
+};
+
+enum {
+    USUAL_SPARES = 1
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -36,10 +39,14 @@ static const struct sf_flag flags[] = {
      .help = "A resource to shard, and those of its children, each as PLURAL.GROUP."},
     {"controller-lease", SF_FLAG_STRINGS, AT(leases), "[NAMESPACE/]NAME",
      .help = "The Lease of the controller's own leader election, or none if it has no election."},
-    {"shards", SF_FLAG_INT, AT(shards), "N", "3", "How many shards to make.", .min = 1,
+    {"shards", SF_FLAG_INT, AT(shape.shards), "N", "3", "How many shards to make.", .min = 1,
      .max = 1024},
-    {"standbys", SF_FLAG_INT, AT(standbys), "N", "0", "How many standbys each shard has.",
+    {"standbys", SF_FLAG_INT, AT(shape.standbys), "N", "0", "How many standbys each shard has.",
      .max = 16},
+    {"pool", SF_FLAG_BOOL, AT(shape.is_pool),
+     .help = "Make one Deployment, whose pods share the shards out among themselves."},
+    {"spares", SF_FLAG_INT, AT(shape.spares), "N", "1",
+     "With --pool, how many more pods wait to take over any shard.", .max = SF_MAX_POOL_SHARDS},
     {"deployment", SF_FLAG_STRING, AT(deployment), "NAME",
      .help = "The Deployment to shard, if the manifest has several."},
     {"container", SF_FLAG_STRING, AT(container), "NAME",
@@ -96,6 +103,10 @@ static sf_status check_settings(struct injection *injection)
         return sf_fail(err, SF_EINVAL,
                        "name the Lease of the controller's leader election with --controller-lease "
                        "(`kubectl get leases -A` shows it), or say --controller-lease none");
+    if (settings->shape.is_pool && settings->shape.standbys)
+        return sf_fail(err, SF_EINVAL, "a pool has --spares in place of --standbys");
+    if (!settings->shape.is_pool && settings->shape.spares != USUAL_SPARES)
+        return sf_fail(err, SF_EINVAL, "--spares needs --pool");
     if (settings->ring && !sf_is_dns_label(settings->ring))
         return sf_fail(err, SF_EINVAL, "--ring must be lower-case letters, digits and dashes");
     char *name = sf_arena_strdup(injection->arena, settings->webhook_account);
@@ -141,7 +152,10 @@ static sf_status make_ring(struct injection *injection)
         sf_manifest_of("shardfleet.io/v1alpha1", "ShardRing", NULL, name, injection->arena);
     sf_set_string(ring, "/spec/leaseNamespace", workload->account.namespace_name);
     /* Longer than a pod takes to be replaced, unless the shard's name ends with its pod. */
-    sf_set_string(ring, "/spec/failoverAfter", workload->is_runtime_config ? "10s" : "2m");
+    bool ends_with_pod = workload->is_runtime_config && !settings->shape.is_pool;
+    sf_set_string(ring, "/spec/failoverAfter", ends_with_pod ? "10s" : "2m");
+    if (settings->shape.is_pool)
+        sf_target_workload_set_pool(injection->arena, workload, settings->shape, ring);
     return sf_inject_ring(injection->arena, settings->resources, settings->ring_spec, ring,
                           &injection->ring, injection->err);
 }
@@ -149,6 +163,7 @@ static sf_status make_ring(struct injection *injection)
 static sf_status check_wrap_flag(const char *flag, struct sf_error *err)
 {
     static const char *const ours[] = {"--ring",
+                                       "--pool",
                                        "--controller-lease",
                                        "--shard-label-selector",
                                        "--watch-label-selector",
@@ -216,7 +231,7 @@ static sf_status wrap_pod(struct injection *injection, struct sf_strings command
         .container = settings->container ? settings->container : usual,
         .command = command,
         .label_key = injection->ring->label_key,
-        .shard_field = workload->shard_field,
+        .shard_field = settings->shape.is_pool ? NULL : workload->shard_field,
         .flags = sf_doc_value(injection->wrap_flags),
         .notes = injection->notes,
     };
@@ -239,8 +254,8 @@ static sf_status assemble(struct injection *injection)
         sf_inject_shard_roles(injection->ring, &injection->wrap, workload->account, output);
         sf_inject_webhook_roles(injection->ring, injection->webhook, output);
         sf_set_value(output, "/-", sf_get(injection->ring->object, ""));
-        if (sf_target_workload_add_shards(injection->arena, workload, settings->shards,
-                                          settings->standbys, output, injection->err) != SF_OK)
+        if (sf_target_workload_add_shards(injection->arena, workload, settings->shape, output,
+                                          injection->err) != SF_OK)
             return SF_EINVAL;
     }
     if (has_no_election(settings))

@@ -281,10 +281,14 @@ static void begin_command(struct editor *editor, int64_t grace_s)
                  SF_JSON("[\"" COPY_DIRECTORY "/" SF_COPIED_LOADER "\","
                          "\"--library-path\",\"" COPY_DIRECTORY "\","
                          "\"" COPY_DIRECTORY "/" SF_COPIED_PROGRAM "\",\"wrap\"]"));
-    append_text(editor->command, "/-", "--shard-label-selector=%s=$(" SHARD_VARIABLE ")",
-                editor->injection->label_key);
-    add_variable(editor, SHARD_VARIABLE, "/valueFrom/fieldRef/fieldPath",
-                 editor->injection->shard_field);
+    if (editor->injection->shard_field) {
+        append_text(editor->command, "/-", "--shard-label-selector=%s=$(" SHARD_VARIABLE ")",
+                    editor->injection->label_key);
+        add_variable(editor, SHARD_VARIABLE, "/valueFrom/fieldRef/fieldPath",
+                     editor->injection->shard_field);
+    } else {
+        sf_set_string(editor->command, "/-", "--pool");
+    }
     append_text(editor->command, "/-", "--graceful-shutdown-timeout=%" PRId64 "s", grace_s);
 }
 

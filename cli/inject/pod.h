@@ -14,9 +14,10 @@ struct sf_pod_injection {
     const char *container;     /* NULL if the pod has only one */
     struct sf_strings command; /* in place of the container's own, if it is not empty */
     const char *label_key;
-    const char *shard_field; /* the pod's field that names its shard, as the downward API has it */
-    sf_value flags;          /* more of wrap's, as an array */
-    sf_doc *notes;           /* an array, which gets what a person should look at */
+    /* The pod's field that names its shard, as the downward API has it. NULL in a pool. */
+    const char *shard_field;
+    sf_value flags; /* more of wrap's, as an array */
+    sf_doc *notes;  /* an array, which gets what a person should look at */
 };
 
 /* Edits a pod's spec. */

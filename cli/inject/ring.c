@@ -70,6 +70,10 @@ static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *r
         return SF_EINVAL;
     sf_value spec = sf_yaml_count(yaml) == 1 ? sf_yaml_document(yaml, 0) : (sf_value){0};
     sf_status status = check_fields(spec, err);
+    if (status == SF_OK && sf_member(spec, "pool").json &&
+        sf_is_set(sf_at(sf_doc_value(ring), "/spec/pool")))
+        status =
+            sf_fail(err, SF_EINVAL, "--ring-spec: --pool sets the pool; use --shards and --spares");
     SF_EACH (member, status == SF_OK ? spec : (sf_value){0})
         sf_set_entry_value(ring, "/spec", sf_json_string(arena, member.key), member.value);
     sf_yaml_free(yaml);
@@ -159,10 +163,31 @@ void sf_inject_shard_roles(const struct sf_ring *ring, const struct sf_wrap_sett
     add_roles(&roles, ring, "shards", account, objects);
 }
 
+/* The webhook sets a pool's size and its Deployment's, and marks the spares to be removed first. */
+static void allow_scaling(struct sf_roles *roles, const struct sf_ring *ring)
+{
+    const struct sf_scale_target *target = &ring->pool.target;
+    sf_roles_allow(
+        roles, (struct sf_grant){"shardfleet.io", "shardrings", "\"patch\"", .name = ring->name});
+    const char *home = ring->lease_namespace;
+    sf_roles_allow(roles,
+                   (struct sf_grant){"shardfleet.io", "shardpools", SF_READ ",\"patch\"", home});
+    sf_roles_allow(roles,
+                   (struct sf_grant){"shardfleet.io", "shardpools/status", "\"patch\"", home});
+    if (!sf_same(target->kind, "Deployment"))
+        return;
+    sf_roles_allow(roles, (struct sf_grant){"apps", "deployments/scale", "\"get\",\"patch\"",
+                                            target->namespace_name, target->name});
+    sf_roles_allow(roles,
+                   (struct sf_grant){"", "pods", "\"list\",\"patch\"", target->namespace_name});
+}
+
 void sf_inject_webhook_roles(const struct sf_ring *ring, struct sf_account account, sf_doc *objects)
 {
     struct sf_roles roles = {0};
     allow_moves(&roles, ring, NULL);
     sf_roles_allow(&roles, (struct sf_grant){LEASES, HOLD ",\"delete\"", ring->lease_namespace});
+    if (ring->pool.shards)
+        allow_scaling(&roles, ring);
     add_roles(&roles, ring, "webhook", account, objects);
 }

@@ -1,13 +1,16 @@
 #include "cli/inject/workload.h"
 
 #include "base/text.h"
-
-#include <inttypes.h>
+#include "shard/ring/pool.h"
 
 #define SHARD_LABEL "shardfleet.io/shard"
 #define TEMPLATE "/spec/deploymentTemplate"
 #define POD "/spec/template/spec"
 #define ACCOUNT_TEMPLATE_NAME "/spec/serviceAccountTemplate/metadata/name"
+#define POOL "pool" /* in place of a shard's name */
+/* A pod stops only once a new one waits as a spare to take its shard. */
+#define POOL_STRATEGY                                                                              \
+    "{\"type\":\"RollingUpdate\",\"rollingUpdate\":{\"maxSurge\":\"25%\",\"maxUnavailable\":0}}"
 
 static bool is_deployment(sf_value object)
 {
@@ -130,30 +133,45 @@ static sf_doc *copy_of(struct sf_arena *arena, sf_value object)
     return copy;
 }
 
+static const char *name_for(struct sf_arena *arena, const struct sf_target_workload *workload,
+                            const char *shard)
+{
+    return sf_arena_format(arena, "%s-%s", workload->name, shard);
+}
+
+static void add_deployment(struct sf_arena *arena, const struct sf_target_workload *workload,
+                           sf_doc *deployment, const char *shard, sf_doc *objects)
+{
+    sf_set_string(deployment, "/metadata/name", name_for(arena, workload, shard));
+    sf_set_entry(deployment, "/metadata/labels", SHARD_LABEL, shard);
+    sf_set_entry(deployment, "/spec/selector/matchLabels", SHARD_LABEL, shard);
+    sf_set_entry(deployment, "/spec/template/metadata/labels", SHARD_LABEL, shard);
+    sf_set_value(objects, "/-", sf_doc_value(deployment));
+}
+
 /* The original stays, with no pods, so that applying the result stops it. */
 static void add_deployments(struct sf_arena *arena, const struct sf_target_workload *workload,
-                            int64_t shards, int64_t standbys, sf_doc *objects)
+                            struct sf_fleet_shape shape, sf_doc *objects)
 {
     sf_doc *deployment = copy_of(arena, workload->original);
     sf_set_string(deployment, "/metadata/namespace", workload->account.namespace_name);
     sf_set_int(deployment, "/spec/replicas", 0);
     sf_set_value(objects, "/-", sf_doc_value(deployment));
 
-    sf_set_int(deployment, "/spec/replicas", 1 + standbys);
     sf_set_value(deployment, POD, sf_doc_value(workload->pod));
-    for (int64_t i = 0; i < shards; i++) {
-        const char *shard = sf_arena_format(arena, "shard-%" PRId64, i);
-        sf_set_string(deployment, "/metadata/name",
-                      sf_arena_format(arena, "%s-%s", workload->name, shard));
-        sf_set_entry(deployment, "/metadata/labels", SHARD_LABEL, shard);
-        sf_set_entry(deployment, "/spec/selector/matchLabels", SHARD_LABEL, shard);
-        sf_set_entry(deployment, "/spec/template/metadata/labels", SHARD_LABEL, shard);
-        sf_set_value(objects, "/-", sf_doc_value(deployment));
+    if (shape.is_pool) {
+        sf_set_value(deployment, "/spec/replicas", (sf_value){0}); /* the webhook's to set */
+        sf_set_value(deployment, "/spec/strategy", SF_JSON(POOL_STRATEGY));
+        add_deployment(arena, workload, deployment, POOL, objects);
+        return;
     }
+    sf_set_int(deployment, "/spec/replicas", 1 + shape.standbys);
+    for (int64_t i = 0; i < shape.shards; i++)
+        add_deployment(arena, workload, deployment, sf_pool_shard_name(i).text, objects);
 }
 
 static void add_runtime_config(struct sf_arena *arena, const struct sf_target_workload *workload,
-                               int64_t shards, sf_doc *objects)
+                               struct sf_fleet_shape shape, sf_doc *objects)
 {
     sf_doc *config = copy_of(arena, workload->original);
     if (!sf_is_set(sf_at(workload->original, TEMPLATE POD "/serviceAccountName")))
@@ -161,21 +179,38 @@ static void add_runtime_config(struct sf_arena *arena, const struct sf_target_wo
     /* Its schema wants one, though Crossplane fills it in. */
     if (!sf_is_set(sf_at(workload->original, TEMPLATE "/spec/selector")))
         sf_set_value(config, TEMPLATE "/spec/selector", SF_JSON("{}"));
-    sf_set_int(config, TEMPLATE "/spec/replicas", shards);
+    sf_set_int(config, TEMPLATE "/spec/replicas",
+               shape.shards + (shape.is_pool ? shape.spares : 0));
+    if (shape.is_pool)
+        sf_set_value(config, TEMPLATE "/spec/strategy", SF_JSON(POOL_STRATEGY));
     sf_set_value(config, TEMPLATE POD, sf_doc_value(workload->pod));
     sf_set_value(objects, "/-", sf_doc_value(config));
 }
 
+void sf_target_workload_set_pool(struct sf_arena *arena, const struct sf_target_workload *workload,
+                                 struct sf_fleet_shape shape, sf_doc *ring)
+{
+    sf_set_int(ring, "/spec/pool/shards", shape.shards);
+    sf_set_int(ring, "/spec/pool/spares", shape.spares);
+    /* Crossplane names its Deployment after each revision, and would put the replicas back. */
+    if (workload->is_runtime_config)
+        return;
+    sf_set_string(ring, "/spec/pool/scaleTargetRef/kind", "Deployment");
+    sf_set_string(ring, "/spec/pool/scaleTargetRef/name", name_for(arena, workload, POOL));
+}
+
 sf_status sf_target_workload_add_shards(struct sf_arena *arena,
-                                        const struct sf_target_workload *workload, int64_t shards,
-                                        int64_t standbys, sf_doc *objects, struct sf_error *err)
+                                        const struct sf_target_workload *workload,
+                                        struct sf_fleet_shape shape, sf_doc *objects,
+                                        struct sf_error *err)
 {
     if (!workload->is_runtime_config)
-        add_deployments(arena, workload, shards, standbys, objects);
-    else if (!standbys)
-        add_runtime_config(arena, workload, shards, objects);
+        add_deployments(arena, workload, shape, objects);
+    else if (!shape.standbys)
+        add_runtime_config(arena, workload, shape, objects);
     else
         return sf_fail(err, SF_EINVAL,
-                       "each pod of a DeploymentRuntimeConfig is a shard; leave out --standbys");
+                       "each pod of a DeploymentRuntimeConfig is a shard; leave out --standbys, or "
+                       "use --pool");
     return SF_OK;
 }

@@ -84,6 +84,50 @@ Test(inject, makes_shards_that_the_server_accepts_and_stops_the_original)
     EVENTUALLY(may("webhook", "delete", "leases", here));
 }
 
+Test(inject, makes_a_pool_that_the_webhook_may_scale)
+{
+    const char *here = test_namespace(), *ring = unique_name("ring");
+    struct run_result result =
+        inject(manifest(), ARGV("--pool", "--spares=2", "--ring", ring, "--ring-spec",
+                                "namespaceSelector: {matchLabels: {a: b}}", "--webhook-account",
+                                textf("%s/webhook", here)));
+    api_delete_later(textf(SHARDRINGS "/%s", ring));
+    apply_yaml("%s", expect_exit(0, result));
+
+    sf_value pool = sf_at(api_ok(api_get(SHARDRINGS "/%s", ring)), "/spec/pool");
+    expect_json(pool, "/shards", "3");
+    expect_json(pool, "/spares", "2");
+    expect_json(pool, "/scaleTargetRef/name", "sites-pool");
+    cr_assert_eq(api_count(DEPLOYMENTS, here), 2);
+    const char *path = textf(DEPLOYMENTS "/sites-pool", here);
+    const char *command = api_field(path, MANAGER "/command");
+    expect_text(command, "\"--pool\"");
+    REQUIRE(!text_contains(command, "--shard-label-selector"));
+    REQUIRE(api_field_is(path, "/spec/strategy/rollingUpdate/maxUnavailable", "0"));
+
+    const char *webhook = textf("--as=system:serviceaccount:%s:webhook", here);
+    const char *const *scale = ARGV("kubectl", "--cache-dir", cluster_file("cache"), webhook, "-n",
+                                    here, "patch", "deployment", "--subresource=scale",
+                                    "--type=merge", "--patch", jsonf("{'spec': {'replicas': 5}}"));
+    EVENTUALLY(proc_run(&(struct proc_options){argv_join(scale, ARGV("sites-pool"))}).status == 0);
+    expect_text(proc_run(&(struct proc_options){argv_join(scale, ARGV("sites"))}).err, "forbidden");
+    apply_yaml("%s", result.out);
+    REQUIRE(api_field_is(path, "/spec/replicas", "5"));
+}
+
+Test(inject, gives_a_runtime_config_a_pod_for_each_shard_and_spare)
+{
+    const char *config = temp_file("config.yaml", "apiVersion: pkg.crossplane.io/v1beta1\n"
+                                                  "kind: DeploymentRuntimeConfig\n"
+                                                  "metadata: {name: terraform}\n");
+    const char *out =
+        expect_exit(0, SHARDFLEET("inject", "-f", config, USUAL, "--pool",
+                                  "--controller-lease=none", "-ojson", "--", "provider"));
+    expect_text(out, "\"pool\":{\"shards\":3,\"spares\":1}");
+    expect_json(json_of(strstr(out, "{\"apiVersion\":\"pkg.crossplane")),
+                "/spec/deploymentTemplate/spec/replicas", "4");
+}
+
 Test(inject, takes_what_kubectl_get_prints)
 {
     apply_yaml("%s", manifest());
@@ -177,6 +221,10 @@ Test(inject, says_what_is_wrong)
                    inject(inject(manifest(), NULL).out, ARGV("--deployment=sites-shard-0")));
     expect_refusal(2, "unknown flag --qps", inject(manifest(), ARGV("--wrap-flag=--qps=1")));
     expect_refusal(2, "sets --ring itself", inject(manifest(), ARGV("--wrap-flag=--ring=x")));
+    expect_refusal(2, "--spares needs --pool", inject(manifest(), ARGV("--spares=2")));
+    expect_refusal(2, "in place of --standbys", inject(manifest(), ARGV("--pool", "--standbys=1")));
+    expect_refusal(2, "--pool sets the pool",
+                   inject(manifest(), ARGV("--pool", "--ring-spec=pool: {}")));
     expect_refusal(2, "lower-case plural", inject(manifest(), ARGV("--resource=Sites")));
     expect_refusal(2, "failoverAfter", inject(manifest(), ARGV("--ring-spec=failoverAfter: x")));
     REFUSES(2, "--controller-lease none", "inject", "-f", "-", USUAL);

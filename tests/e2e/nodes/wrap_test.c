@@ -85,6 +85,38 @@ static size_t shards_at_work(void)
     return count;
 }
 
+static int pod_count(const char *shard)
+{
+    return api_count(PODS "?labelSelector=shardfleet.io/shard=%s", test_namespace(), shard);
+}
+
+Test(wrap, a_pool_takes_over_from_a_deployment_for_each_shard_and_shrinks)
+{
+    install_webhook_and_widgets();
+    image_load("pooled", ARGV(binary_path("tests/static_peer")));
+    const char *original = deployment_of(
+        spec_of("manager", IMAGE ":pooled", "metadata.labels['shardfleet.io/shard']"));
+    RUN_OK("kubectl", "apply", "-f",
+           temp_file("shards.yaml", inject(original, ARGV("--", "static_peer"))));
+    EVENTUALLY_WITHIN(240, shards_at_work() == 2);
+
+    RUN_OK("kubectl", "apply", "-f",
+           temp_file("pool.yaml", inject(original, ARGV("--pool", "--", "static_peer"))));
+    EVENTUALLY(api_field_is(textf(DEPLOYMENTS "/peer-pool", test_namespace()),
+                            "/status/readyReplicas", "3"));
+    RUN_OK("kubectl", "delete", "deployment", "-n", test_namespace(), "peer-shard-0",
+           "peer-shard-1");
+    EVENTUALLY(pod_count("shard-0") + pod_count("shard-1") == 0);
+    const char *widget = create_widget(test_namespace(), "late", NULL, NULL);
+    EVENTUALLY(api_field_is(widget, "/status/shard", "pool"));
+
+    RUN_OK("kubectl", "scale", "shardring", chart_release(), "--replicas=1");
+    EVENTUALLY(pod_count("pool") == 2);
+    cr_assert_eq(api_count(WIDGETS "?labelSelector=shard.shardfleet.io/%s=shard-0",
+                           test_namespace(), chart_release()),
+                 WIDGET_COUNT + 1);
+}
+
 Test(wrap, a_runtime_config_shards_a_program_that_knows_only_the_in_cluster_configuration)
 {
     install_webhook_and_widgets();
