@@ -6,6 +6,7 @@
 {{- $ready := replace "}" `, condition="Ready"}` $job }}
 {{- $degraded := replace "}" `, condition="Degraded"}` $job }}
 {{- $blind := replace "}" `, condition="Assigned", reason="CannotList"}` $job }}
+{{- $scaled := replace "}" `, condition="Scaled"}` $job }}
 {{- $held := replace "}" `, state="held"}` $job }}
 {{- $failing := replace "}" `, state="failing"}` $job }}
 {{- $drifted := replace "}" `, state="drifted"}` $job }}
@@ -67,6 +68,24 @@ spec:
         description: Nothing is placed or failed over, and the ring's other alerts cannot fire. See the webhook's pods.
         runbook: docs/troubleshooting.md#the-ring-is-not-ready
     {{- end }}
+    - alert: ShardfleetPoolNotScaled
+      expr: 1 - max by (ring) (shardfleet_ring_condition{{ $scaled }}) > 0
+      for: 10m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `The pool of ring {{ $labels.ring }} cannot reach its size.` }}
+        description: A shard has no pod to lead it, or the Deployment cannot be scaled. See the ring's Scaled condition.
+        runbook: docs/troubleshooting.md#the-pool-does-not-reach-its-size
+    - alert: ShardfleetPoolTooSmall
+      expr: >-
+        max by (ring) (shardfleet_pool_wanted_shards{{ $job }} - shardfleet_pool_shards{{ $job }}) > 0
+        and on () max(shardfleet_worker_wait_seconds{{ $job }}) > {{ .lateSeconds | default 60 | int }}
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `Work is late, and the pool of ring {{ $labels.ring }} wants more shards than it may have.` }}
+        description: Raise the autoscaler's maximum, or scale the ring.
+        runbook: docs/troubleshooting.md#the-pool-does-not-reach-its-size
     - alert: ShardfleetHandoffStuck
       expr: max by (ring, shard) (shardfleet_handoff_oldest_seconds{{ $job }}) > {{ int .handoffSeconds }}
       for: 1m

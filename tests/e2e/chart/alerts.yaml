@@ -107,3 +107,34 @@ tests:
     exp_samples:
     - labels: '{alertname="ShardfleetWorkspacesWaiting", severity="info", controller="workspace", state="awaiting_approval"}'
       value: 1
+- interval: 1m
+  input_series:
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="short", condition="Scaled", reason="ShardsUnled"}
+    values: _x10 0x50
+  - series: shardfleet_ring_condition{job="system/fleet-shardfleet-pods", ring="full", condition="Scaled", reason="AtSize"}
+    values: 1x60
+  # Both want more at minute 10, and one gets it. Work is late until minute 40.
+  - series: shardfleet_pool_wanted_shards{job="system/fleet-shardfleet-pods", ring="full"}
+    values: 4x9 9x50
+  - series: shardfleet_pool_shards{job="system/fleet-shardfleet-pods", ring="full"}
+    values: 4x60
+  - series: shardfleet_pool_wanted_shards{job="system/fleet-shardfleet-pods", ring="growing"}
+    values: 4x9 9x50
+  - series: shardfleet_pool_shards{job="system/fleet-shardfleet-pods", ring="growing"}
+    values: 4x11 9x48
+  - series: shardfleet_worker_wait_seconds{job="system/fleet-shardfleet-pods", pod="a", controller="workspace"}
+    values: 0x9 300x29 2x20
+  promql_expr_test:
+  - expr: ALERTS{alertstate="firing"}
+    eval_time: 19m
+    exp_samples: []
+  - expr: count without (__name__, alertstate) (ALERTS{alertstate="firing"})
+    eval_time: 30m
+    exp_samples:
+    - labels: '{alertname="ShardfleetPoolNotScaled", severity="warning", ring="short"}'
+      value: 1
+    - labels: '{alertname="ShardfleetPoolTooSmall", severity="warning", ring="full"}'
+      value: 1
+  - expr: ALERTS{alertname="ShardfleetPoolTooSmall"}
+    eval_time: 45m
+    exp_samples: []

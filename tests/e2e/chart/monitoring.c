@@ -49,7 +49,7 @@ static void install_hook_fleet(const char *team, int redis_port)
         "ring:\n"
         "  tenantLabel: team\n"
         "  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}\n"
-        "shards: {shared: 2, namespaces: [%s]}\n"
+        "shards: {shared: 1, pool: {enabled: true}, namespaces: [%s]}\n"
         "secrets: {namespaces: [%s]}\n"
         "tuning: {kubeApiBudgetScope: fleet}\n"
         "redis: {url: 'redis://127.0.0.1:%d'}\n"
@@ -121,7 +121,8 @@ static void assert_queries_have_data(int port)
     sf_value panels = sf_at(sf_parse(dashboard, strlen(dashboard)), "/panels");
     cr_assert_gt(sf_count(panels), 0);
     SF_EACH (panel, panels)
-        await_data(port, with_grafana_variables(json_text(panel.value, "/targets/0/expr")));
+        SF_EACH (target, sf_at(panel.value, "/targets"))
+            await_data(port, with_grafana_variables(json_text(target.value, "/expr")));
     await_data(port, "leader_election_master_status"); /* fills the dashboard's job menu */
 
     /* All is well, so no alert holds. Turned round, each must: it reads series that exist. */
@@ -144,12 +145,14 @@ Test(monitoring, every_query_finds_data_in_a_running_fleet)
     EVENTUALLY(proc_logged(redis, "Ready to accept"));
     install_hook_fleet(team, redis_port);
 
-    struct pod pods[3] = {pod_start("webhook"), pod_start("shard-0")};
+    struct pod pods[3] = {pod_start("webhook"), pod_start("pool")};
     await_live("shard-0");
     for (int i = 0; i < 20; i++)
         create_widget(team, textf("widget-%d", i), NULL, NULL);
     EVENTUALLY(api_count(CONFIGMAPS, team) == 20);
-    pods[2] = pod_start("shard-1");
+    api_ok(api_merge_patch(textf(SHARDRINGS "/%s", test_namespace()),
+                           jsonf("{'spec': {'pool': {'shards': 2}}}")));
+    pods[2] = pod_start("pool");
     EVENTUALLY(api_count(CONFIGMAPS "?labelSelector=shard.shardfleet.io/%s=shard-1", team,
                          test_namespace()) > 0);
     api_ok(api_post(textf(WORKSPACES, team), workspace_json("empty", "#", NULL)));
