@@ -219,7 +219,8 @@ static void record_cost(struct sf_meter *meter, const struct sf_metered_run *run
     if (run->job->taken_as_resync && run->job->timer_at_us > now_us + RECURS_WITHIN_US &&
         !sf_costs_get(&meter->costs, id, now_us).account)
         return;
-    int64_t work_us = sf_max(0, now_us - run->started_us - run->charged_wait_us);
+    int64_t took_us = run->on_worker_us ? run->on_worker_us : now_us - run->started_us;
+    int64_t work_us = sf_max(0, took_us - run->charged_wait_us);
     struct sf_cost cost = sf_costs_add(&meter->costs, id, &run->tenant->account, work_us, now_us);
     sf_shortlist_offer(&meter->shortlist, id, key, cost.load, now_us);
 }

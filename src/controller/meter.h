@@ -26,6 +26,9 @@ struct sf_metered_run {
     int64_t charged_at_us;
     int64_t charged_wait_us;
     struct sf_metered_run *prev, *next;
+    /* Optional, for the worker's thread to set. The time until the finish also has that of a busy
+     * loop in it, which would make a shard of many cheap objects look dear. */
+    int64_t on_worker_us;
 };
 
 struct sf_meter *sf_meter_new(const struct sf_meter_options *options, int64_t now_us);

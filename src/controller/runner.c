@@ -187,8 +187,10 @@ static void finish(void *user)
 static void work(void *user)
 {
     struct task *task = user;
+    int64_t began_us = sf_now_us();
     task->result = sf_run_reconciler(task->rc);
     sf_run_collect_edits(task->rc);
+    task->metered.on_worker_us = sf_now_us() - began_us;
 }
 
 static void on_timeout(void *rc)

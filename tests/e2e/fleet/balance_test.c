@@ -71,9 +71,8 @@ Test(balance, declines_a_running_object_and_keeps_a_placement_until_its_shard_or
     const char *moved = widget_path(index);
     const char *running = widget_path(widget_on(fleet, from, 1));
 
-    int starts = journal_count(fleet, " start ");
     api_ok(api_merge_patch(running, jsonf("{'spec':{'sleepMs':600000}}")));
-    EVENTUALLY(journal_count(fleet, " start ") > starts);
+    EVENTUALLY(journal_count(fleet, textf("%s 2\n", api_field(running, "/metadata/uid"))) > 0);
     EVENTUALLY(begin_load_move(fleet, running, to));
     EVENTUALLY(is_placed_for_load(fleet, running, from));
     EVENTUALLY(metric_value(sender.metrics_port, "shardfleet_handoffs_declined_total") == 1);
