@@ -59,6 +59,7 @@ static struct watchman *watchman;
 static struct builders *builders;
 static struct actor actors[ACTORS];
 static unsigned short seed[3];
+static int load_moves;
 
 static int pick(int choices)
 {
@@ -181,6 +182,14 @@ static void edit_something(int step)
                         jsonf("{'spec':{'shards':[{'name':'%s','weight':%d}]}}", shard, weight));
 }
 
+/* The balancer itself seldom finds a fleet in this storm calm enough. Most Widgets are running, so
+ * most of these are declined. */
+static bool move_something_for_load(void)
+{
+    const char *widget = textf(WIDGETS "/w%d", test_namespace(), pick(WIDGET_COUNT));
+    return begin_load_move(fleet, widget, shards[pick(3)]);
+}
+
 static void keep_watch(void)
 {
     const char *finding = watchman_round(watchman);
@@ -202,6 +211,7 @@ static void rage(int64_t duration_ms)
         if (pick(2))
             harm_somebody();
         edit_something(step);
+        load_moves += move_something_for_load();
         keep_watch();
         builders_round(builders, true);
         test_sleep_ms(STEP_MS);
@@ -223,7 +233,7 @@ Test(storm, gives_no_object_two_workers_or_none)
 {
     seed[1] = (unsigned short)setting("CHAOS_SEED", 1);
     private_cluster_start(ARGV("--audit"));
-    fleet = fleet_new(jsonf("{'failoverAfter':'1s'}"));
+    fleet = fleet_new(jsonf("{'failoverAfter':'1s','balance':'Load'}"));
     builders = builders_new();
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         actor->proxy = fault_proxy_start();
@@ -265,6 +275,7 @@ Test(storm, gives_no_object_two_workers_or_none)
                 journal_count(fleet, " start "), fleet->replicas_started, relabelled,
                 api_count(EVENTS "?fieldSelector=reason=HandoffGivenUp", test_namespace()),
                 watchman_reports(watchman), (int)watchman_longest_wait_ms(watchman));
-    REQUIRE(relabelled > 0 && journal_count(fleet, " killed ") > 0 &&
+    cr_log_info("%d load moves were begun", load_moves);
+    REQUIRE(load_moves > 0 && relabelled > 0 && journal_count(fleet, " killed ") > 0 &&
             journal_count(fleet, " frozen ") > 0);
 }
