@@ -8,6 +8,9 @@ endforeach()
 add_executable(bench_placement placement.c)
 target_link_libraries(bench_placement PRIVATE shardfleet_static shardfleet_internal)
 
+add_executable(bench_balancer balancer.c ../unit/balance/model.c)
+target_link_libraries(bench_balancer PRIVATE shardfleet_program)
+
 pkg_check_modules(BENCH_OPENSSL REQUIRED IMPORTED_TARGET libssl)
 add_executable(bench_admit admit.c)
 target_compile_definitions(bench_admit PRIVATE _GNU_SOURCE)

@@ -7,6 +7,8 @@
  *   slow     a 60 s outside call for the first Widget, and nothing for the others
  *   busy     a write that it waits for, over and over
  *   resize   resizes the Pod of its name, then writes a status and an annotation
+ *   steady   an outside call of as many microseconds as the label cost-us says, every 8 s. It
+ * prints its line afterwards, with the time of its end as a fourth word.
  */
 #include <shardfleet/shardfleet.h>
 
@@ -17,6 +19,7 @@
 
 enum {
     CALL_MS = 200,
+    STEADY_PERIOD_MS = 8000,
     SLOW_MS = 60 * 1000,
 };
 
@@ -24,7 +27,15 @@ struct workload {
     const char *name;
     sf_result (*run)(sf_reconcile *rc, const sf_object *widget);
     bool watches_streams;
+    bool prints_itself;
 };
+
+static long long now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
 
 static void mark_ready(sf_reconcile *rc, const sf_object *widget)
 {
@@ -76,6 +87,15 @@ static sf_result run_resize(sf_reconcile *rc, const sf_object *widget)
     return sf_done();
 }
 
+static sf_result run_steady(sf_reconcile *rc, const sf_object *widget)
+{
+    long cost_us = strtol(sf_text(rc, sf_label(widget, "cost-us")), NULL, 10);
+    long long began_ns = now_ns();
+    nanosleep(&(struct timespec){cost_us / 1000000, cost_us % 1000000 * 1000}, NULL);
+    printf("%s %s %lld %lld\n", sf_namespace(widget), sf_name(widget), began_ns, now_ns());
+    return sf_requeue_after_ms(STEADY_PERIOD_MS - cost_us / 1000);
+}
+
 static struct workload workloads[] = {
     {.name = "idle"},
     {.name = "streams", .watches_streams = true},
@@ -83,6 +103,7 @@ static struct workload workloads[] = {
     {.name = "slow", .run = run_slow},
     {.name = "busy", .run = run_busy},
     {.name = "resize", .run = run_resize},
+    {.name = "steady", .run = run_steady, .prints_itself = true},
 };
 
 static struct workload *find_workload(const char *name)
@@ -95,12 +116,9 @@ static struct workload *find_workload(const char *name)
 
 static sf_result reconcile(sf_reconcile *rc, const sf_object *widget, void *user)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    printf("%s %s %lld\n", sf_namespace(widget), sf_name(widget),
-           now.tv_sec * 1000000000LL + now.tv_nsec);
-
     const struct workload *workload = user;
+    if (!workload->prints_itself)
+        printf("%s %s %lld\n", sf_namespace(widget), sf_name(widget), now_ns());
     return workload->run ? workload->run(rc, widget) : sf_done();
 }
 
@@ -124,7 +142,8 @@ int main(int argc, char **argv)
 {
     struct workload *workload = find_workload(getenv("BENCH_WORKLOAD"));
     if (!workload) {
-        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, slow, busy or resize\n", stderr);
+        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, slow, busy, resize or steady\n",
+                    stderr);
         return 2;
     }
     setlinebuf(stdout);

@@ -3,7 +3,7 @@
 import json
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ class Figure:
     value: float
     unit: str = ""
     target: tuple[str, float] | None = None  # as in ("<=", 0.25)
+    series: Sequence[Sequence[float]] = ()  # for a picture: rows of a time in seconds, and values
 
     @property
     def missed(self) -> bool:
@@ -66,8 +67,15 @@ def save(path: Path, scenario: str, figures: Iterable[Figure]) -> None:
     path.write_text(json.dumps(results, indent=1) + "\n")
 
 
-def load_values(path: Path, scenario: str) -> dict[str, float]:
+def load_figures(path: Path, scenario: str) -> dict[str, Figure]:
     figures = json.loads(path.read_text()).get(scenario) if path.exists() else None
     if not figures:
         raise BenchError(f"{path} has no results of {scenario}; run scripts/bench {scenario}")
-    return {figure["name"]: figure["value"] for figure in figures}
+    return {
+        saved["name"]: Figure(saved["name"], saved["value"], series=saved.get("series", ()))
+        for saved in figures
+    }
+
+
+def load_values(path: Path, scenario: str) -> dict[str, float]:
+    return {name: figure.value for name, figure in load_figures(path, scenario).items()}

@@ -1,4 +1,4 @@
-"""Draws the scaling and noisy-tenant results."""
+"""Draws the scaling, noisy-tenant and load results."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from .figures import load_values
+from .figures import load_figures, load_values
 from .scenarios.tenants import SETUPS
 from .scenarios.throughput import SHARD_COUNTS, WORKER_COUNTS
 
@@ -35,14 +35,29 @@ def draw_tenants(axes: Any, values: Mapping[str, float]) -> None:
     axes.invert_yaxis()
 
 
+def draw_load(axes: Any, results: Path, balance: str) -> None:
+    figure = load_figures(results, "balance")[f"busiest over the mean, {balance}"]
+    times_s = [time_s for time_s, *_ in figure.series]
+    shares = [[load * len(loads) / sum(loads) for load in loads] for _, *loads in figure.series]
+    axes.plot(times_s, shares, color=GREY, linewidth=0.8)
+    axes.plot(times_s, list(map(max, shares)), color=BLUE if balance == "Load" else RED)
+    label = f"busiest: {figure.value:.2f}"
+    end = (times_s[-1], max(shares[-1]))
+    axes.annotate(label, end, xytext=(0, 8), textcoords="offset points", ha="right")
+    axes.set(
+        title=f"Zipf costs on 8 shards, {balance}", xlabel="seconds", ylabel="load over the mean"
+    )
+    axes.margins(y=0.15)
+
+
 def draw(results: Path, picture: Path) -> None:
     values = {name: load_values(results, name) for name in ("workers", "shards", "tenants")}
     rcParams["svg.fonttype"] = "none"
     rcParams["svg.hashsalt"] = "shardfleet"  # the same results give the same file
     rcParams["axes.spines.top"] = rcParams["axes.spines.right"] = False
 
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
-    workers, shards, tenants = (figure.add_subplot(1, 3, column) for column in (1, 2, 3))
+    figure = Figure(figsize=(11, 6.8), layout="constrained")
+    workers, shards, tenants = (figure.add_subplot(2, 3, column) for column in (1, 2, 3))
     workers.set(title="One shard, 300 objects", xscale="log", yscale="log")
     workers.yaxis.set_major_formatter("{x:g}")
     workers.minorticks_off()
@@ -51,4 +66,7 @@ def draw(results: Path, picture: Path) -> None:
     draw_speed_up(shards, values["shards"], SHARD_COUNTS, "shards")
     tenants.set(title="A quiet tenant beside a flood")
     draw_tenants(tenants, values["tenants"])
+    by_hash = figure.add_subplot(2, 3, 4)
+    draw_load(by_hash, results, "Hash")
+    draw_load(figure.add_subplot(2, 3, 5, sharey=by_hash), results, "Load")
     figure.savefig(picture, metadata={"Date": None} if picture.suffix == ".svg" else None)

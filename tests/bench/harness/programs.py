@@ -15,6 +15,7 @@ class Programs:
         self.widget = build / "tests/bench/bench_widget"
         self.workload = build / "tests/bench/bench_workload"
         self.placement = build / "tests/bench/bench_placement"
+        self.balancer = build / "tests/bench/bench_balancer"
         self.admit = build / "tests/bench/bench_admit"
         self._cache = cache
 

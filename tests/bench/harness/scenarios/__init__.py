@@ -6,6 +6,7 @@ from ..bench import Bench
 from ..figures import Figure
 from . import (
     admission,
+    balance,
     budget,
     failover,
     hooks,
@@ -38,6 +39,10 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "rollout": rollout.rollout,
     "workers": throughput.workers,
     "shards": throughput.shards,
+    "burst": balance.burst,
+    "balance": balance.balance,
+    "still": balance.still,
+    "balancer": balance.balancer,
     "latency": queue.latency,
     "debounce": queue.debounce,
     "tenants": tenants.tenants,
