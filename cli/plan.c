@@ -185,9 +185,9 @@ static struct sf_shard_reading *read_loads(struct plan *plan, struct sf_arena *a
 {
     struct sf_shard_reading *readings = sf_arena_alloc(arena, plan->count + 1, sizeof *readings);
     for (size_t i = 0; i < plan->count; i++) {
-        struct sf_load *summary = sf_arena_alloc(arena, 1, sizeof *summary);
+        const struct sf_load *summary = &plan->snapshot.news[i].load;
         if (plan->shards[i].state != SF_SHARD_LIVE ||
-            sf_load_of(plan->snapshot.news[i].lease, arena, summary) != SF_LOAD_REPORTED)
+            plan->snapshot.news[i].load_status != SF_LOAD_REPORTED)
             continue;
         readings[i].summary = summary;
         plan->tallies[i].has_load = true;

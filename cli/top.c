@@ -111,15 +111,16 @@ static size_t keep_first(void *items, size_t count, size_t size,
     return count < MOST_LISTED ? count : MOST_LISTED;
 }
 
-static sf_status rank(struct sf_task *task, const sf_object *ring_object, bool patient,
-                      struct ranking *ranking)
+/* Returns false, with task->err set, if it could not look. */
+static bool rank(struct sf_task *task, const sf_object *ring_object, bool patient,
+                 struct ranking *ranking)
 {
     struct sf_arena *arena = &task->arena;
     const struct sf_ring *ring = NULL;
     if (sf_snapshot_parse(ring_object, arena, &ring, &task->err) != SF_OK ||
         sf_liveness_check(task->console, ring, patient, arena, &ranking->roster, &task->err) !=
             SF_OK)
-        return task->err.code;
+        return false;
     ranking->news = sf_arena_alloc(arena, ranking->roster.count + 1, sizeof *ranking->news);
     for (size_t i = 0; i < ranking->roster.count; i++) {
         const struct sf_shard *shard = &ranking->roster.shards[i];
@@ -133,7 +134,7 @@ static sf_status rank(struct sf_task *task, const sf_object *ring_object, bool p
                                        sizeof *ranking->tenants, by_workers, arena);
     ranking->object_count = keep_first(ranking->objects, ranking->object_count,
                                        sizeof *ranking->objects, by_load, arena);
-    return SF_OK;
+    return true;
 }
 
 /* For people */
@@ -286,7 +287,7 @@ static sf_value ring_json(const struct ranking *ranking, struct sf_arena *arena)
 static int add_ring(struct sf_task *task, const sf_object *ring, bool patient, sf_doc *doc)
 {
     struct ranking ranking = {0};
-    if (rank(task, ring, patient, &ranking) != SF_OK)
+    if (!rank(task, ring, patient, &ranking))
         return SF_EXIT_FAILURE;
     if (task->json)
         sf_set_value(doc, "/rings/-", ring_json(&ranking, &task->arena));
