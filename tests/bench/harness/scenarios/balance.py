@@ -118,7 +118,7 @@ def balance(bench: Bench) -> Iterator[Figure]:
         fleets, _ = start_steady(cluster, *rings.values())
         time.sleep(began_s + duration_s + PERIOD_S - time.monotonic())  # the last ones end
 
-        times_s = range(PERIOD_S + 2, duration_s + 1, 2)
+        times_s = range(2 * PERIOD_S, duration_s + 1, 2)  # once every shard has started
         for name, fleet in zip(rings, fleets, strict=True):
             is_load = name == "Load"
             loads = fleet.loads([began_s + time_s for time_s in times_s], PERIOD_S)
