@@ -1,4 +1,4 @@
-/* Real shards, standbys and webhooks on a real API server, under a seeded storm of faults.
+/* Real shards, standbys, a pool and webhooks on a real API server, under a seeded storm of faults.
  *
  * CHAOS_SECONDS sets its length and CHAOS_SEED the order of the faults. Timing is real, so a seed
  * repeats what is done but not exactly what happens. */
@@ -14,17 +14,20 @@
 CHAOS_SUITE(storm);
 
 enum {
-    REPLICAS = 6, /* two for each shard; then come two webhooks, and two shards for Workspaces */
+    REPLICAS = 6, /* then come two webhooks, and two shards for Workspaces */
     FIRST_BUILDER = REPLICAS + 2,
     ACTORS = FIRST_BUILDER + 2,
     WIDGET_COUNT = 12,
     STEP_MS = 500,
     LEAST_STEPS = 40,
     STEPS_PER_RESTART = 120,
+    STEPS_PER_RESIZE = 16,
     BOUND_MS = 45000, /* for a worker, or for word that there is none */
 };
 
-static const char *const shards[] = {"a", "b", "c", NULL};
+static const char *const shards[] = {"a", "shard-0", "shard-1", NULL};
+/* Each replica's selector. Those with none are of the pool, which has the last two shards. */
+static const char *const seats[REPLICAS] = {"a", "a", "shard-0", NULL, NULL, NULL};
 
 enum condition {
     HEALTHY,
@@ -78,7 +81,7 @@ static void start(struct actor *actor)
     const char *const *flags =
         ARGV(BRIEF_LEASE, "--kubeconfig", fault_proxy_kubeconfig(actor->proxy));
     if (index < REPLICAS)
-        actor->replica = fleet_start(fleet, shards[index / 2], flags);
+        actor->replica = fleet_start(fleet, seats[index], flags);
     else if (index >= FIRST_BUILDER)
         actor->replica = (struct replica){
             builders_start_shard(builders, index - FIRST_BUILDER, pick(2), flags), "builder"};
@@ -146,8 +149,8 @@ static void harm(struct actor *actor, enum harm kind, int duration_ms)
     }
 }
 
-/* The kinds take turns, so that even a short run has them all. Half the time it strikes both
- * replicas of a shard, as only that can bring a failover. */
+/* The kinds take turns, so that even a short run has them all. Half the time it strikes a pair
+ * of replicas, as only that can bring a failover. */
 static void harm_somebody(void)
 {
     static int harms;
@@ -190,6 +193,11 @@ static bool move_something_for_load(void)
     return begin_load_move(fleet, widget, shards[pick(3)]);
 }
 
+static void resize_pool(int size)
+{
+    api_merge_patch(fleet->ring->path, jsonf("{'spec':{'pool':{'shards':%d}}}", size));
+}
+
 static void keep_watch(void)
 {
     const char *finding = watchman_round(watchman);
@@ -208,6 +216,8 @@ static void rage(int64_t duration_ms)
         }
         if (step % STEPS_PER_RESTART == 24)
             apiserver_restart();
+        if (step % STEPS_PER_RESIZE == 0)
+            resize_pool(1 + step / STEPS_PER_RESIZE % 2);
         if (pick(2))
             harm_somebody();
         edit_something(step);
@@ -233,7 +243,7 @@ Test(storm, gives_no_object_two_workers_or_none)
 {
     seed[1] = (unsigned short)setting("CHAOS_SEED", 1);
     private_cluster_start(ARGV("--audit"));
-    fleet = fleet_new(jsonf("{'failoverAfter':'1s','balance':'Load'}"));
+    fleet = fleet_new(jsonf("{'failoverAfter':'1s','balance':'Load','pool':{'shards':2}}"));
     builders = builders_new();
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         actor->proxy = fault_proxy_start();
@@ -255,6 +265,7 @@ Test(storm, gives_no_object_two_workers_or_none)
     watchman = watchman_new(fleet, WIDGET_COUNT, BOUND_MS);
     rage(setting("CHAOS_SECONDS", 20) * 1000);
     EVENTUALLY(all_have_recovered());
+    resize_pool(2);
     for (int i = 0; i < WIDGET_COUNT; i++)
         api_ok(api_merge_patch(textf(WIDGETS "/w%d", test_namespace(), i),
                                jsonf("{'spec':{'step':-1}}")));
