@@ -81,26 +81,29 @@ static void raise_alarm(struct sf_kube *kube, struct alarm *alarm, const sf_obje
     sf_doc_free(event);
 }
 
-static void drop_alarm(struct sf_ring_alarms *alarms, struct alarm *alarm)
+static bool is_among(const struct alarm *alarm, sf_value conditions)
 {
-    LL_DELETE(alarms->alarms, alarm);
-    sf_kube_cancel(alarm->call);
-    sf_series_remove(alarm->gauge);
-    free(alarm->reason);
-    free(alarm);
+    SF_EACH (condition, conditions) {
+        if (sf_string_is(sf_member(condition.value, "type"), alarm->type))
+            return true;
+    }
+    return false;
 }
 
 /* A ring that loses its pool loses a condition. */
 static void drop_absent(struct sf_ring_alarms *alarms, sf_value conditions)
 {
-    struct alarm *alarm, *next;
-    LL_FOREACH_SAFE (alarms->alarms, alarm, next) {
-        bool is_present = false;
-        SF_EACH (condition, conditions)
-            is_present =
-                is_present || sf_string_is(sf_member(condition.value, "type"), alarm->type);
-        if (!is_present)
-            drop_alarm(alarms, alarm);
+    for (struct alarm **link = &alarms->alarms; *link;) {
+        struct alarm *alarm = *link;
+        if (is_among(alarm, conditions)) {
+            link = &alarm->next;
+            continue;
+        }
+        *link = alarm->next;
+        sf_kube_cancel(alarm->call);
+        sf_series_remove(alarm->gauge);
+        free(alarm->reason);
+        free(alarm);
     }
 }
 
