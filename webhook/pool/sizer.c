@@ -26,7 +26,8 @@ enum {
     LASTING_MS = 20000,  /* after which a wait is not by chance */
     CATCH_UP_MS = 30000, /* in which a backlog should be worked off */
     SPREAD_MS = 30000,   /* for objects to reach a new shard */
-    MOST_GROWTH = 4,     /* fold, in one step */
+    START_MS = 15000,    /* for new pods to lead, while the backlog goes on growing */
+    MOST_GROWTH = 10,    /* fold, in one step */
 
     CALM_TARGETS = 60, /* the calm time, in target waits */
     LEAST_CALM_MS = 10 * 1000,
@@ -97,7 +98,8 @@ static int64_t shards_to_catch_up(const struct sf_demand *demand, double trend,
     if (use < LEAST_USE_TO_GROW * sharing)
         return demand->sharing;
     double catch_up_ms = (double)sf_max(CATCH_UP_MS, pool->target_wait_ms);
-    double shards = fmax((use + trend) / AIMED_USE, use + trend + demand->backlog_ms / catch_up_ms);
+    double backlog_ms = demand->backlog_ms + fmax(trend, 0) * START_MS;
+    double shards = (use + trend) / AIMED_USE + backlog_ms / catch_up_ms;
     if (use >= FULL_USE * sharing)
         shards =
             fmax(shards, fmin(2 * sharing, demand->backlog_ms / (double)sf_pool_late_ms(pool)));
@@ -194,7 +196,7 @@ static int64_t needed_since(const struct sf_sizer *sizer, int64_t since_ms)
 
 /* A step */
 
-/* Whoever changed it, a larger size lasts a calm time, and a smaller one half of that. */
+/* Whoever changed it, a larger size lasts a calm time, and a smaller one a quarter of that. */
 static void follow_size(struct sf_sizer *sizer, const struct sf_ring_pool *pool, int64_t now_ms)
 {
     int64_t before = sizer->size;
@@ -204,7 +206,7 @@ static void follow_size(struct sf_sizer *sizer, const struct sf_ring_pool *pool,
     if (sizer->size > before)
         note_need(sizer, sizer->size, now_ms);
     if (sizer->size < before) {
-        note_need(sizer, sizer->size, now_ms - calm_ms(sizer, pool) / 2);
+        note_need(sizer, sizer->size, now_ms - calm_ms(sizer, pool) * 3 / 4);
         sizer->shrunk_ms = now_ms;
     }
     if (sizer->size >= sizer->raised)
