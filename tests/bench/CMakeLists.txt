@@ -15,3 +15,7 @@ pkg_check_modules(BENCH_OPENSSL REQUIRED IMPORTED_TARGET libssl)
 add_executable(bench_admit admit.c)
 target_compile_definitions(bench_admit PRIVATE _GNU_SOURCE)
 target_link_libraries(bench_admit PRIVATE PkgConfig::BENCH_OPENSSL)
+
+add_executable(bench_day day.c ../support/pool_model.c)
+target_include_directories(bench_day PRIVATE ..)
+target_link_libraries(bench_day PRIVATE shardfleet_program)

@@ -4,6 +4,7 @@
  *   idle     nothing
  *   streams  nothing, but four more resources are watched and map to the Widget of their name
  *   call     a 200 ms outside call, then a status write
+ *   due      a 200 ms outside call at each time that the annotation "schedule" has under "due"
  *   slow     a 60 s outside call for the first Widget, and nothing for the others
  *   busy     a write that it waits for, over and over
  *   resize   resizes the Pod of its name, then writes a status and an annotation
@@ -48,6 +49,23 @@ static sf_result run_call(sf_reconcile *rc, const sf_object *widget)
 {
     if (sf_sleep_ms(rc, CALL_MS))
         mark_ready(rc, widget);
+    return sf_done();
+}
+
+/* Times are in milliseconds. Before "from" it only sets its timer, so the start-up is free. */
+static sf_result run_due(sf_reconcile *rc, const sf_object *widget)
+{
+    const char *text = sf_text(rc, sf_annotation(widget, "schedule"));
+    sf_value schedule = sf_parse(text, strlen(text));
+    int64_t began_ms = now_ns() / 1000000;
+    if (began_ms >= sf_to_int(sf_member(schedule, "from"), 0))
+        sf_sleep_ms(rc, CALL_MS);
+    SF_EACH (due, sf_member(schedule, "due")) {
+        int64_t due_ms = sf_to_int(due.value, 0);
+        int64_t delay_ms = due_ms - now_ns() / 1000000;
+        if (due_ms >= began_ms)
+            return sf_requeue_after_ms(delay_ms > 0 ? delay_ms + 2 : 2);
+    }
     return sf_done();
 }
 
@@ -100,6 +118,7 @@ static struct workload workloads[] = {
     {.name = "idle"},
     {.name = "streams", .watches_streams = true},
     {.name = "call", .run = run_call},
+    {.name = "due", .run = run_due},
     {.name = "slow", .run = run_slow},
     {.name = "busy", .run = run_busy},
     {.name = "resize", .run = run_resize},
@@ -142,8 +161,9 @@ int main(int argc, char **argv)
 {
     struct workload *workload = find_workload(getenv("BENCH_WORKLOAD"));
     if (!workload) {
-        (void)fputs("set BENCH_WORKLOAD to idle, streams, call, slow, busy, resize or steady\n",
-                    stderr);
+        (void)fputs(
+            "set BENCH_WORKLOAD to idle, streams, call, due, slow, busy, resize or steady\n",
+            stderr);
         return 2;
     }
     setlinebuf(stdout);

@@ -8,6 +8,7 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from .figures import load_figures, load_values
+from .scenarios.autoscale import TARGET_S
 from .scenarios.tenants import SETUPS
 from .scenarios.throughput import SHARD_COUNTS, WORKER_COUNTS
 
@@ -50,6 +51,17 @@ def draw_load(axes: Any, results: Path, balance: str) -> None:
     axes.margins(y=0.15)
 
 
+def draw_pool(axes: Any, results: Path) -> None:
+    figures = load_figures(results, "autoscale")
+    waits = figures["Load: wait back under its target after"].series
+    axes.plot(*zip(*waits, strict=True), ".", color=GREY, markersize=2, label="wait (s)")
+    axes.axhline(TARGET_S, color=RED, linestyle=":", label="target wait")
+    sizes = figures["Load: shards, most"].series
+    axes.step(*zip(*sizes, strict=True), where="post", color=BLUE, label="shards")
+    axes.set(title="A pool whose load rises tenfold", xlabel="seconds")
+    axes.legend(frameon=False, markerscale=4)
+
+
 def draw(results: Path, picture: Path) -> None:
     values = {name: load_values(results, name) for name in ("workers", "shards", "tenants")}
     rcParams["svg.fonttype"] = "none"
@@ -69,4 +81,5 @@ def draw(results: Path, picture: Path) -> None:
     by_hash = figure.add_subplot(2, 3, 4)
     draw_load(by_hash, results, "Hash")
     draw_load(figure.add_subplot(2, 3, 5, sharey=by_hash), results, "Load")
+    draw_pool(figure.add_subplot(2, 3, 6), results)
     figure.savefig(picture, metadata={"Date": None} if picture.suffix == ".svg" else None)

@@ -17,6 +17,7 @@ class Programs:
         self.placement = build / "tests/bench/bench_placement"
         self.balancer = build / "tests/bench/bench_balancer"
         self.admit = build / "tests/bench/bench_admit"
+        self.day = build / "tests/bench/bench_day"
         self._cache = cache
 
     @cached_property

@@ -6,6 +6,7 @@ from ..bench import Bench
 from ..figures import Figure
 from . import (
     admission,
+    autoscale,
     balance,
     budget,
     failover,
@@ -39,6 +40,8 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "rollout": rollout.rollout,
     "workers": throughput.workers,
     "shards": throughput.shards,
+    "autoscale": autoscale.autoscale,
+    "day": autoscale.day,
     "burst": balance.burst,
     "balance": balance.balance,
     "still": balance.still,
