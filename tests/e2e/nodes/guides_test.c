@@ -196,8 +196,7 @@ static void remove_the_fleet(struct page *operations)
     assert_made_once(removed);
 }
 
-Test(guides, a_fleet_is_installed_isolated_lost_and_restored_and_makes_nothing_twice,
-     .timeout = 1200)
+Test(guides, a_fleet_is_installed_isolated_lost_and_restored_and_makes_nothing_twice)
 {
     begin_on_a_cluster_that_has_no_fleet();
     struct page *operations = page_open(source_path("docs/operations.md"));

@@ -22,7 +22,10 @@
 
 /* ---- The cluster ---- */
 
-#define NODES_SUITE(name) E2E_SUITE(name, .init = cluster_share)
+/* The time includes a wait for the cluster. Give no test another: Criterion leaks a timer, which
+ * fails the run, when a test that starts later has an earlier deadline. */
+#define NODES_SUITE(name)                                                                          \
+    TestSuite(name, .init = cluster_share, .fini = test_finish, .timeout = 1200)
 void cluster_share(void);
 /* Waits until no other test runs, and keeps it so: for one that disturbs a node. Call it first. */
 void cluster_take(void);
