@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .. import widgets
+from ..api import in_parallel
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure
@@ -23,7 +24,7 @@ CALL_S = 0.2  # as in tests/bench/workload.c
 TARGET_S = 2
 CALLS_A_SECOND = 2.5  # which keep half of a shard's one worker busy
 POD_START_S = 5
-SEED_S, BEFORE_S = 14, 4  # for the objects to be stored, and then at the low load
+CREATE_S, BEFORE_S = 12, 4  # for the objects to be created, and then at the low load
 
 
 class Deployment:
@@ -89,14 +90,15 @@ def start_pool(cluster: Cluster, balance: str) -> Deployment:
     return Deployment(Ring(cluster, name, balance=balance, pool=pool))
 
 
-def seed(ring: Ring, due: Mapping[int, list[float]], from_s: float) -> None:
-    stored = [
-        widgets.stored(ring.name, number, ring.assignment("shard-0"), ready=True) for number in due
-    ]
-    for widget, times_s in zip(stored, due.values(), strict=True):
-        schedule = {"from": round(from_s * 1e3), "due": [round(t * 1e3) for t in times_s]}
+def create_widgets(ring: Ring, due: Mapping[int, list[float]], from_s: float) -> None:
+    def create(number: int) -> None:
+        schedule = {"from": round(from_s * 1e3), "due": [round(t * 1e3) for t in due[number]]}
+        widget = widgets.new(ring.name, number)
+        widget["metadata"] |= ring.assignment("shard-0")
         widget["metadata"]["annotations"]["schedule"] = json.dumps(schedule)
-    ring.cluster.seed(stored)
+        ring.cluster.api.create(widgets.path(ring.name), widget)
+
+    in_parallel(create, due)
 
 
 def starts_by_object(replicas: Sequence[Process], from_s: float) -> dict[str, list[float]]:
@@ -144,12 +146,12 @@ def autoscale(bench: Bench) -> Iterator[Figure]:
         pools = {name: start_pool(cluster, name) for name in ("Hash", "Load")}
         replicas = [replica for pool in pools.values() for replica in pool.started]
         wait_for("leaders", lambda: sum("msg=leading" in r.log() for r in replicas) == len(pools))
-        start_webhook(cluster)
-        from_s = time.monotonic() + SEED_S
+        from_s = time.monotonic() + CREATE_S
         rise_s = from_s + BEFORE_S
         due = due_times_s(rise_s, peak_s, after_s)
         for pool in pools.values():
-            seed(pool.ring, due, from_s)
+            create_widgets(pool.ring, due, from_s)
+        start_webhook(cluster)
         wait_for_starts(replicas, len(pools) * len(due))
         if time.monotonic() > from_s:
             raise BenchError("the machine is too busy: the load began before the timers were set")
