@@ -4,17 +4,38 @@
 
 E2E_SUITE(handoff);
 
-/* Where in the audit log the fleet last relabelled that object, or NULL. */
+/* When the server received the fleet's last relabelling of that object, or "". The log's own order
+ * is that of the replies, and under load not even that. */
 static const char *last_move(const char *log, const char *resource, int index)
 {
     const char *needle = textf("/%s/w%d?fieldManager=shardfleet-move", resource, index);
-    const char *last = NULL;
-    for (const char *at = strstr(log, needle); at; at = strstr(at + 1, needle)) {
-        const char *success = strstr(at, "\"code\":200");
-        if (success && success < strchr(at, '\n'))
-            last = at;
+    const char *last = "";
+    for (const char *line = log, *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (!memmem(line, (size_t)(end - line), needle, strlen(needle)))
+            continue;
+        sf_value entry = sf_parse(line, (size_t)(end - line));
+        const char *received = json_text(entry, "/requestReceivedTimestamp");
+        if (json_is(entry, "/responseStatus/code", "200") && strcmp(received, last) > 0)
+            last = received;
     }
     return last;
+}
+
+/* How many Widgets have moved after their child, or -1 if any has moved otherwise. */
+static int moved_children_first(void)
+{
+    const char *log = audited("patch", "");
+    int moved = 0;
+    for (int i = 0; i < WIDGET_COUNT; i++) {
+        const char *child = last_move(log, "configmaps", i);
+        const char *widget = last_move(log, "widgets", i);
+        if (!*child && !*widget)
+            continue;
+        if (!*child || strcmp(child, widget) >= 0)
+            return -1;
+        moved++;
+    }
+    return moved;
 }
 
 Test(handoff, gives_a_newcomer_its_share_children_first_and_moves_nothing_else)
@@ -30,15 +51,7 @@ Test(handoff, gives_a_newcomer_its_share_children_first_and_moves_nothing_else)
     REQUIRE(moves(run.webhook, NULL) == share);
     REQUIRE(proc_log_count(run.webhook.proc, "to=c reason=rebalance") == share);
 
-    const char *log = audited("patch", "");
-    int moved = 0;
-    for (int i = 0; i < WIDGET_COUNT; i++) {
-        const char *child = last_move(log, "configmaps", i);
-        const char *widget = last_move(log, "widgets", i);
-        REQUIRE(widget ? child && child < widget : !child);
-        moved += widget != NULL;
-    }
-    REQUIRE(moved == share);
+    EVENTUALLY(moved_children_first() == share);
     REQUIRE(child_applies() == applies);
     REQUIRE(journal_count(run.fleet, " finalize ") == 0);
     require_no_overlap(run.fleet);
