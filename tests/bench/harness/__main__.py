@@ -33,7 +33,10 @@ def parse_arguments() -> argparse.Namespace:
         help="in peers and admission, also show where the CPU and memory go; needs perf",
     )
     parser.add_argument(
-        "--plot", type=Path, metavar="FILE", help="run nothing, and draw the saved results as SVG"
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="run nothing, and draw the saved results as performance.svg or load.svg",
     )
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)

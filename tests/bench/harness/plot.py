@@ -1,4 +1,4 @@
-"""Draws the scaling, noisy-tenant and load results."""
+"""Draws the manual's two pictures: of scaling and a noisy tenant, and of load over time."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from .figures import load_figures, load_values
+from .process import BenchError
 from .scenarios.autoscale import TARGET_S
 from .scenarios.tenants import SETUPS
 from .scenarios.throughput import SHARD_COUNTS, WORKER_COUNTS
@@ -62,14 +63,9 @@ def draw_pool(axes: Any, results: Path) -> None:
     axes.legend(frameon=False, markerscale=4)
 
 
-def draw(results: Path, picture: Path) -> None:
+def draw_performance(figure: Figure, results: Path) -> None:
     values = {name: load_values(results, name) for name in ("workers", "shards", "tenants")}
-    rcParams["svg.fonttype"] = "none"
-    rcParams["svg.hashsalt"] = "shardfleet"  # the same results give the same file
-    rcParams["axes.spines.top"] = rcParams["axes.spines.right"] = False
-
-    figure = Figure(figsize=(11, 6.8), layout="constrained")
-    workers, shards, tenants = (figure.add_subplot(2, 3, column) for column in (1, 2, 3))
+    workers, shards, tenants = (figure.add_subplot(1, 3, column) for column in (1, 2, 3))
     workers.set(title="One shard, 300 objects", xscale="log", yscale="log")
     workers.yaxis.set_major_formatter("{x:g}")
     workers.minorticks_off()
@@ -78,8 +74,24 @@ def draw(results: Path, picture: Path) -> None:
     draw_speed_up(shards, values["shards"], SHARD_COUNTS, "shards")
     tenants.set(title="A quiet tenant beside a flood")
     draw_tenants(tenants, values["tenants"])
-    by_hash = figure.add_subplot(2, 3, 4)
+
+
+def draw_load_over_time(figure: Figure, results: Path) -> None:
+    by_hash = figure.add_subplot(1, 3, 1)
     draw_load(by_hash, results, "Hash")
-    draw_load(figure.add_subplot(2, 3, 5, sharey=by_hash), results, "Load")
-    draw_pool(figure.add_subplot(2, 3, 6), results)
+    draw_load(figure.add_subplot(1, 3, 2, sharey=by_hash), results, "Load")
+    draw_pool(figure.add_subplot(1, 3, 3), results)
+
+
+PICTURES = {"performance": draw_performance, "load": draw_load_over_time}
+
+
+def draw(results: Path, picture: Path) -> None:
+    if picture.stem not in PICTURES:
+        raise BenchError(f"name the file after the picture to draw: {' or '.join(PICTURES)}")
+    rcParams["svg.fonttype"] = "none"
+    rcParams["svg.hashsalt"] = "shardfleet"  # the same results give the same file
+    rcParams["axes.spines.top"] = rcParams["axes.spines.right"] = False
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    PICTURES[picture.stem](figure, results)
     figure.savefig(picture, metadata={"Date": None} if picture.suffix == ".svg" else None)
