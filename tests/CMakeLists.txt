@@ -42,6 +42,8 @@ foreach(kind unit e2e)
     if(name STREQUAL e2e_nodes)
       add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env SHARDFLEET_BINARY_DIR=${PROJECT_BINARY_DIR}
                ${PROJECT_SOURCE_DIR}/scripts/cluster exec $<TARGET_FILE:${name}> --jobs 3)
+    elseif(name MATCHES "^e2e_(fleet|controller)$") # whose tests mostly wait for Leases
+      add_test(NAME ${name} COMMAND ${e2e_wrapper} $<TARGET_FILE:${name}> --jobs 7)
     else()
       add_test(NAME ${name} COMMAND ${${kind}_wrapper} $<TARGET_FILE:${name}>)
     endif()
