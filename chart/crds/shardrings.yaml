@@ -306,7 +306,7 @@ spec:
                         type: string
                         default: apps/v1
                         maxLength: 317
-                        pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*$'
+                        pattern: '^(v1|[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-z][a-z0-9]*)$'
                       kind:
                         description: Its kind, such as Deployment.
                         type: string

@@ -41,7 +41,7 @@ static const struct {
     const char *name;
     const char *text; /* it follows the name of a shard, if the sizing has one */
 } reasons[] = {
-    [SF_SIZING_STEADY] = {"Steady", "fewer shards have not been enough for long"},
+    [SF_SIZING_STEADY] = {"Steady", "nothing is late, and no shard has been surplus for long"},
     [SF_SIZING_UNDERUSED] = {"Underused", "fewer shards would have been enough for some time"},
     [SF_SIZING_LATE] = {"Late", "changes wait for a worker for over half of targetWait"},
     [SF_SIZING_CATCHING_UP] = {"CatchingUp", "changes wait, but the backlog will soon be gone"},
@@ -56,8 +56,8 @@ static const struct {
                                            "reconciles, and not by a lack of workers"},
     [SF_SIZING_AWAITING_SHARD] = {"AwaitingShard", "has yet to get a leader"},
     [SF_SIZING_SETTLING] = {"Settling", "is changing its leader, or has only just got one"},
-    [SF_SIZING_NO_REPORT] = {"NoReport", "reports no usable load; a wrapped shard or one of an "
-                                         "earlier release never does"},
+    [SF_SIZING_NO_REPORT] = {"NoReport", "reports no usable load; a new leader soon will, but a "
+                                         "wrapped shard or one of an earlier release never does"},
 };
 
 const char *sf_sizing_reason_name(enum sf_sizing_reason reason)
@@ -162,7 +162,9 @@ static enum sf_sizing_reason consider_growing(struct sf_sizer *sizer,
         return SF_SIZING_LATE;
     }
     sizer->raised = 0;
-    return is_catching_up ? SF_SIZING_CATCHING_UP : SF_SIZING_UNEVEN;
+    if (is_catching_up)
+        return SF_SIZING_CATCHING_UP;
+    return demand->sharing > 1 ? SF_SIZING_UNEVEN : SF_SIZING_LATE;
 }
 
 /* Shrinking */

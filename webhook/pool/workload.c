@@ -94,7 +94,9 @@ static bool take_scale(struct sf_workload *workload, const struct sf_kube_reply 
 {
     struct sf_workload_state *state = &workload->state;
     if (reply->status != SF_OK) {
-        fail(workload, reply->status, reply->message);
+        bool has_no_scale = reply->status == SF_ENOTINSTALLED; /* for discovery found the kind */
+        fail(workload, reply->status,
+             has_no_scale ? "its kind has no scale subresource" : reply->message);
         return false;
     }
     state->is_known = true;

@@ -46,7 +46,8 @@ Test(pool, an_upgrade_keeps_a_size_that_another_has_set)
 
 Test(pool, a_fleet_begins_to_autoscale_from_the_shards_that_it_has)
 {
-    release_install(values(4, "enabled: false"));
+    struct run_result first = try_release_install(values(4, "autoscale: {max: 9}"));
+    cr_assert(text_contains(first.out, "autoscale does nothing without"), "%s", first.err);
     release_install(values(4, "enabled: true, autoscale: {max: 9}"));
     cr_assert(has_size("4"));
 

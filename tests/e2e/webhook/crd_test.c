@@ -41,6 +41,8 @@ Test(crd, refuses_a_ring_that_could_not_work)
          "need values"},
         {jsonf("{'pool':{'shards':0}}"), "spec.pool.shards"},
         {jsonf("{'pool':{'scaleTargetRef':{'name':'w'}}}"), "scaleTargetRef.kind: Required"},
+        {jsonf("{'pool':{'scaleTargetRef':{'apiVersion':'apps','kind':'Deployment','name':'w'}}}"),
+         "scaleTargetRef.apiVersion"},
         {jsonf("{'pool':{'autoscale':{'min':3,'max':2}}}"), "min must not be more than max"},
         {jsonf("{'pool':{'autoscale':{'max':2,'targetWait':'0s'}}}"), "must be more than 0"},
         {jsonf("{'protocol':'ControllerRing','pool':{}}"), "Native only"},

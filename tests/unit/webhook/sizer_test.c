@@ -138,6 +138,15 @@ Test(sizer, does_not_grow_for_one_hot_object_or_one_hot_shard)
     expect(after(2 * CALM_MS), 4, "Uneven");
 }
 
+Test(sizer, does_not_call_one_shard_uneven)
+{
+    all_report(overloaded);
+    figures[0].busy = figures[0].load = 1;
+    ring.pool.shards = 1;
+    roster.count = 1;
+    expect(after(MINUTE_MS), 1, "Late");
+}
+
 Test(sizer, holds_still_while_it_cannot_see_a_shard)
 {
     for (int is_idle = 0; is_idle < 2; is_idle++) {
