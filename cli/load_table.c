@@ -132,7 +132,7 @@ void sf_load_table_show(struct sf_page *page, const struct sf_roster *roster,
     size_t rows = 0;
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
-        if (!sf_shard_is_running(shard->state))
+        if (!sf_shard_is_running(shard->state) || sf_shard_is_retired(roster->ring, shard))
             continue;
         if (running++ == 0)
             sf_page_end_line(page);

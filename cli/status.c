@@ -185,6 +185,14 @@ static void show_troubles(struct sf_page *page, const char *shard,
                      example->object, example->error);
 }
 
+/* What follows a shard's state if it is being emptied, or "". */
+static const char *leaving_of(const struct sf_ring *ring, const char *shard)
+{
+    if (sf_pool_has_shed(&ring->pool, shard))
+        return ", retiring";
+    return sf_ring_is_draining(ring, shard) ? ", draining" : "";
+}
+
 static void show_shards(struct sf_page *page, const struct report *report)
 {
     const struct sf_roster *roster = &report->snapshot.roster;
@@ -193,11 +201,13 @@ static void show_shards(struct sf_page *page, const struct report *report)
     for (size_t i = 0; i < roster->count; i++) {
         const struct sf_shard *shard = &roster->shards[i];
         const struct share *share = &report->shares[i];
-        bool draining = sf_ring_is_draining(roster->ring, shard->name);
+        if (!share->objects && sf_shard_is_retired(roster->ring, shard))
+            continue;
+        const char *leaving = leaving_of(roster->ring, shard->name);
         enum sf_style style = sf_state_style(shard->state);
         sf_page_cell(page, SF_BOLD, "%s", shard->name);
-        sf_page_cell(page, draining && style == SF_GOOD ? SF_WARNING : style, "%s%s",
-                     sf_shard_state_name(shard->state), draining ? ", draining" : "");
+        sf_page_cell(page, leaving[0] && style == SF_GOOD ? SF_WARNING : style, "%s%s",
+                     sf_shard_state_name(shard->state), leaving);
         sf_page_cell(page, SF_PLAIN, "%s", shard->leader ? shard->leader : "-");
         sf_page_number(page, (size_t)sf_shard_weight(roster->ring, shard->name));
         show_tenants(page, roster->ring, shard, share);
@@ -241,7 +251,7 @@ static void show(struct sf_page *page, const struct report *report)
     sf_page_line(page, SF_PLAIN, ": %s, %zu of %s live",
                  sf_page_count(page, report->snapshot.count, "object"),
                  sf_roster_count(roster, SF_SHARD_LIVE),
-                 sf_page_count(page, roster->count, "shard"));
+                 sf_page_count(page, sf_roster_expected(roster), "shard"));
     if (report->snapshot.problem)
         sf_page_line(page, SF_BAD, "Not ready: %s", report->snapshot.problem);
     if (report->degraded)

@@ -216,7 +216,7 @@ static void show(struct sf_page *page, const struct ranking *ranking)
     const struct sf_controller_load *total = &ranking->total;
     sf_page_add(page, SF_BOLD, "Ring %s", roster->ring->name);
     sf_page_add(page, SF_PLAIN, ": %zu of %s live", sf_roster_count(roster, SF_SHARD_LIVE),
-                sf_page_count(page, roster->count, "shard"));
+                sf_page_count(page, sf_roster_expected(roster), "shard"));
     if (ranking->reporting)
         sf_page_add(page, SF_PLAIN, ", %.1f of %s busy, %zu queued", total->busy,
                     sf_page_count(page, (size_t)total->workers, "worker"), (size_t)total->queued);

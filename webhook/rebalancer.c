@@ -85,8 +85,11 @@ static void report(void *user)
     sf_arena_clear(&arena);
 
     sf_series_set(rebalancer->stray_gauge, (double)sf_max(report.strays, 0));
-    for (size_t state = 0; state < SF_COUNT_OF(rebalancer->shard_gauges); state++)
-        sf_series_set(rebalancer->shard_gauges[state], (double)sf_roster_count(roster, state));
+    double shards[SF_COUNT_OF(rebalancer->shard_gauges)] = {0};
+    for (size_t i = 0; i < roster->count; i++)
+        shards[roster->shards[i].state] += !sf_shard_is_retired(roster->ring, &roster->shards[i]);
+    for (size_t state = 0; state < SF_COUNT_OF(shards); state++)
+        sf_series_set(rebalancer->shard_gauges[state], shards[state]);
     sf_timer_after(&rebalancer->report, REPORT_PERIOD_MS);
 }
 

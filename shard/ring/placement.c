@@ -53,6 +53,24 @@ size_t sf_roster_count(const struct sf_roster *roster, enum sf_shard_state state
     return count;
 }
 
+bool sf_shard_is_retired(const struct sf_ring *ring, const struct sf_shard *shard)
+{
+    return !shard->leader && sf_pool_has_shed(&ring->pool, shard->name) &&
+           !sf_pool_needs_leader(&ring->pool, shard->name);
+}
+
+size_t sf_roster_expected(const struct sf_roster *roster)
+{
+    const struct sf_ring *ring = roster->ring;
+    size_t count = (size_t)ring->pool.shards;
+    for (size_t i = 0; i < roster->count; i++) {
+        int64_t index = sf_pool_index(roster->shards[i].name);
+        bool is_counted = index >= 0 && index < ring->pool.shards;
+        count += !is_counted && !sf_shard_is_retired(ring, &roster->shards[i]);
+    }
+    return count;
+}
+
 /* Who may go where */
 
 static int64_t listed_weight(const struct sf_ring *ring, const char *name)

@@ -42,6 +42,10 @@ struct sf_roster {
 /* The shard of that name, or one that is down if the roster has none. */
 struct sf_shard sf_roster_find(const struct sf_roster *roster, const char *name);
 size_t sf_roster_count(const struct sf_roster *roster, enum sf_shard_state state);
+/* The pool has shed it and let its leader go. Only its Lease remains, and nobody waits for it. */
+bool sf_shard_is_retired(const struct sf_ring *ring, const struct sf_shard *shard);
+/* How many shards should be live: all but the retired, and those of the pool that have no Lease. */
+size_t sf_roster_expected(const struct sf_roster *roster);
 /* True if any of its shards is. */
 bool sf_roster_is_wrapped(const struct sf_roster *roster);
 

@@ -59,6 +59,7 @@ Test(resize, drains_before_it_removes_and_waits_for_pins_and_long_reconciles)
     scale(ring->path, 3);
     EVENTUALLY(replicas_are(4));
     EVENTUALLY(ring_condition_is(ring, "Scaled", "True", "Resizing"));
+    REQUIRE(text_contains(shardfleet(ARGV("status", ring->name)), "1 of 3 shards live"));
     fleet_start(fleet, NULL, NULL);
     fleet_start(fleet, NULL, NULL);
     EVENTUALLY(fleet_has_settled(fleet, test_namespace(), ARGV("shard-0", "shard-1", "shard-2")));
@@ -75,6 +76,11 @@ Test(resize, drains_before_it_removes_and_waits_for_pins_and_long_reconciles)
     EVENTUALLY(replicas_are(3) && ring_condition_is(ring, "Scaled", "False", "Pinned"));
     REQUIRE(text_contains(shardfleet(ARGV("status", ring->name)), "/pinned on shard-2"));
     EVENTUALLY(fleet_state_is(fleet, "shard-1", "Waiting"));
+    /* The Lease of a retired shard lasts for failoverAfter, and must alarm nobody. */
+    EVENTUALLY(text_contains(shardfleet(ARGV("status", ring->name)), "2 of 2 shards live"));
+    const char *status = shardfleet(ARGV("status", ring->name));
+    REQUIRE(text_contains(status, "Live, retiring") && !text_contains(status, "Waiting"));
+    EVENTUALLY(metric_value(webhook.metrics_port, "shardfleet_ring_shards") == 2);
     REQUIRE(moves(webhook, "failover") == 0);
     proc_stop(webhook.proc);
     scale(ring->path, 2);
@@ -204,4 +210,8 @@ Test(resize, wants_more_shards_when_work_waits_and_autoscale_sets_that)
     EVENTUALLY(api_field_is(ring->path, "/spec/pool/shards", "2") && replicas_are(3));
     EVENTUALLY(sf_same(pool_status(ring, "reason"), "AwaitingShard"));
     EVENTUALLY(metric_value(webhook.metrics_port, "shardfleet_pool_resizes_total") == 1);
+
+    api_ok(api_merge_patch(ring->path,
+                           jsonf("{'spec':{'pool':{'scaleTargetRef':{'kind':'DaemonSet'}}}}")));
+    EVENTUALLY(text_contains(ring_condition_message(ring, "Scaled"), "no scale subresource"));
 }
