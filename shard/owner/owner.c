@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/metrics.h"
-#include "shard/owner/load_reporter.h"
 #include "shard/owner/reporter.h"
+#include "shard/ring/load.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

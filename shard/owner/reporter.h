@@ -1,4 +1,4 @@
-/* Puts into words, for the Lease, what a replica keeps and what its objects wait for. */
+/* Puts into words, for the Lease, what a replica keeps, what its objects wait for, and its load. */
 #ifndef SF_SHARD_OWNER_REPORTER_H
 #define SF_SHARD_OWNER_REPORTER_H
 
@@ -15,5 +15,9 @@ void sf_report_waits(struct sf_leader_report *report, const struct sf_work *work
 /* Fills in which of the ring's main resources the work lacks. They belong to `arena`. */
 void sf_report_lacks(struct sf_leader_report *report, const struct sf_work *work,
                      const struct sf_ring *ring, struct sf_arena *arena);
+
+/* The text of the load summary, which belongs to `arena`; NULL if the work measures nothing. */
+const char *sf_report_load(const struct sf_work *work, const struct sf_ring *ring,
+                           const char *leader, struct sf_arena *arena);
 
 #endif
