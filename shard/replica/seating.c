@@ -1,7 +1,26 @@
 #include "shard/replica/seating.h"
 
+#include "base/alloc.h"
 #include "base/usage.h"
 #include "shard/replica/pool_member.h"
+
+/* The budget that the flags ask for, named after the ring if there is one. */
+static sf_status open_budget(struct sf_seating *seating, struct sf_error *err)
+{
+    const struct sf_replica_settings *settings = seating->settings;
+    struct sf_budget_options options = settings->budget;
+    char *fleet = sf_solo_fleet_name(seating->program);
+    char *lease = sf_solo_lease_name(seating->program, settings->selector, settings->namespaces);
+    options.fleet = settings->ring ? settings->ring : fleet;
+    options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
+    struct sf_pool_shard_name first = sf_pool_shard_name(0);
+    if (settings->pool)
+        options.shard = first.text;
+    sf_status status = sf_budget_new(seating->runtime.loop, &options, &seating->budget, err);
+    free(fleet);
+    free(lease);
+    return status;
+}
 
 int sf_seating_open(struct sf_seating *seating, const char *name, struct sf_error *err)
 {
@@ -9,7 +28,7 @@ int sf_seating_open(struct sf_seating *seating, const char *name, struct sf_erro
     struct sf_runtime *runtime = &seating->runtime;
     if (sf_runtime_open(runtime, name, &settings->cluster, &settings->runtime, err) != SF_OK)
         return runtime->cluster && err->code == SF_EINVAL ? SF_EXIT_USAGE : SF_EXIT_FAILURE;
-    if (sf_open_budget(runtime->loop, seating->program, settings, &seating->budget, err) != SF_OK)
+    if (open_budget(seating, err) != SF_OK)
         return SF_EXIT_USAGE;
     seating->kube = sf_kube_new(runtime->loop, runtime->cluster, name, seating->budget);
     return 0;

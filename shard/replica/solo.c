@@ -51,7 +51,7 @@ struct sf_solo_program sf_solo_program_of(const sf_manager *manager)
     return (struct sf_solo_program){manager->name, sum};
 }
 
-static char *fleet_name(struct sf_solo_program program)
+char *sf_solo_fleet_name(struct sf_solo_program program)
 {
     return sf_format("%.40s-%08" PRIx32, program.name, (uint32_t)program.controllers);
 }
@@ -76,24 +76,6 @@ char *sf_singleton_lease_name(const sf_controller *singleton)
                            (uint32_t)hash_text(what, 0));
     free(what);
     return name;
-}
-
-sf_status sf_open_budget(struct sf_loop *loop, struct sf_solo_program program,
-                         const struct sf_replica_settings *settings, struct sf_budget **budget,
-                         struct sf_error *err)
-{
-    struct sf_budget_options options = settings->budget;
-    char *fleet = fleet_name(program);
-    char *lease = sf_solo_lease_name(program, settings->selector, settings->namespaces);
-    options.fleet = settings->ring ? settings->ring : fleet;
-    options.shard = settings->ring ? sf_manager_shard_name(settings->selector) : lease;
-    struct sf_pool_shard_name first = sf_pool_shard_name(0);
-    if (settings->pool)
-        options.shard = first.text;
-    sf_status status = sf_budget_new(loop, &options, budget, err);
-    free(fleet);
-    free(lease);
-    return status;
 }
 
 static const char *tenant_of(void *user, const struct sf_resource *resource,
@@ -198,7 +180,7 @@ struct sf_solo *sf_solo_start(struct sf_solo_program program,
     solo->program = program;
     solo->options = *options;
     solo->lease_namespace = lease_namespace;
-    solo->fleet = fleet_name(program);
+    solo->fleet = sf_solo_fleet_name(program);
     if (settings->tenant_label)
         solo->namespaces = follow(solo, (struct sf_informer_options){.resource = &sf_namespaces,
                                                                      .metadata_only = true,

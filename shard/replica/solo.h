@@ -15,17 +15,14 @@ struct sf_solo_program {
 };
 
 struct sf_solo_program sf_solo_program_of(const sf_manager *manager);
+/* Labels its shards' Leases, and names their budget. The caller frees it. */
+char *sf_solo_fleet_name(struct sf_solo_program program);
 /* Names one shard's Lease. Replicas of different releases must agree on it, so how it is made
  * never changes. The caller frees it. */
 char *sf_solo_lease_name(struct sf_solo_program program, const struct sf_selector *selector,
                          struct sf_strings namespaces);
 /* The same for a singleton, whose Lease is the same on every shard. */
 char *sf_singleton_lease_name(const sf_controller *singleton);
-
-/* The budget that the flags ask for, named after the ring if there is one. */
-sf_status sf_open_budget(struct sf_loop *loop, struct sf_solo_program program,
-                         const struct sf_replica_settings *settings, struct sf_budget **budget,
-                         struct sf_error *err);
 
 /* Calls back as a member does, but may do so before it returns. `lease_namespace` outlives it. */
 struct sf_solo *sf_solo_start(struct sf_solo_program program,
