@@ -105,12 +105,8 @@ static bool is_unused(void *user, const char *shard)
 
 static bool has_lease(const struct sf_view *view, const char *shard)
 {
-    struct sf_arena arena = {0};
-    const struct sf_lease_name *name;
-    const struct sf_lease_observer *lease = NULL;
-    if (sf_ring_leases_of(sf_view_ring(view), shard, &arena, &name))
-        lease = sf_membership_lease(sf_view_membership(view), *name);
-    sf_arena_clear(&arena);
+    const struct sf_lease_observer *lease =
+        sf_membership_shard_lease(sf_view_membership(view), sf_view_ring(view), shard);
     return lease && lease->exists;
 }
 

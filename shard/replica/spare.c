@@ -25,12 +25,8 @@ struct sf_spare sf_spare_new(const char *identity, const struct sf_shard *self,
 
 const struct sf_lease_observer *sf_spare_lease(const struct sf_spare_facts *facts, int64_t shard)
 {
-    struct sf_arena arena = {0};
-    const struct sf_lease_name *name;
-    sf_ring_leases_of(facts->roster->ring, sf_pool_shard_name(shard).text, &arena, &name);
-    const struct sf_lease_observer *lease = sf_membership_lease(facts->membership, *name);
-    sf_arena_clear(&arena);
-    return lease;
+    return sf_membership_shard_lease(facts->membership, facts->roster->ring,
+                                     sf_pool_shard_name(shard).text);
 }
 
 /* As the elector will judge it, and a wrapped command never shares a Lease. */

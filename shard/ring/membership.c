@@ -219,6 +219,19 @@ const struct sf_lease_observer *sf_membership_lease(const struct sf_membership *
     return seen ? &seen->observer : NULL;
 }
 
+const struct sf_lease_observer *sf_membership_shard_lease(const struct sf_membership *membership,
+                                                          const struct sf_ring *ring,
+                                                          const char *shard)
+{
+    struct sf_arena arena = {0};
+    const struct sf_lease_name *name;
+    const struct sf_lease_observer *lease = NULL;
+    if (sf_ring_leases_of(ring, shard, &arena, &name))
+        lease = sf_membership_lease(membership, *name);
+    sf_arena_clear(&arena);
+    return lease;
+}
+
 struct census {
     const struct sf_membership *membership;
     const struct sf_ring *ring;

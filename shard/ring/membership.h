@@ -59,6 +59,10 @@ struct sf_roster sf_membership_roster(struct sf_membership *membership, const st
 /* What has been seen of a Lease, until the next call that changes the membership; or NULL. */
 const struct sf_lease_observer *sf_membership_lease(const struct sf_membership *membership,
                                                     struct sf_lease_name lease);
+/* The same for the first of a shard's Leases. */
+const struct sf_lease_observer *sf_membership_shard_lease(const struct sf_membership *membership,
+                                                          const struct sf_ring *ring,
+                                                          const char *shard);
 /* When a rebalancer may take that Lease, unless it changes first. */
 int64_t sf_membership_failover_ms(const struct sf_membership *membership,
                                   const struct sf_ring *ring, struct sf_lease_name lease);
