@@ -385,15 +385,14 @@ bool sf_gate_see(struct sf_gate *gate, const char *key, const struct sf_gate_new
         file(gate, entry);
         return true;
     }
-    /* With no children the read is free, and a gate that opens is not debounced. A winner's caches
-     * are confirmed in no particular order, so what it learns meanwhile needs one more read. */
     struct entry *entry = find_entry(gate, key);
     bool never_left = entry && entry->handoff.declined;
+    /* With no children the read is free, and a gate that opens is not debounced. A winner's caches
+     * are confirmed in no particular order, so what it learns meanwhile needs one more read. */
     bool arrived = after && !never_left && (gate->options.has_children || news->moved) &&
                    may_have_arrived(gate, news);
     if (arrived)
         want_read(gate, gate->term == SF_TERM_CONFIRMING ? NULL : key);
-    entry = find_entry(gate, key);
     if (entry) {
         entry->handoff = (struct sf_handoff){0};
         entry->read = after ? entry->read : 0;

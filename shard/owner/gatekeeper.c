@@ -188,11 +188,12 @@ static void on_transferred(void *user, const struct sf_transfer_outcome *outcome
     struct resource_gate *gated = move->gated;
     sf_status status = outcome->status;
     bool expected = status == SF_ECONFLICT || status == SF_ENOTFOUND || status == SF_ECANCELLED;
+    /* Its drain label stays, so the cache will not show that it was given up. */
+    bool given_up_unseen = outcome->move.step == SF_MOVE_RESTORED && !move->declines;
     if (status != SF_OK)
         SF_LOG(expected ? SF_LOG_DEBUG : SF_LOG_WARN, "handoff will be tried again", "resource",
                gated->resource->plural, "object", move->key, "error", outcome->message);
-    else if (outcome->move.step == SF_MOVE_RESTORED &&
-             !move->declines) /* which the cache will not show */
+    else if (given_up_unseen)
         tell_of_giving_up(gated, move->key, move->target, move->error);
     sf_gate_moved(gated->gate, move->key, &outcome->move, outcome->message, sf_now_ms());
     move->transfer = NULL;

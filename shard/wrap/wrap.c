@@ -1,6 +1,5 @@
-/* A wrapped replica's life: take a seat, learn the kinds, and supervise the
- * command. When the kinds or the seat change, that supervisor is stopped and another takes its
- * place. */
+/* A wrapped replica's life: take a seat, learn the kinds, and supervise the command. When the kinds
+ * or the seat change, that supervisor is stopped and another takes its place. */
 #include "shard/wrap/wrap.h"
 
 #include "base/alloc.h"
