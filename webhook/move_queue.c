@@ -299,9 +299,9 @@ void sf_move_queue_add(struct sf_move_queue *queue, enum sf_finder finder,
     line_up(queue, entry, finder);
 
     if (sf_schedule_waiting(queue->schedule) > MAX_WAITING) {
-        struct entry *spare = entry_of(sf_schedule_most_spare(queue->schedule));
-        ask_for_follow_up(queue, spare, SF_PLANNED_MOVE_UNDONE);
-        free_entry(queue, spare);
+        struct entry *dropped = entry_of(sf_schedule_most_expendable(queue->schedule));
+        ask_for_follow_up(queue, dropped, SF_PLANNED_MOVE_UNDONE);
+        free_entry(queue, dropped);
     }
 }
 

@@ -227,7 +227,7 @@ size_t sf_schedule_waiting(const struct sf_schedule *schedule)
     return schedule->waiting;
 }
 
-struct sf_move_turn *sf_schedule_most_spare(const struct sf_schedule *schedule)
+struct sf_move_turn *sf_schedule_most_expendable(const struct sf_schedule *schedule)
 {
     const struct sf_move_line *longest = NULL;
     for (int lane = 0; lane < SF_MOVE_LANES; lane++) {

@@ -53,6 +53,6 @@ void sf_schedule_remove(struct sf_schedule *schedule, struct sf_move_turn *turn)
 
 size_t sf_schedule_waiting(const struct sf_schedule *schedule);
 /* The move to forget when too many wait: the last of the tenant that has most. NULL if none. */
-struct sf_move_turn *sf_schedule_most_spare(const struct sf_schedule *schedule);
+struct sf_move_turn *sf_schedule_most_expendable(const struct sf_schedule *schedule);
 
 #endif

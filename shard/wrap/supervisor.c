@@ -65,9 +65,9 @@ static void fail(void *user, const struct sf_error *err)
 static int64_t deadline_ms(const struct sf_supervisor *supervisor)
 {
     const struct sf_lease_timing *timing = timing_of(supervisor);
-    int64_t spare_ms = timing->duration_ms - timing->renew_deadline_ms;
-    return sf_min(supervisor->overseer.safe_until_ms(supervisor->overseer.user) - spare_ms * 2 / 5,
-                  sf_clearance_expiry_ms(supervisor->clearance) - spare_ms / 2);
+    int64_t slack_ms = timing->duration_ms - timing->renew_deadline_ms;
+    return sf_min(supervisor->overseer.safe_until_ms(supervisor->overseer.user) - slack_ms * 2 / 5,
+                  sf_clearance_expiry_ms(supervisor->clearance) - slack_ms / 2);
 }
 
 static void start_command(struct sf_supervisor *supervisor)

@@ -80,7 +80,7 @@ Test(schedule, lets_a_small_tenant_go_at_once_beside_a_large_one)
     add(5, SF_MOVES_CARRIED, "dead", "small");
     cr_assert_eq(begin_all(0), 5);
     cr_assert_eq(turns[MOST - 1].state, SF_TURN_UNDER_WAY);
-    cr_assert_eq(sf_schedule_most_spare(schedule), &turns[4999]);
+    cr_assert_eq(sf_schedule_most_expendable(schedule), &turns[4999]);
 }
 
 Test(schedule, gives_tenants_turns_and_each_shard_its_own_window)
