@@ -38,26 +38,51 @@ static sf_doc *family_of(struct sf_arena *arena, const char *text)
     return entry;
 }
 
+/* The fields of a ring's spec, but for the pool, which has flags of its own. */
+static const struct field {
+    const char *name;
+    sf_type type;
+} fields[] = {
+    {"leaseNamespace", SF_STRING},    {"resources", SF_ARRAY},       {"labelKey", SF_STRING},
+    {"namespaceSelector", SF_OBJECT}, {"objectSelector", SF_OBJECT}, {"tenantLabel", SF_STRING},
+    {"shardsPerTenant", SF_NUMBER},   {"failoverAfter", SF_STRING},  {"balance", SF_STRING},
+    {"rebalancePolicy", SF_STRING},   {"protocol", SF_STRING},       {"shards", SF_ARRAY},
+    {"unshardedLeases", SF_ARRAY},
+};
+
+static sf_status check_field(sf_value key, sf_value value, struct sf_error *err)
+{
+    static const char *const types[] = {[SF_NUMBER] = "a number",
+                                        [SF_STRING] = "a string",
+                                        [SF_ARRAY] = "a list",
+                                        [SF_OBJECT] = "a mapping"};
+    if (sf_string_is(key, "pool"))
+        return sf_fail(err, SF_EINVAL,
+                       "--ring-spec: --pool sets the pool, with --shards and --spares");
+    for (size_t i = 0; i < SF_COUNT_OF(fields); i++) {
+        const struct field *field = &fields[i];
+        if (!sf_string_is(key, field->name))
+            continue;
+        if (!sf_is_set(value) || sf_type_of(value) == field->type)
+            return SF_OK;
+        return sf_fail(err, SF_EINVAL, "--ring-spec: %s must be %s, not %.*s", field->name,
+                       types[field->type], (int)value.size, value.json);
+    }
+    return sf_fail(err, SF_EINVAL,
+                   "--ring-spec: a ring has no field %.*s; `kubectl explain shardring.spec` lists "
+                   "them",
+                   (int)key.size, key.json);
+}
+
 /* kubectl would reject the ring alone, and go on to stop the original controller. */
 static sf_status check_fields(sf_value spec, struct sf_error *err)
 {
-    static const char *const fields[] = {"leaseNamespace",    "resources",      "labelKey",
-                                         "namespaceSelector", "objectSelector", "tenantLabel",
-                                         "shardsPerTenant",   "failoverAfter",  "rebalancePolicy",
-                                         "protocol",          "shards",         "pool",
-                                         "unshardedLeases",   "balance"};
     if (!sf_is_object(spec))
         return sf_fail(err, SF_EINVAL,
                        "--ring-spec must be a mapping, as in '{shardsPerTenant: 1}'");
     SF_EACH (member, spec) {
-        bool is_known = false;
-        for (size_t i = 0; i < SF_COUNT_OF(fields); i++)
-            is_known = is_known || sf_string_is(member.key, fields[i]);
-        if (!is_known)
-            return sf_fail(err, SF_EINVAL,
-                           "--ring-spec: a ring has no field %.*s; `kubectl explain "
-                           "shardring.spec` lists them",
-                           (int)member.key.size, member.key.json);
+        if (check_field(member.key, member.value, err) != SF_OK)
+            return SF_EINVAL;
     }
     return SF_OK;
 }
@@ -70,10 +95,6 @@ static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *r
         return SF_EINVAL;
     sf_value spec = sf_yaml_count(yaml) == 1 ? sf_yaml_document(yaml, 0) : (sf_value){0};
     sf_status status = check_fields(spec, err);
-    if (status == SF_OK && sf_member(spec, "pool").json &&
-        sf_is_set(sf_at(sf_doc_value(ring), "/spec/pool")))
-        status =
-            sf_fail(err, SF_EINVAL, "--ring-spec: --pool sets the pool; use --shards and --spares");
     SF_EACH (member, status == SF_OK ? spec : (sf_value){0})
         sf_set_entry_value(ring, "/spec", sf_json_string(arena, member.key), member.value);
     sf_yaml_free(yaml);

@@ -186,6 +186,16 @@ Test(inject, notes_what_keeps_the_shards_off_one_node)
                 "has a required podAntiAffinity");
 }
 
+/* Has the schema's type. The string is a protocol, and no namespace. */
+static const char *sample_of(sf_value schema)
+{
+    if (json_is(schema, "/type", "string"))
+        return "Native";
+    if (json_is(schema, "/type", "integer"))
+        return "1";
+    return json_is(schema, "/type", "array") ? "[]" : "{}";
+}
+
 Test(inject, takes_the_fields_of_a_ring_and_no_others)
 {
     expect_refusal(2, "a ring has no field \"shardPerTenant\"",
@@ -195,10 +205,16 @@ Test(inject, takes_the_fields_of_a_ring_and_no_others)
     sf_value fields =
         sf_at(definition, "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
     const char *spec = "";
-    SF_EACH (field, fields)
-        spec = textf("%s%.*s: null\n", spec, (int)field.key.size, field.key.json);
+    SF_EACH (field, fields) {
+        const char *name = json_text(field.key, "");
+        if (!sf_string_is(field.key, "pool"))
+            spec = textf("%s%s: %s\n", spec, name, sample_of(field.value));
+    }
     expect_refusal(2, "spec.leaseNamespace must name",
                    inject(manifest(), ARGV("--ring-spec", spec)));
+    expect_refusal(2, "shardsPerTenant must be a number, not \"2\"",
+                   inject(manifest(), ARGV("--ring-spec=shardsPerTenant: '2'")));
+    expect_refusal(2, "--pool sets the pool", inject(manifest(), ARGV("--ring-spec=pool: {}")));
 }
 
 static void refuses_edit(const char *why, const char *old, const char *replacement)
@@ -223,8 +239,6 @@ Test(inject, says_what_is_wrong)
     expect_refusal(2, "sets --ring itself", inject(manifest(), ARGV("--wrap-flag=--ring=x")));
     expect_refusal(2, "--spares needs --pool", inject(manifest(), ARGV("--spares=2")));
     expect_refusal(2, "in place of --standbys", inject(manifest(), ARGV("--pool", "--standbys=1")));
-    expect_refusal(2, "--pool sets the pool",
-                   inject(manifest(), ARGV("--pool", "--ring-spec=pool: {}")));
     expect_refusal(2, "lower-case plural", inject(manifest(), ARGV("--resource=Sites")));
     expect_refusal(2, "failoverAfter", inject(manifest(), ARGV("--ring-spec=failoverAfter: x")));
     REFUSES(2, "--controller-lease none", "inject", "-f", "-", USUAL);
