@@ -212,6 +212,12 @@ Test(values, a_pool_that_could_not_work_is_refused)
                    "ring.enabled=true");
 }
 
+/* Helm takes a key with nothing under it as an order to remove the defaults too. */
+Test(values, a_section_that_was_left_empty_is_named)
+{
+    assert_refused("ring:", "missing property 'ring'");
+}
+
 Test(values, the_token_outlasts_the_shutdown_even_just_before_its_renewal)
 {
     sf_value pod = sf_at(find_object(render("shards: {shutdownSeconds: 7200}"), "Deployment", "-0"),
