@@ -4,11 +4,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/listing.h"
+#include "cli/load_table.h"
 #include "cli/operator.h"
 #include "kube/object.h"
 #include "webhook/load/balancer.h"
-
-#include <string.h>
 
 enum {
     BAR_WIDTH = 20,
@@ -293,13 +292,6 @@ static void show(struct sf_page *page, const struct plan *plan)
     show_listing(page, &plan->unserved, SF_BAD, "have no live shard");
 }
 
-static void set_load(sf_doc *doc, const char *path, double load)
-{
-    char *text = sf_format("%.6f", load);
-    sf_set_value(doc, path, sf_parse(text, strlen(text)));
-    free(text);
-}
-
 static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
 {
     sf_doc *doc = sf_json_doc(arena);
@@ -313,8 +305,8 @@ static sf_doc *plan_json(const struct plan *plan, struct sf_arena *arena)
         sf_set_int(shard, "/now", (int64_t)plan->tallies[i].now);
         sf_set_int(shard, "/after", (int64_t)after(&plan->tallies[i]));
         if (plan->tallies[i].has_load) {
-            set_load(shard, "/load", plan->tallies[i].load);
-            set_load(shard, "/loadAfter", plan->tallies[i].load_after);
+            sf_set_figure(shard, "/load", plan->tallies[i].load);
+            sf_set_figure(shard, "/loadAfter", plan->tallies[i].load_after);
         }
         sf_set_value(doc, "/shards/-", sf_doc_value(shard));
     }
