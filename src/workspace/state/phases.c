@@ -87,7 +87,8 @@ void sf_phases_recovered(struct sf_manifest *manifest)
     manifest->run = (struct sf_run_record){0};
 }
 
-void sf_phases_succeeded(struct sf_manifest *manifest, int64_t generation)
+/* Withdraws the notice of a run that was cut off, once the spec has changed. */
+static void note_success(struct sf_manifest *manifest, int64_t generation)
 {
     if (manifest->cut_off.generation != generation)
         manifest->cut_off = (struct sf_run_record){0};
@@ -159,7 +160,7 @@ enum sf_delivery sf_phases_receive(struct sf_manifest *manifest, const struct sf
     if (has_survived && is(&manifest->attempt, report->id))
         manifest->attempt = (struct sf_run_record){0};
     if (report->succeeded_at && delivery != SF_DELIVER_ASIDE)
-        sf_phases_succeeded(manifest, report->succeeded_at);
+        note_success(manifest, report->succeeded_at);
     if (report->succeeded_at && is_current)
         manifest->last_applied = report->id;
     return delivery;

@@ -42,8 +42,6 @@ void sf_phases_begin_attempt(struct sf_manifest *manifest, const struct sf_run_r
 void sf_phases_begin_change(struct sf_manifest *manifest, const struct sf_run_record *run);
 /* The state that was kept aside is in the backend now. */
 void sf_phases_recovered(struct sf_manifest *manifest);
-/* A run has succeeded. Withdraws the notice of one that was cut off, once the spec has changed. */
-void sf_phases_succeeded(struct sf_manifest *manifest, int64_t generation);
 
 enum sf_ending {
     SF_ENDING_NOT_YET,
