@@ -6,11 +6,11 @@
 #include "controller/follow.h"
 #include "controller/item.h"
 #include "controller/metrics.h"
-#include "controller/pool.h"
 #include "controller/recorder.h"
 #include "controller/source.h"
 #include "controller/status.h"
 #include "controller/tracker.h"
+#include "controller/workers.h"
 #include "controller/writer.h"
 #include "kube/object.h"
 
@@ -28,7 +28,7 @@ struct task {
     struct sf_item *item;
     sf_reconcile *rc;
     sf_result result;
-    struct sf_pool_task in_pool;
+    struct sf_worker_task on_worker;
     struct sf_timer timeout;
     int64_t started_us;
     struct sf_metered_run metered;
@@ -52,7 +52,7 @@ struct sf_runner {
     unsigned most_items; /* since the heap was last trimmed */
     struct task *tasks;
     struct sf_queue queue;
-    struct sf_pool *pool;
+    struct sf_workers *workers;
     struct sf_writer *writer;
     struct sf_recorder *recorder;
     struct sf_follows *follows;
@@ -243,8 +243,8 @@ static void start(struct sf_runner *runner, struct sf_item *item, const sf_objec
     sf_meter_start(runner->meter, &task->metered, &item->job, sf_run_budget_wait(task->rc), now_us);
     sf_controller_metrics_started(runner->metrics, &item->job, now_us);
     SF_DEBUG("reconciling", "controller", options->name, "object", item->key);
-    task->in_pool = (struct sf_pool_task){work, finish, task};
-    sf_pool_run(runner->pool, &task->in_pool);
+    task->on_worker = (struct sf_worker_task){work, finish, task};
+    sf_workers_run(runner->workers, &task->on_worker);
 }
 
 static bool may_start(const struct sf_runner *runner)
@@ -529,7 +529,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
                      .max_backlog = MAX_BACKLOG},
     };
     struct sf_fairness *fairness = &runner->queue.fairness;
-    runner->pool = sf_pool_new(context->loop, options->name);
+    runner->workers = sf_workers_new(context->loop, options->name);
     runner->writer = sf_writer_new(&(struct sf_writer_options){
         controller, context, fairness, on_write_failed, on_work_ended, runner});
     runner->recorder = sf_recorder_new(
@@ -553,7 +553,7 @@ void sf_runner_free(struct sf_runner *runner)
     sf_follows_free(runner->follows);
     sf_tracker_free(runner->tracker);
     sf_items_free(&runner->items);
-    sf_pool_free(runner->pool);
+    sf_workers_free(runner->workers);
     sf_queue_free(&runner->queue);
     free(runner);
 }

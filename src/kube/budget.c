@@ -28,7 +28,7 @@ enum {
 static const double RESERVE_FRACTION = 0.9;
 
 /* Requests that draw on the same tokens: those of one kind, or all of them. */
-struct pool {
+struct allowance {
     UT_hash_handle hh;
     char *kind;
     struct sf_budget *budget;
@@ -40,7 +40,7 @@ struct pool {
 
 struct sf_ticket {
     struct sf_waiter waiter;
-    struct pool *pool;
+    struct allowance *allowance;
     void (*granted)(void *user);
     void *user;
 };
@@ -50,91 +50,102 @@ struct sf_budget {
     double qps;
     int64_t burst;
     enum sf_budget_scope scope;
-    struct pool *pools;
+    struct allowance *allowances;
     struct sf_fleet_budget *fleet;
 };
 
-static bool take_token(struct pool *pool)
+static bool take_token(struct allowance *allowance)
 {
-    struct sf_fleet_budget *fleet = pool->budget->fleet;
-    return fleet ? sf_fleet_budget_take(fleet) : sf_bucket_take(&pool->bucket, sf_now_us());
+    struct sf_fleet_budget *fleet = allowance->budget->fleet;
+    return fleet ? sf_fleet_budget_take(fleet) : sf_bucket_take(&allowance->bucket, sf_now_us());
 }
 
 /* When the saved tokens are free for whoever is next. It may be in the past. */
-static int64_t unreserved_ms(const struct pool *pool)
+static int64_t unreserved_ms(const struct allowance *allowance)
 {
-    if (pool->budget->fleet || !sf_turns_can_wait(&pool->turns))
+    if (allowance->budget->fleet || !sf_turns_can_wait(&allowance->turns))
         return 0;
-    return sf_min(pool->reserved_until_ms, sf_bucket_level_ms(&pool->bucket, RESERVE_FRACTION));
+    return sf_min(allowance->reserved_until_ms,
+                  sf_bucket_level_ms(&allowance->bucket, RESERVE_FRACTION));
 }
 
-static void await_tokens(struct pool *pool)
+static void await_tokens(struct allowance *allowance)
 {
-    size_t waiting = sf_turns_waiting(&pool->turns);
-    if (pool->budget->fleet)
-        sf_fleet_budget_want(pool->budget->fleet, waiting);
+    size_t waiting = sf_turns_waiting(&allowance->turns);
+    if (allowance->budget->fleet)
+        sf_fleet_budget_want(allowance->budget->fleet, waiting);
     else
-        sf_timer_at(&pool->timer,
-                    waiting > 0 ? sf_max(sf_bucket_ready_ms(&pool->bucket), unreserved_ms(pool))
-                                : SF_NEVER);
+        sf_timer_at(&allowance->timer, waiting > 0 ? sf_max(sf_bucket_ready_ms(&allowance->bucket),
+                                                            unreserved_ms(allowance))
+                                                   : SF_NEVER);
 }
 
 static void serve(void *user)
 {
-    struct pool *pool = user;
-    while (sf_turns_waiting(&pool->turns) > 0 && unreserved_ms(pool) <= sf_now_ms() &&
-           take_token(pool)) {
+    struct allowance *allowance = user;
+    while (sf_turns_waiting(&allowance->turns) > 0 && unreserved_ms(allowance) <= sf_now_ms() &&
+           take_token(allowance)) {
         struct sf_ticket *ticket =
-            SF_CONTAINER_OF(sf_turns_next(&pool->turns), struct sf_ticket, waiter);
+            SF_CONTAINER_OF(sf_turns_next(&allowance->turns), struct sf_ticket, waiter);
         ticket->granted(ticket->user);
         free(ticket);
     }
-    await_tokens(pool);
+    await_tokens(allowance);
 }
 
-static struct pool *pool_for(struct sf_budget *budget, const char *kind)
+static struct allowance *allowance_for(struct sf_budget *budget, const char *kind)
 {
     if (!kind || budget->scope != SF_SCOPE_KIND)
         kind = "";
-    struct pool *pool;
-    HASH_FIND_STR(budget->pools, kind, pool);
-    if (!pool) {
-        pool = SF_NEW(struct pool);
-        pool->kind = sf_strdup(kind);
-        pool->budget = budget;
-        pool->bucket = sf_bucket_full(budget->qps, (double)budget->burst, sf_now_us());
-        sf_timer_init(&pool->timer, budget->loop, serve, pool);
-        HASH_ADD_KEYPTR(hh, budget->pools, pool->kind, strlen(pool->kind), pool);
+    struct allowance *allowance;
+    HASH_FIND_STR(budget->allowances, kind, allowance);
+    if (!allowance) {
+        allowance = SF_NEW(struct allowance);
+        allowance->kind = sf_strdup(kind);
+        allowance->budget = budget;
+        allowance->bucket = sf_bucket_full(budget->qps, (double)budget->burst, sf_now_us());
+        sf_timer_init(&allowance->timer, budget->loop, serve, allowance);
+        HASH_ADD_KEYPTR(hh, budget->allowances, allowance->kind, strlen(allowance->kind),
+                        allowance);
     }
-    return pool;
+    return allowance;
+}
+
+static void free_allowance(struct allowance *allowance)
+{
+    assert(sf_turns_waiting(&allowance->turns) == 0);
+    sf_timer_stop(&allowance->timer);
+    free(allowance->kind);
+    free(allowance);
 }
 
 struct sf_ticket *sf_budget_claim(struct sf_budget *budget, const struct sf_claim *claim)
 {
     if (budget->qps == 0 || claim->lane == SF_LANE_EXEMPT)
         return NULL;
-    struct pool *pool = pool_for(budget, claim->kind);
+    struct allowance *allowance = allowance_for(budget, claim->kind);
     bool urgent = claim->lane == SF_LANE_URGENT;
     if (urgent)
-        pool->reserved_until_ms = sf_now_ms() + RESERVE_MS;
-    if (sf_turns_waiting(&pool->turns) == 0 && (urgent || unreserved_ms(pool) <= sf_now_ms()) &&
-        take_token(pool))
+        allowance->reserved_until_ms = sf_now_ms() + RESERVE_MS;
+    if (sf_turns_waiting(&allowance->turns) == 0 &&
+        (urgent || unreserved_ms(allowance) <= sf_now_ms()) && take_token(allowance))
         return NULL;
 
     struct sf_ticket *ticket = SF_NEW(struct sf_ticket);
-    *ticket = (struct sf_ticket){.pool = pool, .granted = claim->granted, .user = claim->user};
-    sf_turns_join(&pool->turns, &ticket->waiter, claim->lane, claim->tenant);
-    await_tokens(pool);
+    *ticket =
+        (struct sf_ticket){.allowance = allowance, .granted = claim->granted, .user = claim->user};
+    sf_turns_join(&allowance->turns, &ticket->waiter, claim->lane, claim->tenant);
+    await_tokens(allowance);
     return ticket;
 }
 
 void sf_budget_cancel(struct sf_budget *budget, struct sf_ticket *ticket)
 {
-    struct pool *pool = ticket->pool;
-    assert(pool->budget == budget);
-    sf_turns_leave(&pool->turns, &ticket->waiter);
+    struct allowance *allowance = ticket->allowance;
+    assert(allowance->budget == budget);
+    sf_turns_leave(&allowance->turns, &ticket->waiter);
     free(ticket);
-    await_tokens(pool);
+    await_tokens(allowance);
 }
 
 void sf_budget_set_shard(struct sf_budget *budget, const char *shard)
@@ -154,9 +165,10 @@ static void refresh_metrics(void *user)
     const struct sf_budget *budget = user;
     size_t urgent = 0;
     size_t background = 0;
-    for (const struct pool *pool = budget->pools; pool; pool = pool->hh.next) {
-        urgent += pool->turns.lanes[SF_LANE_URGENT].waiting;
-        background += pool->turns.lanes[SF_LANE_BACKGROUND].waiting;
+    for (const struct allowance *allowance = budget->allowances; allowance;
+         allowance = allowance->hh.next) {
+        urgent += allowance->turns.lanes[SF_LANE_URGENT].waiting;
+        background += allowance->turns.lanes[SF_LANE_BACKGROUND].waiting;
     }
     sf_series_set(SF_SERIES(&waiting_metric, "urgent"), (double)urgent);
     sf_series_set(SF_SERIES(&waiting_metric, "background"), (double)background);
@@ -193,7 +205,7 @@ sf_status sf_budget_new(struct sf_loop *loop, const struct sf_budget_options *op
     struct sf_budget *made = SF_NEW(struct sf_budget);
     *made = (struct sf_budget){loop, options->qps, options->burst, options->scope};
     if (made->qps > 0 && made->scope == SF_SCOPE_FLEET &&
-        sf_fleet_budget_new(loop, options, serve, pool_for(made, NULL), &made->fleet, err)) {
+        sf_fleet_budget_new(loop, options, serve, allowance_for(made, NULL), &made->fleet, err)) {
         sf_budget_free(made);
         return SF_EINVAL;
     }
@@ -209,15 +221,6 @@ void sf_budget_free(struct sf_budget *budget)
         return;
     sf_metrics_remove_collector(refresh_metrics, budget);
     sf_fleet_budget_free(budget->fleet);
-    struct pool *pool = budget->pools;
-    HASH_CLEAR(hh, budget->pools);
-    while (pool) {
-        struct pool *next = pool->hh.next;
-        assert(sf_turns_waiting(&pool->turns) == 0);
-        sf_timer_stop(&pool->timer);
-        free(pool->kind);
-        free(pool);
-        pool = next;
-    }
+    SF_HASH_FREE_ALL(budget->allowances, free_allowance);
     free(budget);
 }

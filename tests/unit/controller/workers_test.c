@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "controller/pool.h"
+#include "controller/workers.h"
 
 #include <criterion/criterion.h>
 #include <semaphore.h>
@@ -10,23 +10,23 @@ enum {
 };
 
 static struct sf_loop *loop;
-static struct sf_pool *pool;
-static struct sf_pool_task tasks[TASKS];
+static struct sf_workers *workers;
+static struct sf_worker_task tasks[TASKS];
 static size_t pending;
 
 static void set_up(void)
 {
     loop = sf_loop_new();
-    pool = sf_pool_new(loop, "test");
+    workers = sf_workers_new(loop, "test");
 }
 
 static void tear_down(void)
 {
-    sf_pool_free(pool);
+    sf_workers_free(workers);
     sf_loop_free(loop);
 }
 
-TestSuite(pool, .init = set_up, .fini = tear_down, .timeout = 60);
+TestSuite(workers, .init = set_up, .fini = tear_down, .timeout = 60);
 
 static void do_nothing(void *user)
 {
@@ -45,7 +45,7 @@ static void hand_over(void *user)
 {
     (void)user;
     for (size_t i = 0; i < pending; i++)
-        sf_pool_run(pool, &tasks[i]);
+        sf_workers_run(workers, &tasks[i]);
 }
 
 static void run_tasks(size_t count)
@@ -55,11 +55,11 @@ static void run_tasks(size_t count)
     sf_loop_run(loop);
 }
 
-/* After these, the pool expects the next ones to be brief too. */
+/* After these, the next ones are expected to be brief too. */
 static void run_brief_tasks(void)
 {
     for (size_t i = 0; i < TASKS; i++)
-        tasks[i] = (struct sf_pool_task){do_nothing, count_done};
+        tasks[i] = (struct sf_worker_task){do_nothing, count_done};
     run_tasks(TASKS);
 }
 
@@ -68,14 +68,14 @@ static void meet(void *barrier)
     pthread_barrier_wait(barrier);
 }
 
-Test(pool, runs_blocking_tasks_side_by_side_after_brief_ones)
+Test(workers, runs_blocking_tasks_side_by_side_after_brief_ones)
 {
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, TASKS);
     for (int round = 0; round < ROUNDS; round++) {
         run_brief_tasks();
         for (size_t i = 0; i < TASKS; i++)
-            tasks[i] = (struct sf_pool_task){meet, count_done, &barrier};
+            tasks[i] = (struct sf_worker_task){meet, count_done, &barrier};
         run_tasks(TASKS);
     }
     cr_assert_eq(pending, 0);
@@ -94,14 +94,14 @@ static void release(void *released)
     count_done(NULL);
 }
 
-Test(pool, reports_a_task_while_the_next_of_its_batch_blocks)
+Test(workers, reports_a_task_while_the_next_of_its_batch_blocks)
 {
     sem_t released;
     sem_init(&released, 0, 0);
     for (int round = 0; round < ROUNDS; round++) {
         run_brief_tasks();
-        tasks[0] = (struct sf_pool_task){do_nothing, release, &released};
-        tasks[1] = (struct sf_pool_task){await_release, count_done, &released};
+        tasks[0] = (struct sf_worker_task){do_nothing, release, &released};
+        tasks[1] = (struct sf_worker_task){await_release, count_done, &released};
         run_tasks(2);
     }
     cr_assert_eq(pending, 0);
@@ -113,11 +113,11 @@ static void note_thread(void *thread)
     *(pthread_t *)thread = pthread_self();
 }
 
-Test(pool, keeps_to_one_thread_for_one_task_at_a_time)
+Test(workers, keeps_to_one_thread_for_one_task_at_a_time)
 {
     pthread_t threads[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        tasks[0] = (struct sf_pool_task){note_thread, count_done, &threads[round]};
+        tasks[0] = (struct sf_worker_task){note_thread, count_done, &threads[round]};
         run_tasks(1);
         cr_assert(pthread_equal(threads[round], threads[0]));
     }
