@@ -191,7 +191,7 @@ static void step(struct sf_owner *owner, enum sf_term_event event)
     struct sf_term *term = &owner->term;
     enum sf_term_action action;
     do {
-        struct sf_term_facts facts = {work->load(work->user), owner->failing_since_ms,
+        struct sf_term_facts facts = {work->state(work->user), owner->failing_since_ms,
                                       lease_safe_until_ms(owner)};
         bool was_blind = term->blind;
         action = sf_term_step(term, event, &facts, sf_now_ms());

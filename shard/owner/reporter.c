@@ -25,7 +25,7 @@ struct kept {
 static void add_kept(void *user, const struct sf_activity *activity)
 {
     struct kept *kept = user;
-    if (activity->load == SF_WORK_IDLE || kept->names.size > MAX_KEPT_BYTES)
+    if (activity->state == SF_WORK_IDLE || kept->names.size > MAX_KEPT_BYTES)
         return;
     const char *keys[] = {activity->key, activity->serial ? "*" : NULL};
     for (size_t i = 0; i < 2 && keys[i]; i++) {
@@ -87,12 +87,12 @@ static void add_activity(void *user, const struct sf_activity *activity)
 {
     struct draft *draft = user;
     struct sf_wait wait = {.controller = activity->controller};
-    if (activity->load == SF_WORK_IDLE) {
+    if (activity->state == SF_WORK_IDLE) {
         wait.kind = SF_WAIT_BACKOFF;
         wait.until_us = wall_time(draft, activity->retry_ms);
         wait.failures = activity->failures;
         wait.error = activity->error;
-    } else if (activity->load == SF_WORK_RUNNING &&
+    } else if (activity->state == SF_WORK_RUNNING &&
                activity->since_ms + LONG_RECONCILE_MS <= draft->now_ms) {
         wait.kind = SF_WAIT_RUNNING;
         wait.since_us = wall_time(draft, activity->since_ms);

@@ -71,7 +71,7 @@ static enum sf_term_action take_in(struct sf_term *term, enum sf_term_event even
 static enum sf_term_action go_on_finishing(struct sf_term *term, const struct sf_term_facts *facts,
                                            int64_t now_ms)
 {
-    if (facts->load == SF_WORK_IDLE)
+    if (facts->work == SF_WORK_IDLE)
         return enter(term, SF_TERM_RELEASING, SF_TERM_RELEASE);
     if (!term->stopping && !term->blind && !term->reclaiming) {
         term->reclaiming = true;
@@ -83,7 +83,7 @@ static enum sf_term_action go_on_finishing(struct sf_term *term, const struct sf
     }
     if (!has_come(term, term->cutoff_ms, now_ms))
         return SF_TERM_WAIT;
-    return facts->load == SF_WORK_RUNNING ? SF_TERM_EXIT
+    return facts->work == SF_WORK_RUNNING ? SF_TERM_EXIT
                                           : enter(term, SF_TERM_ABORTING, SF_TERM_ABANDON);
 }
 
@@ -91,7 +91,7 @@ static enum sf_term_action move_on(struct sf_term *term, const struct sf_term_fa
                                    int64_t now_ms)
 {
     bool leaving = term->stopping || term->blind;
-    bool idle = facts->load == SF_WORK_IDLE;
+    bool idle = facts->work == SF_WORK_IDLE;
     switch (term->state) {
     case SF_TERM_STANDBY:
     case SF_TERM_CONFIRMING:

@@ -42,7 +42,7 @@ enum sf_term_event {
 };
 
 struct sf_term_facts {
-    enum sf_work_load load;
+    enum sf_work_state work;
     int64_t failing_since_ms; /* of a cache; SF_NEVER if none is failing */
     int64_t lease_safe_until_ms;
 };

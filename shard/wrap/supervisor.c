@@ -274,7 +274,7 @@ static void recheck(void *supervisor, const struct sf_resource *main, const char
 }
 
 /* After a freeze the owner may ask before the loop has heard that the warden killed the command. */
-static enum sf_work_load load(void *user)
+static enum sf_work_state work_state(void *user)
 {
     struct sf_supervisor *supervisor = user;
     take_end(supervisor);
@@ -410,7 +410,7 @@ static void contend(struct sf_supervisor *supervisor)
     owner.elections = options->runtime->elections;
     owner.graceful_shutdown_ms = supervisor->cycle.graceful_ms;
     owner.work =
-        (struct sf_work){oversee,  take_order, recheck, load,         is_busy, NULL,      NULL,
+        (struct sf_work){oversee,  take_order, recheck, work_state,   is_busy, NULL,      NULL,
                          resource, cache,      confirm, check_caches, warn,    supervisor};
     owner.is_indivisible = true;
     owner.report_waits = report_waits;

@@ -51,12 +51,12 @@ static void recheck(void *user, const struct sf_resource *main, const char *key)
     }
 }
 
-static enum sf_work_load load(void *user)
+static enum sf_work_state state(void *user)
 {
     const struct sf_crew *crew = user;
-    enum sf_work_load most = SF_WORK_IDLE;
+    enum sf_work_state most = SF_WORK_IDLE;
     for (size_t i = 0; i < crew->member_count; i++) {
-        enum sf_work_load each = sf_runner_load(crew->members[i].runner);
+        enum sf_work_state each = sf_runner_state(crew->members[i].runner);
         most = each > most ? each : most;
     }
     return most;
@@ -182,7 +182,7 @@ struct sf_work sf_crew_work(struct sf_crew *crew)
         .oversee = oversee,
         .order = give_order,
         .recheck = recheck,
-        .load = load,
+        .state = state,
         .is_busy = is_busy,
         .survey = survey,
         .measure = measure,

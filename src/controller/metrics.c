@@ -130,7 +130,7 @@ static const char *const results[] = {
 };
 
 struct sf_controller_metrics {
-    struct sf_workload (*measure)(void *user, int64_t now_us);
+    struct sf_controller_gauges (*measure)(void *user, int64_t now_us);
     void *user;
     struct sf_series *series[FAMILY_COUNT];
     struct sf_series *by_verdict[SF_COUNT_OF(results)];
@@ -158,19 +158,20 @@ static void refresh(void *user)
 {
     struct sf_controller_metrics *metrics = user;
     int64_t now_us = sf_now_us();
-    struct sf_workload workload = metrics->measure(metrics->user, now_us);
-    sf_series_set(metrics->series[ACTIVE_WORKERS], (double)workload.running);
-    sf_series_set(metrics->series[UNFINISHED], seconds(workload.unfinished_us));
-    sf_series_set(metrics->series[LONGEST], seconds(workload.longest_us));
-    sf_series_set(metrics->series[DEPTH], (double)workload.queue->depth);
-    sf_series_set(metrics->series[PENDING_WRITES], (double)workload.pending_writes);
-    set_load(metrics, &workload.load);
-    sf_tenant_metrics_refresh(metrics->tenants, workload.queue, now_us);
+    struct sf_controller_gauges gauges = metrics->measure(metrics->user, now_us);
+    sf_series_set(metrics->series[ACTIVE_WORKERS], (double)gauges.running);
+    sf_series_set(metrics->series[UNFINISHED], seconds(gauges.unfinished_us));
+    sf_series_set(metrics->series[LONGEST], seconds(gauges.longest_us));
+    sf_series_set(metrics->series[DEPTH], (double)gauges.queue->depth);
+    sf_series_set(metrics->series[PENDING_WRITES], (double)gauges.pending_writes);
+    set_load(metrics, &gauges.load);
+    sf_tenant_metrics_refresh(metrics->tenants, gauges.queue, now_us);
 }
 
 struct sf_controller_metrics *
 sf_controller_metrics_new(const sf_controller_options *options,
-                          struct sf_workload (*measure)(void *user, int64_t now_us), void *user)
+                          struct sf_controller_gauges (*measure)(void *user, int64_t now_us),
+                          void *user)
 {
     const char *name = options->name;
     struct sf_controller_metrics *metrics = SF_NEW(struct sf_controller_metrics);

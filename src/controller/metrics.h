@@ -8,7 +8,7 @@
 #include "kube/load_figures.h"
 
 /* What a controller has on hand at one moment. */
-struct sf_workload {
+struct sf_controller_gauges {
     const struct sf_queue *queue;
     size_t pending_writes;
     size_t running;
@@ -20,7 +20,8 @@ struct sf_workload {
 /* `measure` is called as the metrics are read. `options` outlives them. */
 struct sf_controller_metrics *
 sf_controller_metrics_new(const sf_controller_options *options,
-                          struct sf_workload (*measure)(void *user, int64_t now_us), void *user);
+                          struct sf_controller_gauges (*measure)(void *user, int64_t now_us),
+                          void *user);
 void sf_controller_metrics_free(struct sf_controller_metrics *metrics);
 
 void sf_controller_metrics_added(struct sf_controller_metrics *metrics);

@@ -410,7 +410,7 @@ const sf_object *sf_runner_expects(const struct sf_runner *runner, const sf_obje
     return sf_writer_preview_in_flight(runner->writer, object);
 }
 
-enum sf_work_load sf_runner_load(const struct sf_runner *runner)
+enum sf_work_state sf_runner_state(const struct sf_runner *runner)
 {
     if (runner->tasks)
         return SF_WORK_RUNNING;
@@ -435,7 +435,7 @@ static void show_write(void *user, const char *key)
 {
     const struct survey *survey = user;
     struct sf_activity activity = survey->common;
-    activity.load = SF_WORK_WRITING;
+    activity.state = SF_WORK_WRITING;
     activity.key = key;
     survey->visit(survey->user, &activity);
 }
@@ -450,7 +450,7 @@ void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit
     for (const struct task *task = runner->tasks; task; task = task->next) {
         struct sf_activity activity = survey.common;
         activity.key = task->item->key;
-        activity.load = SF_WORK_RUNNING;
+        activity.state = SF_WORK_RUNNING;
         activity.serial = options->serial || options->singleton;
         activity.since_ms = task->started_us / 1000;
         visit(user, &activity);
@@ -480,19 +480,19 @@ static void take_census(const struct sf_runner *runner)
     sf_objects_free(&objects);
 }
 
-static struct sf_workload measure(void *user, int64_t now_us)
+static struct sf_controller_gauges measure(void *user, int64_t now_us)
 {
     const struct sf_runner *runner = user;
     if (runner->controller->census)
         take_census(runner);
-    struct sf_workload workload = {&runner->queue, sf_writer_count(runner->writer)};
-    workload.load = sf_meter_read(runner->meter, NULL, now_us);
+    struct sf_controller_gauges gauges = {&runner->queue, sf_writer_count(runner->writer)};
+    gauges.load = sf_meter_read(runner->meter, NULL, now_us);
     for (const struct task *task = runner->tasks; task; task = task->next) {
-        workload.running++;
-        workload.unfinished_us += now_us - task->started_us;
-        workload.longest_us = sf_max(workload.longest_us, now_us - task->started_us);
+        gauges.running++;
+        gauges.unfinished_us += now_us - task->started_us;
+        gauges.longest_us = sf_max(gauges.longest_us, now_us - task->started_us);
     }
-    return workload;
+    return gauges;
 }
 
 static const char *key_of(const struct sf_job *job)

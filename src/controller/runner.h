@@ -21,7 +21,7 @@ struct sf_meter *sf_runner_meter(const struct sf_runner *runner);
 /* These do for one controller what their namesakes in struct sf_work do. */
 void sf_runner_order(struct sf_runner *runner, enum sf_work_order order);
 void sf_runner_recheck(struct sf_runner *runner, const char *key);
-enum sf_work_load sf_runner_load(const struct sf_runner *runner);
+enum sf_work_state sf_runner_state(const struct sf_runner *runner);
 bool sf_runner_is_busy(const struct sf_runner *runner, const char *key);
 void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit, void *user);
 void sf_runner_warn(struct sf_runner *runner, const char *key, const char *reason,

@@ -44,7 +44,7 @@ enum sf_work_order {
     SF_WORK_ABANDON, /* cancel and forget everything */
 };
 
-enum sf_work_load {
+enum sf_work_state {
     SF_WORK_IDLE,
     SF_WORK_WRITING, /* nothing runs, and something is unsent */
     SF_WORK_RUNNING,
@@ -52,7 +52,7 @@ enum sf_work_load {
 
 /* What is going on with one key. Its strings are lent for the callback. */
 struct sf_activity {
-    enum sf_work_load load; /* an idle key is shown only if it waits to be tried again */
+    enum sf_work_state state; /* an idle key is shown only if it waits to be tried again */
     const struct sf_resource *main;
     const char *key;
     const char *controller;
@@ -79,7 +79,7 @@ struct sf_work {
     /* A gate may have opened. A NULL `key` means every one. */
     void (*recheck)(void *user, const struct sf_resource *main, const char *key);
 
-    enum sf_work_load (*load)(void *user);
+    enum sf_work_state (*state)(void *user);
     /* Whether that key is running, or has a write that is unsent or unanswered. */
     bool (*is_busy)(void *user, const struct sf_resource *main, const char *key);
     void (*survey)(void *user, sf_activity_visitor *visit, void *visitor);

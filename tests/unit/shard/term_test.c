@@ -31,7 +31,7 @@ Test(term, that_is_stopped_makes_way_then_cancels_then_exits)
 
 Test(term, that_is_idle_releases_at_once)
 {
-    facts.load = SF_WORK_IDLE;
+    facts.work = SF_WORK_IDLE;
     cr_assert_eq(step(0, SF_TERM_STOP), SF_TERM_RELEASE);
     cr_assert_eq(step(0, SF_TERM_RELEASED), SF_TERM_END);
 }
@@ -45,7 +45,7 @@ Test(term, exits_if_its_work_outlasts_a_lost_lease)
 
 Test(term, does_not_lead_on_a_read_that_began_before_its_latest_win)
 {
-    facts.load = SF_WORK_IDLE;
+    facts.work = SF_WORK_IDLE;
     for (int wins = 0; wins < 2; wins++) {
         step(0, SF_TERM_LOST);
         cr_assert_eq(step(0, SF_TERM_TICK), SF_TERM_CONTEND);
@@ -61,7 +61,7 @@ Test(term, that_is_blind_cancels_nothing_and_contends_only_once_it_can_see)
     cr_assert(step(499, SF_TERM_TICK) == SF_TERM_WAIT && term.wake_ms == 500);
     cr_assert_eq(step(500, SF_TERM_TICK), SF_TERM_MAKE_WAY);
     cr_assert(step(90000, SF_TERM_TICK) == SF_TERM_WAIT && term.wake_ms == SF_NEVER);
-    facts.load = SF_WORK_IDLE;
+    facts.work = SF_WORK_IDLE;
     cr_assert_eq(step(90000, SF_TERM_TICK), SF_TERM_RELEASE);
     cr_assert_eq(step(90000, SF_TERM_RELEASED), SF_TERM_WAIT);
     facts.failing_since_ms = SF_NEVER;

@@ -197,7 +197,7 @@ void replica_step(struct sim *sim, struct process *process, enum sf_term_event e
     enum sf_term_action action;
     do {
         struct sf_term_facts facts = {
-            work_load(process),
+            work_state(process),
             sim->flaw == FLAW_NO_RESIGNING ? SF_NEVER : process->failing_since_ms,
             process->contenders[process->shard - 'a'].core.expiry_ms - MARGIN_MS};
         enum sf_term_state before = process->term.state;

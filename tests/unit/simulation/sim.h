@@ -302,7 +302,7 @@ void work_confirm(struct sim *sim, struct process *process, enum reading reading
                   void (*confirmed)(struct sim *sim, struct process *process));
 bool work_is_busy(const struct process *process, int index);
 unsigned work_busy_keys(const struct process *process);
-enum sf_work_load work_load(const struct process *process);
+enum sf_work_state work_state(const struct process *process);
 void work_freeze(struct sim *sim, struct process *process, int64_t duration_ms);
 /* Its lists and watches of objects and children fail for that long, while all else works. */
 void work_blind(struct sim *sim, struct process *process, int64_t duration_ms);

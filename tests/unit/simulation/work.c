@@ -20,7 +20,7 @@ unsigned work_busy_keys(const struct process *process)
     return busy;
 }
 
-enum sf_work_load work_load(const struct process *process)
+enum sf_work_state work_state(const struct process *process)
 {
     return work_busy_keys(process) ? SF_WORK_RUNNING : SF_WORK_IDLE;
 }
