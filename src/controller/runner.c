@@ -4,13 +4,11 @@
 #include "controller/background.h"
 #include "controller/finalizer.h"
 #include "controller/follow.h"
-#include "controller/item.h"
-#include "controller/metrics.h"
 #include "controller/recorder.h"
+#include "controller/runner_parts.h"
 #include "controller/source.h"
 #include "controller/status.h"
 #include "controller/tracker.h"
-#include "controller/workers.h"
 #include "controller/writer.h"
 #include "kube/object.h"
 
@@ -21,45 +19,6 @@ enum {
     BURST_ITEMS = 4096, /* about a megabyte */
 };
 #define RESYNC_JITTER 0.1
-
-/* A reconcile on a worker. */
-struct task {
-    struct sf_runner *runner;
-    struct sf_item *item;
-    sf_reconcile *rc;
-    sf_result result;
-    struct sf_worker_task on_worker;
-    struct sf_timer timeout;
-    int64_t started_us;
-    struct sf_metered_run metered;
-    struct task *prev, *next;
-};
-
-enum duty {
-    DUTY_OFF,
-    DUTY_QUEUEING,
-    DUTY_WORKING,
-};
-
-struct sf_runner {
-    const sf_controller *controller;
-    const struct sf_context *context;
-    sf_callback wake;
-    void *user;
-
-    enum duty duty;
-    struct sf_item *items;
-    unsigned most_items; /* since the heap was last trimmed */
-    struct task *tasks;
-    struct sf_queue queue;
-    struct sf_workers *workers;
-    struct sf_writer *writer;
-    struct sf_recorder *recorder;
-    struct sf_follows *follows;
-    struct sf_tracker *tracker;
-    struct sf_meter *meter;
-    struct sf_controller_metrics *metrics;
-};
 
 static bool is_open(const struct sf_runner *runner, const sf_object *object)
 {
@@ -425,75 +384,7 @@ bool sf_runner_is_busy(const struct sf_runner *runner, const char *key)
            sf_background_is_busy(runner->controller->manager->background, runner->controller, key);
 }
 
-struct survey {
-    struct sf_activity common;
-    sf_activity_visitor *visit;
-    void *user;
-};
-
-static void show_write(void *user, const char *key)
-{
-    const struct survey *survey = user;
-    struct sf_activity activity = survey->common;
-    activity.state = SF_WORK_WRITING;
-    activity.key = key;
-    survey->visit(survey->user, &activity);
-}
-
-void sf_runner_survey(const struct sf_runner *runner, sf_activity_visitor *visit, void *user)
-{
-    const sf_controller_options *options = &runner->controller->options;
-    struct survey survey = {
-        {.main = sf_controller_resource(runner->controller), .controller = options->name},
-        visit,
-        user};
-    for (const struct task *task = runner->tasks; task; task = task->next) {
-        struct sf_activity activity = survey.common;
-        activity.key = task->item->key;
-        activity.state = SF_WORK_RUNNING;
-        activity.serial = options->serial || options->singleton;
-        activity.since_ms = task->started_us / 1000;
-        visit(user, &activity);
-    }
-    for (const struct sf_item *item = runner->items; item; item = item->hh.next) {
-        if (item->rc || !item->setback)
-            continue;
-        struct sf_activity activity = survey.common;
-        activity.key = item->key;
-        activity.failures = item->setback->failures;
-        activity.retry_ms = item->setback->retry_ms;
-        activity.error = item->setback->error;
-        visit(user, &activity);
-    }
-    sf_writer_each(runner->writer, show_write, &survey);
-}
-
 /* Life */
-
-static void take_census(const struct sf_runner *runner)
-{
-    const sf_controller *controller = runner->controller;
-    sf_objects objects = {0};
-    if (runner->duty != DUTY_OFF)
-        objects = sf_informer_list(sf_source_cache(controller->inputs[0]->source));
-    controller->census(objects, controller->options.user);
-    sf_objects_free(&objects);
-}
-
-static struct sf_controller_gauges measure(void *user, int64_t now_us)
-{
-    const struct sf_runner *runner = user;
-    if (runner->controller->census)
-        take_census(runner);
-    struct sf_controller_gauges gauges = {&runner->queue, sf_writer_count(runner->writer)};
-    gauges.load = sf_meter_read(runner->meter, NULL, now_us);
-    for (const struct task *task = runner->tasks; task; task = task->next) {
-        gauges.running++;
-        gauges.unfinished_us += now_us - task->started_us;
-        gauges.longest_us = sf_max(gauges.longest_us, now_us - task->started_us);
-    }
-    return gauges;
-}
 
 static const char *key_of(const struct sf_job *job)
 {
@@ -540,7 +431,7 @@ struct sf_runner *sf_runner_new(const sf_controller *controller, const struct sf
     runner->meter =
         sf_meter_new(&(struct sf_meter_options){&runner->queue, is_paced, key_of, find_job, runner},
                      sf_now_us());
-    runner->metrics = sf_controller_metrics_new(options, measure, runner);
+    runner->metrics = sf_controller_metrics_new(options, sf_runner_read_gauges, runner);
     return runner;
 }
 
