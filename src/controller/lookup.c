@@ -39,7 +39,7 @@ static void take_all(struct candidates *candidates, sf_objects objects)
     sf_objects_free(&objects);
 }
 
-/* With no cluster there are no caches, and a list is as good. */
+/* For a run with no caches, as in a test. A background task is refused the list too. */
 static sf_status list_instead(sf_reconcile *rc, const struct sf_resource *resource,
                               const char *namespace_name, struct candidates *candidates)
 {
@@ -283,10 +283,10 @@ static sf_status follow(sf_reconcile *rc, const sf_lookup *lookup, bool orphans,
     search.filter.orphans = orphans;
     struct candidates *candidates = new_candidates(rc);
     sf_status status =
-        sf_run_context(rc)->stand_in
-            ? list_instead(rc, search.resource, search.filter.namespace_name, candidates)
-            : sf_follows_collect(rc, search.resource, &search.filter, &candidates->items,
-                                 &candidates->count);
+        sf_run_follows(rc)
+            ? sf_follows_collect(rc, search.resource, &search.filter, &candidates->items,
+                                 &candidates->count)
+            : list_instead(rc, search.resource, search.filter.namespace_name, candidates);
     *found = choose(rc, candidates, is_sought, &search);
     return status;
 }

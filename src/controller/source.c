@@ -276,7 +276,8 @@ void sf_sources_offer(struct sf_sources *sources, const struct sf_resource *reso
                       const sf_object *object)
 {
     for (struct sf_source *source = sources->all; source; source = source->next) {
-        if (source->resource == resource)
+        /* A background task may save before the caches start. Their lists will show it. */
+        if (source->resource == resource && source->informer)
             sf_informer_offer(source->informer, object);
     }
 }

@@ -161,6 +161,8 @@ sf_status sf_flush(sf_reconcile *rc)
 {
     const struct sf_stand_in *stand_in = sf_run_context(rc)->stand_in;
     const struct sf_run_options *options = sf_run_options(rc);
+    if (options->in_background)
+        return sf_fail(sf_run_error(rc), SF_EINVAL, "a background task cannot edit its object");
     if (options->flush)
         return options->flush(options->user, rc);
     sf_run_collect_edits(rc);
