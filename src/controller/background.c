@@ -128,24 +128,9 @@ const char *sf_background_loss(const sf_manager *manager)
     return manager->background ? manager->background->loss : NULL;
 }
 
-/* ---- A task's overseer: it has no term to lose, and its writes have preconditions. ---- */
-
-static bool in_term(void *user)
-{
-    (void)user;
-    return true;
-}
-
 static int64_t safe_until_ms(void *user)
 {
     return atomic_load(&((struct sf_background *)user)->cutoff_ms);
-}
-
-static void in_doubt(void *user, const struct sf_resource *main, const char *key)
-{
-    (void)user;
-    (void)main;
-    (void)key;
 }
 
 struct sf_background *sf_background_new(sf_manager *manager, const struct sf_context *context,
@@ -153,10 +138,10 @@ struct sf_background *sf_background_new(sf_manager *manager, const struct sf_con
 {
     struct sf_background *background = manager->background = SF_NEW(struct sf_background);
     *background = (struct sf_background){manager, *context, ended, user};
-    background->context.overseer = (struct sf_overseer){.in_term = in_term,
-                                                        .safe_until_ms = safe_until_ms,
-                                                        .in_doubt = in_doubt,
-                                                        .user = background};
+    /* A task has no term to lose, and its writes have preconditions. */
+    background->context.overseer = sf_no_overseer;
+    background->context.overseer.safe_until_ms = safe_until_ms;
+    background->context.overseer.user = background;
     atomic_init(&background->cutoff_ms, SF_NEVER);
     sf_timer_init(&background->graceful, context->loop, cancel, background);
     for (size_t i = 0; i < manager->early_task_count; i++)

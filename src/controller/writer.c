@@ -131,7 +131,6 @@ static void report_failure(const struct write *write, const char *message, int64
     const struct sf_writer_options *options = &write->target->writer->options;
     struct sf_write_failure failure = {
         .key = write->target->key,
-        .tenant = write->tenant->name,
         .reason = write->for_status ? "StatusNotWritten" : "AnnotationsNotWritten",
         .message = message,
         .failures = write->target->failures,

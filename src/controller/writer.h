@@ -16,7 +16,6 @@ struct sf_writer;
 /* Edits that did not land. */
 struct sf_write_failure {
     const char *key;
-    const char *tenant;
     const char *reason; /* for an Event */
     const char *message;
     unsigned failures; /* in a row */

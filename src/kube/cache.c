@@ -61,22 +61,15 @@ static void drop_note(struct note **notes, struct note *note)
 static void set_note(struct note **notes, const char *key, uint64_t version, uint32_t read)
 {
     drop_note(notes, find_note(*notes, key));
-    size_t size = strlen(key);
-    struct note *note = sf_malloc(sizeof *note + size + 1);
+    struct note *note = SF_NEW_NAMED(struct note, key, key);
     note->version = version;
     note->read = read;
-    memcpy(note->key, key, size + 1);
-    HASH_ADD_KEYPTR(hh, *notes, note->key, size, note);
+    HASH_ADD_STR(*notes, key, note);
 }
 
 static void clear_notes(struct note **notes)
 {
-    struct note *note = *notes;
-    HASH_CLEAR(hh, *notes);
-    for (struct note *next; note; note = next) {
-        next = note->hh.next;
-        free(note);
-    }
+    SF_HASH_FREE_ALL(*notes, free);
 }
 
 /* ---- Changing the store. ---- */
