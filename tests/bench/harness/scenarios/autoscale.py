@@ -141,7 +141,7 @@ def judge(
 
 def autoscale(bench: Bench) -> Iterator[Figure]:
     """a pool's wait and size as its load rises tenfold and falls again, under Hash and Load"""
-    peak_s, after_s = bench.size(70, quick=20), bench.size(205, quick=1)
+    peak_s, after_s = bench.size(70, quick=20), bench.size(300, quick=1)
     with bench.cluster() as cluster:
         pools = {name: start_pool(cluster, name) for name in ("Hash", "Load")}
         replicas = [replica for pool in pools.values() for replica in pool.started]
