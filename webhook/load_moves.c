@@ -189,7 +189,7 @@ static const struct parsed_lease *parse(struct sf_load_moves *moves, struct pars
         sf_arena_clear(&parsed->arena);
         parsed->status = sf_load_of(lease, &parsed->arena, &parsed->summary);
         if (parsed->status == SF_LOAD_ABSURD && !was_absurd)
-            SF_WARN("nothing moves for load, as a shard's load summary cannot be true", "ring",
+            SF_WARN("ignoring a shard's load summary, which cannot be true", "ring",
                     sf_view_ring(view)->name, "shard", shard);
     }
     sf_object_unref(parsed->lease);

@@ -12,8 +12,8 @@ typedef sf_result (*sf_reconciler)(sf_reconcile *rc, const sf_object *object, vo
  * event loop, so it must not block. */
 typedef bool (*sf_predicate)(const sf_object *before, const sf_object *after, void *user);
 
-/* Anything changed but the status and the finalizers. The default for a controller's own
- * resource. */
+/* Anything changed but the status, the finalizers and the marks of a handoff. The default for a
+ * controller's own resource. */
 SF_API bool sf_spec_or_metadata_changed(const sf_object *before, const sf_object *after,
                                         void *user);
 SF_API bool sf_generation_changed(const sf_object *before, const sf_object *after, void *user);

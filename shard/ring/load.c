@@ -321,9 +321,10 @@ enum sf_load_status sf_load_of(const sf_object *lease, struct sf_arena *arena, s
     int64_t renewed_us = read_time(&reader, sf_get(lease, "/spec/renewTime"));
     read.age_ms = sf_max(0, (renewed_us - read.measured_us) / 1000);
     read_figures(&reader, json, &read);
-    if (reader.absurd)
+    int64_t duration_s = sf_to_int(sf_get(lease, "/spec/leaseDurationSeconds"), 0);
+    if (reader.absurd || (read.measured_us - renewed_us) / 1000000 > duration_s)
         return SF_LOAD_ABSURD;
-    if (read.age_ms / 1000 >= sf_to_int(sf_get(lease, "/spec/leaseDurationSeconds"), 0))
+    if (read.age_ms / 1000 >= duration_s)
         return SF_LOAD_STALE;
     *load = read;
     return SF_LOAD_REPORTED;

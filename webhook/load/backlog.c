@@ -78,6 +78,20 @@ static bool saves_enough(const struct sf_sheet_queue *queue, double there_ms, do
     return 2 * there_ms + ROUGH_GAIN_MS <= here_ms;
 }
 
+/* Waits are foreseen from past reconciles, so when a tenant's turn slow, any number of its keys
+ * seem to fit on another shard. Until a queue is seen to drain as foreseen, keys are counted too:
+ * it gets no more of them for each worker than the donor keeps. */
+static bool would_outgrow(const struct sf_sheet_row *row, const struct sf_sheet_queue *queue,
+                          const struct donor *donor, const char *tenant_name)
+{
+    const struct sf_tenant_load *tenant = sf_sheet_row_tenant(row, tenant_name);
+    double queued = tenant ? fmin((double)tenant->queued, (double)queue->reported->queued) : 0;
+    double there = queued + queue->arrivals + 1 - free_workers(queue);
+    double here = (double)donor->queue->reported->queued - donor->queue->departures - 1;
+    return !queue->trend->draining && there / (double)queue->reported->workers >
+                                          fmax(0, here) / (double)donor->queue->reported->workers;
+}
+
 /* Floods */
 
 static bool is_flooding(const struct sf_sheet_row *row, const char *name)
@@ -151,6 +165,7 @@ static struct sf_sheet_row *quickest_for(const struct sf_sheet *sheet, const str
         double there_ms = newcomers_wait_ms(sheet, row, queue, object->cost_ms);
         double rank = there_ms + (queue->arrivals + 1) / row->weight; /* which breaks ties */
         if (rank < best_rank && saves_enough(queue, there_ms, here_ms) &&
+            !would_outgrow(row, queue, donor, object->tenant) &&
             (!floods || has_room_for_flood(row, queue, object->tenant))) {
             best = row;
             best_rank = rank;
@@ -176,7 +191,8 @@ void sf_share_backlogs(struct sf_sheet *sheet)
     struct donor *donors = NULL;
     size_t count = 0;
     for (struct sf_sheet_row *row = sheet->rows; row < sheet->rows + sheet->roster->count; row++) {
-        for (size_t i = 0; row->summary && i < row->summary->figures.controller_count; i++) {
+        size_t controllers = row->summary ? row->summary->figures.controller_count : 0;
+        for (size_t i = 0; i < controllers; i++) {
             if (!is_backlogged(&row->queues[i]))
                 continue;
             row->history->backlogged_ms = sheet->now_ms;

@@ -16,6 +16,7 @@ struct sf_balancer {
     struct known_leader *leaders;
     struct sf_ledger ledger;
     struct sf_bouts bouts;
+    size_t keepers; /* shards that were keeping their objects, at the last step */
 };
 
 static void free_leader(struct known_leader *leader)
@@ -51,8 +52,23 @@ static void forget_unseen_leaders(struct sf_balancer *balancer)
     }
 }
 
+/* A failover gives every shard objects whose load it has yet to measure, and can be over between
+ * two steps. */
+static bool notice_failover(struct sf_balancer *balancer, const struct sf_roster *roster)
+{
+    size_t before = balancer->keepers;
+    bool is_under_way = false;
+    balancer->keepers = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        enum sf_shard_state state = roster->shards[i].state;
+        is_under_way = is_under_way || state == SF_SHARD_FAILING_OVER;
+        balancer->keepers += state != SF_SHARD_FAILING_OVER && state != SF_SHARD_DOWN;
+    }
+    return is_under_way || balancer->keepers < before;
+}
+
 static void start_row(struct sf_balancer *balancer, struct sf_sheet *sheet, size_t index,
-                      const struct sf_shard_reading *reading)
+                      const struct sf_shard_reading *reading, bool in_failover)
 {
     const struct sf_shard *shard = &sheet->roster->shards[index];
     int64_t weight = sf_shard_weight(sheet->roster->ring, shard->name);
@@ -66,7 +82,7 @@ static void start_row(struct sf_balancer *balancer, struct sf_sheet *sheet, size
         balancer, sf_arena_format(sheet->arena, "%s %s", shard->name, reading->summary->leader));
     sheet->rows[index] = (struct sf_sheet_row){shard->name, reading->summary, history,
                                                reading->measured_ms, (double)weight};
-    if (reading->in_flux) {
+    if (reading->in_flux || in_failover) {
         history->in_flux_ms = sheet->now_ms;
         /* The fleet has changed, so it is not that the last bouts were in vain. */
         balancer->bouts = (struct sf_bouts){0};
@@ -79,8 +95,9 @@ struct sf_load_plan sf_balancer_step(struct sf_balancer *balancer, const struct 
 {
     struct sf_sheet sheet = {roster, &balancer->ledger, arena, now_ms,
                              sf_arena_alloc(arena, roster->count + 1, sizeof *sheet.rows)};
+    bool in_failover = notice_failover(balancer, roster);
     for (size_t i = 0; i < roster->count; i++)
-        start_row(balancer, &sheet, i, &readings[i]);
+        start_row(balancer, &sheet, i, &readings[i], in_failover);
     forget_unseen_leaders(balancer);
     sf_ledger_forget_old(&balancer->ledger, now_ms);
     if (sheet.plan.unreported || !roster->ring->balances_load || roster->ring->never_rebalances)

@@ -33,6 +33,7 @@ static void add(struct sf_sheet_row *row, const char *controller, double load, d
     queue->load += load;
     queue->work_ms = fmax(0, queue->work_ms + queued_ms);
     queue->arrivals += queued_ms > 0;
+    queue->departures += queued_ms < 0;
 }
 
 /* Filling */

@@ -28,8 +28,9 @@ struct sf_sheet_queue {
     const struct sf_controller_load *reported;
     struct sf_queue_trend *trend;
     double load;
-    double work_ms;  /* queued, without that of tenants at their cap */
-    double arrivals; /* keys that the summary does not count yet */
+    double work_ms;    /* queued, without that of tenants at their cap */
+    double arrivals;   /* keys that the summary does not count yet */
+    double departures; /* keys that it still counts */
 };
 
 /* An object that may be chosen. */

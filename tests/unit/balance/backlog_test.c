@@ -79,6 +79,16 @@ Test(backlog, behind_long_reconciles_leaves_them_however_cheap_it_is)
     cr_assert(objects_on(0) == 2 && model->declined == 0);
 }
 
+Test(backlog, that_is_far_slower_than_expected_is_shared_and_not_passed_on_whole)
+{
+    flood(30, 6000);
+    model->expected_ms = 5;
+    model_run(model, 2 * MINUTE_MS);
+    for (int shard = 0; shard < 3; shard++)
+        cr_expect(objects_on(shard) >= 8 && objects_on(shard) <= 12, "s%d did %zu", shard,
+                  objects_on(shard));
+}
+
 Test(backlog, that_waits_for_the_budget_or_its_tenants_cap_stays)
 {
     flood(600, COST_MS);

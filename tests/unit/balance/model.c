@@ -84,6 +84,11 @@ static double measured_load(const struct model *model, const struct model_object
     return object->load * fmin(1, measured_ms / SF_LOAD_LEAST_SPAN_MS) * (1 + shard->drift);
 }
 
+static double reported_cost_ms(const struct model *model, const struct model_object *object)
+{
+    return model->expected_ms > 0 ? model->expected_ms : object->cost_ms;
+}
+
 static void list_object(const struct model *model, struct model_shard *shard, size_t index,
                         int64_t behind)
 {
@@ -94,7 +99,7 @@ static void list_object(const struct model *model, struct model_shard *shard, si
         .key = sf_arena_format(&shard->arena, "%s/%zu", tenant, index),
         .tenant = tenant,
         .load = measured_load(model, object),
-        .cost_ms = object->cost_ms,
+        .cost_ms = reported_cost_ms(model, object),
         .state = object->state,
         .fixed = object->fixed,
         .behind = behind,
@@ -109,8 +114,8 @@ static void summarise_queue(const struct model *model, struct model_shard *shard
         struct sf_tenant_load *tenant = &shard->summary.figures.tenants[object->tenant];
         if (total->queued++ < QUEUE_TAIL)
             list_object(model, shard, shard->queue[at], tenant->queued);
-        total->backlog_ms += (int64_t)object->cost_ms;
-        tenant->backlog_ms += (int64_t)object->cost_ms;
+        total->backlog_ms += (int64_t)reported_cost_ms(model, object);
+        tenant->backlog_ms += (int64_t)reported_cost_ms(model, object);
         tenant->queued++;
         tenant->capped = shard->capped;
     }

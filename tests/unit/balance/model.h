@@ -54,6 +54,8 @@ struct model {
     struct model_object *objects; /* dearest first */
     size_t count;
 
+    double expected_ms; /* if set, shards report this as the cost of every object */
+
     int64_t now_ms;
     int64_t last_finish_ms; /* of a queued object */
     size_t moves, declined;

@@ -148,6 +148,25 @@ Test(steady, moves_nothing_without_every_summary_or_against_the_rings_policy)
     cr_assert_gt(moves_in(MINUTE_MS), 0);
 }
 
+Test(steady, waits_after_a_failover_until_what_arrived_has_been_measured)
+{
+    model = model_new(3, 8, 60, 0);
+    model->now_ms = MINUTE_MS; /* so that all have been measured */
+    for (size_t i = 0; i < model->count; i++) {
+        model->objects[i].shard = (int)(i % 3);
+        model_set_load(&model->objects[i], 0.05, i % 6 == 2 ? 10 * 1000 : MINUTE_MS);
+    }
+    model_run(model, 2 * MINUTE_MS);
+
+    /* Each survivor gets half of s2's load, but s0 measures its half much sooner. */
+    model->members[2].state = SF_SHARD_DOWN;
+    for (size_t i = 2; i < model->count; i += 3) {
+        model->objects[i].shard = i % 6 == 2 ? 0 : 1;
+        model->objects[i].arrived_ms = model->now_ms;
+    }
+    cr_assert_eq(moves_in(5 * MINUTE_MS), 0);
+}
+
 Test(steady, learns_to_leave_a_wandering_load_alone)
 {
     crowd(8, 800, 100);

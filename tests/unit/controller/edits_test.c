@@ -139,6 +139,21 @@ Test(predicates, the_default_ignores_only_status_and_bookkeeping)
         cr_assert(sf_spec_or_metadata_changed(before, changed[i], NULL), "case %zu", i);
 }
 
+Test(predicates, a_handoff_that_comes_to_nothing_is_no_change)
+{
+    const sf_object *before = object_with(",'labels':{'a':'b'}", "");
+    const sf_object *marked =
+        object_with(",'labels':{'a':'b','drain.shardfleet.io/r':'s1'},'annotations':"
+                    "{'assigned.shardfleet.io/r':'s1',"
+                    "'handoff.shardfleet.io/r':'{}','load.shardfleet.io/r':'s1'}",
+                    "");
+    cr_assert_not(sf_anything_changed(before, marked, NULL));
+    cr_assert_not(sf_anything_changed(marked, before, NULL));
+    const sf_object *annotated =
+        object_with(",'labels':{'a':'b'},'annotations':{'shardfleet.io/other':''}", "");
+    cr_assert(sf_spec_or_metadata_changed(marked, annotated, NULL));
+}
+
 static void count_referrer(void *count, const char *referrer)
 {
     cr_assert_str_eq(referrer, "ns/n");

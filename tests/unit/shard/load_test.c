@@ -95,6 +95,8 @@ Test(load, counts_only_while_it_is_the_holders_and_recent)
     cr_assert_eq(sf_load_of(NULL, &arena, &load), SF_LOAD_MISSING);
     cr_assert_eq(read_lease(summary, "b", "2027-01-01T00:00:01Z"), SF_LOAD_MISSING);
     cr_assert_eq(read_lease(summary, "", "2027-01-01T00:00:01Z"), SF_LOAD_MISSING);
+    cr_assert_eq(read_lease(summary, "a", "2026-12-31T23:59:00Z"), SF_LOAD_ABSURD);
+    cr_assert_eq(read_lease(summary, "a", "2026-12-31T23:59:59Z"), SF_LOAD_REPORTED);
     cr_assert_eq(read_lease(summary, "a", "2027-01-01T00:00:14Z"), SF_LOAD_REPORTED);
     cr_assert_eq(read_lease(summary, "a", "2027-01-01T00:00:15Z"), SF_LOAD_STALE);
     cr_assert_eq(load.total.workers, 0);
