@@ -12,15 +12,10 @@ enum {
     OVERDUE_MS = 60000
 };
 
-static void release_object(void *object)
-{
-    sf_object_unref(object);
-}
-
 static const sf_object *lease_of(const struct sf_view *view, const char *shard,
                                  struct sf_arena *arena)
 {
-    return sf_arena_keep(arena, (void *)sf_view_lease(view, shard), release_object);
+    return sf_object_keep(arena, sf_view_lease(view, shard));
 }
 
 static struct sf_leader_report report_of(const sf_object *lease, struct sf_arena *arena)

@@ -158,11 +158,6 @@ static void refuse(struct entry *entry, const char *reason, const char *message)
     sf_ring_status_report(entry->refusal, entry->object, &report);
 }
 
-static void release_ring(void *ring)
-{
-    sf_ring_free(ring);
-}
-
 /* The ring's latest version or, as its shards carry on with it, the last one that could be read.
  * NULL if there is neither. */
 static struct sf_ring *best_version(const struct sf_rings *rings, const sf_object *object,
@@ -247,7 +242,7 @@ static void run_pass(void *user)
         struct sf_error err;
         if (sf_is_deleting(all.items[i]))
             continue;
-        parsed[i] = sf_arena_keep(&arena, best_version(rings, all.items[i], &err), release_ring);
+        parsed[i] = sf_ring_keep(&arena, best_version(rings, all.items[i], &err));
         if (sf_rings_covers(rings, sf_name(all.items[i])))
             entry_for(rings, all.items[i])->seen = true;
     }

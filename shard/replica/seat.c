@@ -2,11 +2,6 @@
 
 #include "base/json.h"
 
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 /* A spare's matches nothing, so that it can try out its watches at no cost. */
 static const struct sf_selector *select_shard(const char *key, const char *shard,
                                               struct sf_arena *arena)
@@ -15,7 +10,7 @@ static const struct sf_selector *select_shard(const char *key, const char *shard
     sf_selector_parse(shard[0] ? sf_arena_format(arena, "%s=%s", key, shard)
                                : sf_arena_format(arena, "%s,!%s", key, key),
                       &selector, NULL);
-    return sf_arena_keep(arena, selector, release_selector);
+    return sf_selector_keep(arena, selector);
 }
 
 struct sf_seat sf_ring_seat(struct sf_view *view, const struct sf_shard *self,

@@ -184,11 +184,6 @@ static sf_status parse_protocol(struct sf_ring *ring, sf_value spec, struct sf_e
     return SF_OK;
 }
 
-static void free_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 static sf_status parse_selector(struct sf_ring *ring, sf_value spec, const char *key,
                                 const struct sf_selector **parsed, struct sf_error *err)
 {
@@ -196,7 +191,7 @@ static sf_status parse_selector(struct sf_ring *ring, sf_value spec, const char 
     struct sf_selector *selector = NULL;
     if (sf_is_set(json) && sf_selector_from_json(json, &selector, err))
         return sf_wrap(err, "spec.%s", key);
-    *parsed = sf_arena_keep(&ring->arena, selector, free_selector);
+    *parsed = sf_selector_keep(&ring->arena, selector);
     return SF_OK;
 }
 
@@ -281,6 +276,16 @@ void sf_ring_free(struct sf_ring *ring)
     sf_arena_clear(&ring->arena);
     sf_object_unref(ring->object);
     free(ring);
+}
+
+static void release_ring(void *ring)
+{
+    sf_ring_free(ring);
+}
+
+struct sf_ring *sf_ring_keep(struct sf_arena *arena, struct sf_ring *ring)
+{
+    return sf_arena_keep(arena, ring, release_ring);
 }
 
 /* Questions */

@@ -88,6 +88,8 @@ struct sf_ring {
 sf_status sf_ring_parse(const sf_object *object, struct sf_ring **ring, struct sf_error *err);
 /* Accepts NULL. */
 void sf_ring_free(struct sf_ring *ring);
+/* Has the arena free it. Returns it, and accepts NULL. */
+struct sf_ring *sf_ring_keep(struct sf_arena *arena, struct sf_ring *ring);
 /* For a copy on which to try another spec.balance. It fails as parsing would. */
 sf_status sf_ring_set_balance(struct sf_ring *ring, const char *balance, struct sf_error *err);
 

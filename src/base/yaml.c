@@ -454,6 +454,16 @@ void sf_yaml_free(struct sf_yaml *yaml)
     free(yaml);
 }
 
+static void release_yaml(void *yaml)
+{
+    sf_yaml_free(yaml);
+}
+
+struct sf_yaml *sf_yaml_keep(struct sf_arena *arena, struct sf_yaml *yaml)
+{
+    return sf_arena_keep(arena, yaml, release_yaml);
+}
+
 size_t sf_yaml_count(const struct sf_yaml *yaml)
 {
     return yaml->count;

@@ -3,6 +3,7 @@
 #ifndef SF_BASE_YAML_H
 #define SF_BASE_YAML_H
 
+#include "base/arena.h"
 #include "base/json.h"
 
 enum {
@@ -18,6 +19,8 @@ sf_status sf_yaml_parse(const char *name, const char *text, size_t size, struct 
                         struct sf_error *err);
 sf_status sf_yaml_load(const char *path, struct sf_yaml **yaml, struct sf_error *err);
 void sf_yaml_free(struct sf_yaml *yaml);
+/* Has the arena free it. Returns it, and accepts NULL. */
+struct sf_yaml *sf_yaml_keep(struct sf_arena *arena, struct sf_yaml *yaml);
 
 /* Empty documents are left out. A document lives as long as `yaml`. */
 size_t sf_yaml_count(const struct sf_yaml *yaml);

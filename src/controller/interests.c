@@ -34,18 +34,13 @@ static struct place_id place_id(const char *namespace_name, const char *name)
     return id;
 }
 
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 static struct sf_filter copy_filter(const struct sf_filter *filter, struct sf_arena *arena)
 {
     struct sf_selector *selector;
     sf_selector_parse(sf_selector_text(filter->selector), &selector, NULL);
     return (struct sf_filter){sf_arena_strdup(arena, filter->namespace_name),
                               sf_arena_strdup(arena, filter->name),
-                              sf_arena_keep(arena, selector, release_selector), filter->orphans};
+                              sf_selector_keep(arena, selector), filter->orphans};
 }
 
 static struct sf_interest_place *place_for(struct sf_interests *interests, const char *id)

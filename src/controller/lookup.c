@@ -187,11 +187,6 @@ struct search {
     const char *index_path;
 };
 
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 static sf_status settle_filter(sf_reconcile *rc, struct search *search)
 {
     const sf_lookup *lookup = &search->lookup;
@@ -199,13 +194,13 @@ static sf_status settle_filter(sf_reconcile *rc, struct search *search)
     struct sf_selector *selector = NULL;
     if (sf_selector_from_json(lookup->selector, &selector, sf_run_error(rc)) != SF_OK)
         return sf_wrap(sf_run_error(rc), "selector");
-    sf_arena_keep(arena, selector, release_selector);
+    sf_selector_keep(arena, selector);
     if (!sf_is_empty(lookup->label_selector)) {
         const char *terms = sf_selector_text(selector);
         terms = sf_arena_format(arena, "%s%s%s", lookup->label_selector, *terms ? "," : "", terms);
         if (sf_selector_parse(terms, &selector, sf_run_error(rc)) != SF_OK)
             return sf_wrap(sf_run_error(rc), "label_selector");
-        sf_arena_keep(arena, selector, release_selector);
+        sf_selector_keep(arena, selector);
     }
     const char *place =
         lookup->namespace_name ? lookup->namespace_name : sf_namespace(sf_run_object(rc));

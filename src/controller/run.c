@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "kube/object.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -33,14 +34,9 @@ struct sf_reconcile {
     struct sf_stopwatch budget_wait;
 };
 
-static void release_object(void *object)
-{
-    sf_object_unref(object);
-}
-
 const sf_object *sf_run_keep(sf_reconcile *rc, const sf_object *object)
 {
-    return sf_arena_keep(&rc->arena, (void *)object, release_object);
+    return sf_object_keep(&rc->arena, object);
 }
 
 sf_value sf_run_keep_json(sf_reconcile *rc, struct sf_buf *json)

@@ -19,11 +19,6 @@ struct loader {
     size_t file_count;
 };
 
-static void release_yaml(void *yaml)
-{
-    sf_yaml_free(yaml);
-}
-
 /* Absolute, since files are read again later, when the working directory may be another. */
 static const char *directory_of(struct sf_arena *arena, const char *path)
 {
@@ -36,7 +31,7 @@ static const char *directory_of(struct sf_arena *arena, const char *path)
 
 static void add_documents(struct loader *loader, struct sf_yaml *yaml, const char *path)
 {
-    sf_arena_keep(&loader->scratch, yaml, release_yaml);
+    sf_yaml_keep(&loader->scratch, yaml);
     const char *directory = directory_of(&loader->scratch, path);
     for (size_t i = 0; i < sf_yaml_count(yaml) && !loader->err.code; i++) {
         struct sf_kubeconfig_document document = {sf_yaml_document(yaml, i), yaml, directory};

@@ -274,6 +274,16 @@ void sf_object_unref(const sf_object *object)
         free(owned);
 }
 
+static void release_object(void *object)
+{
+    sf_object_unref(object);
+}
+
+const sf_object *sf_object_keep(struct sf_arena *arena, const sf_object *object)
+{
+    return sf_arena_keep(arena, (void *)object, release_object);
+}
+
 /* ---- Reading one. ---- */
 
 static sf_value view(const sf_object *object, struct span span)

@@ -2,11 +2,15 @@
 #ifndef SF_KUBE_OBJECT_H
 #define SF_KUBE_OBJECT_H
 
+#include "base/arena.h"
+
 #include <shardfleet/object.h>
 
 /* Copies `json` without managedFields, adding `api_version` and `kind` (which may be NULL) where
  * it lacks them. Returns a new reference, or NULL if it is not an object with metadata.name. */
 const sf_object *sf_object_new(sf_value json, const char *api_version, const char *kind);
+/* Gives the arena this reference. Returns the object, and accepts NULL. */
+const sf_object *sf_object_keep(struct sf_arena *arena, const sf_object *object);
 
 /* "namespace/name", or "name" for a cluster-scoped object. */
 const char *sf_object_key(const sf_object *object);

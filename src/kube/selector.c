@@ -178,6 +178,16 @@ void sf_selector_free(struct sf_selector *selector)
     free(selector);
 }
 
+static void release_selector(void *selector)
+{
+    sf_selector_free(selector);
+}
+
+struct sf_selector *sf_selector_keep(struct sf_arena *arena, struct sf_selector *selector)
+{
+    return sf_arena_keep(arena, selector, release_selector);
+}
+
 /* The text form */
 
 #define SPACES " \t\r\n"

@@ -2,6 +2,7 @@
 #ifndef SF_KUBE_SELECTOR_H
 #define SF_KUBE_SELECTOR_H
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #include <shardfleet/value.h>
@@ -12,7 +13,10 @@ struct sf_selector;
 sf_status sf_selector_parse(const char *text, struct sf_selector **selector, struct sf_error *err);
 /* From a LabelSelector: {matchLabels, matchExpressions}. Missing, null and {} select everything. */
 sf_status sf_selector_from_json(sf_value json, struct sf_selector **selector, struct sf_error *err);
+/* Accepts NULL. */
 void sf_selector_free(struct sf_selector *selector);
+/* Has the arena free it. Returns it, and accepts NULL. */
+struct sf_selector *sf_selector_keep(struct sf_arena *arena, struct sf_selector *selector);
 
 /* `labels` is metadata.labels, and may be missing. */
 bool sf_selector_matches(const struct sf_selector *selector, sf_value labels);

@@ -41,16 +41,11 @@ void sf_sandbox_free(struct sf_sandbox *sandbox)
     free(sandbox);
 }
 
-static void release_object(void *object)
-{
-    sf_object_unref(object);
-}
-
 static const sf_object *keep(struct sf_sandbox *sandbox, const struct sf_resource *resource,
                              sf_value json)
 {
     const sf_object *object = sf_object_new(json, resource->api_version, resource->kind);
-    return sf_arena_keep(&sandbox->arena, (void *)object, release_object);
+    return sf_object_keep(&sandbox->arena, object);
 }
 
 static struct slot *slot_for(struct sf_sandbox *sandbox, const struct sf_resource *resource,

@@ -192,11 +192,6 @@ sf_status sf_test_put(sf_test *test, const char *text)
     return sf_test_put_named(test, "sf_test_put", text, strlen(text));
 }
 
-static void release_object(void *object)
-{
-    sf_object_unref(object);
-}
-
 static const sf_object *send_by_name(sf_test *test, struct sf_kube_request request,
                                      const char *api_version, const char *resource,
                                      struct sf_error *err)
@@ -206,7 +201,7 @@ static const sf_object *send_by_name(sf_test *test, struct sf_kube_request reque
     request.namespace_name = request.namespace_name ? request.namespace_name : "default";
     if (!request.resource || sf_sandbox_send(test->sandbox, &request, &body, err) != SF_OK)
         return NULL;
-    return sf_arena_keep(&test->arena, (void *)sf_object_new(body, NULL, NULL), release_object);
+    return sf_object_keep(&test->arena, sf_object_new(body, NULL, NULL));
 }
 
 const sf_object *sf_test_get(sf_test *test, const char *api_version, const char *resource,

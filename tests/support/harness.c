@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/arena.h"
 #include "support/proc.h"
 #include "support/scratch.h"
 
@@ -103,6 +104,18 @@ void *test_keep(void *memory)
 void *test_alloc(size_t size)
 {
     return test_keep(calloc(1, size));
+}
+
+static void clear_arena(void *arena)
+{
+    sf_arena_clear(arena);
+}
+
+struct sf_arena *test_arena(void)
+{
+    struct sf_arena *arena = test_alloc(sizeof *arena);
+    test_defer(clear_arena, arena);
+    return arena;
 }
 
 void test_on_failure(void (*report)(const char *message))

@@ -26,6 +26,8 @@ void *test_keep(void *memory);
 
 /* Zeroed memory that lives until the test ends. */
 void *test_alloc(size_t size);
+/* A new arena, which is cleared as a deferred function would be. */
+struct sf_arena *test_arena(void);
 
 /* Fails the test, showing the message and the end of every process's log. */
 _Noreturn void test_fail(const char *format, ...) PRINTF_LIKE(1, 2);

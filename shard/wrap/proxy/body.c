@@ -45,18 +45,13 @@ bool sf_media_is_readable(enum sf_media media)
 
 /* ---- Reading. ---- */
 
-static void release_yaml(void *yaml)
-{
-    sf_yaml_free(yaml);
-}
-
 static sf_status read_yaml(struct sf_arena *arena, const struct sf_body *body, sf_value *object,
                            struct sf_error *err)
 {
     struct sf_yaml *yaml = NULL;
     if (sf_yaml_parse("body", body->bytes, body->size, &yaml, err) != SF_OK)
         return SF_EINVAL;
-    sf_arena_keep(arena, yaml, release_yaml);
+    sf_yaml_keep(arena, yaml);
     if (sf_yaml_count(yaml) != 1)
         return sf_fail(err, SF_EINVAL, "it must be one YAML document");
     *object = sf_yaml_document(yaml, 0);

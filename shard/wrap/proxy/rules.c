@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 struct sf_proxy_session sf_session_copy(struct sf_arena *arena,
                                         const struct sf_proxy_session *session)
 {
@@ -17,7 +12,7 @@ struct sf_proxy_session sf_session_copy(struct sf_arena *arena,
     struct sf_selector *selector = NULL;
     if (sf_selector_parse(sf_selector_text(session->selector), &selector, NULL) != SF_OK)
         abort(); /* a selector's own text parses */
-    copy.selector = sf_arena_keep(arena, selector, release_selector);
+    copy.selector = sf_selector_keep(arena, selector);
     copy.hidden = sf_arena_strdup(arena, session->hidden);
 
     struct sf_sharded_kind *kinds = sf_arena_alloc(arena, copy.kind_count + 1, sizeof *kinds);

@@ -27,16 +27,11 @@ static const char *template_of(const char *name, const char *restart_policy)
                  name, restart_policy);
 }
 
-static void free_ring(void *parsed)
-{
-    sf_ring_free(parsed);
-}
-
 static void read_ring(const struct fleet *fleet)
 {
     const sf_object *object = sf_object_new(api_ok(api_get("%s", fleet->ring->path)), NULL, NULL);
     REQUIRE(sf_ring_parse(object, &ring, NULL) == SF_OK);
-    test_defer(free_ring, ring);
+    sf_ring_keep(test_arena(), ring);
     sf_object_unref(object);
 }
 

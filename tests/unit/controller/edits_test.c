@@ -16,17 +16,12 @@ static sf_value json(const char *quoted)
     return value;
 }
 
-static void unref(void *object)
-{
-    sf_object_unref(object);
-}
-
 static const sf_object *object_with(const char *metadata, const char *rest)
 {
     const sf_object *object = sf_object_new(
         json(textf("{'metadata':{'name':'n','namespace':'ns','uid':'u'%s}%s}", metadata, rest)),
         "v1", "Thing");
-    test_defer(unref, (void *)object);
+    sf_object_keep(test_arena(), object);
     return object;
 }
 

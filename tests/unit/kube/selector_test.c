@@ -10,11 +10,6 @@ TestSuite(selector, .timeout = 60);
 
 static struct sf_error err;
 
-static void release(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 static sf_value json(const char *single_quoted)
 {
     const char *text = jsonf(textf("%s%%s", single_quoted), "");
@@ -29,7 +24,7 @@ static struct sf_selector *parsed(const char *text)
         sf_selector_from_json(json(text), &selector, &err);
     else
         sf_selector_parse(text, &selector, &err);
-    test_defer(release, selector);
+    sf_selector_keep(test_arena(), selector);
     return selector;
 }
 

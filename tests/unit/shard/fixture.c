@@ -5,16 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static void free_object(void *object)
-{
-    sf_object_unref(object);
-}
-
-static void free_ring(void *ring)
-{
-    sf_ring_free(ring);
-}
-
 const sf_object *ring_object(const char *metadata, const char *spec)
 {
     const char *resources = ",'resources':[{'group':'example.com','resource':'widgets'}]";
@@ -25,7 +15,7 @@ const sf_object *ring_object(const char *metadata, const char *spec)
     const sf_object *object =
         sf_object_new(sf_parse(json, strlen(json)), "shardfleet.io/v1alpha1", "ShardRing");
     cr_assert(object, "%s", json);
-    test_defer(free_object, (void *)object);
+    sf_object_keep(test_arena(), object);
     return object;
 }
 
@@ -34,7 +24,7 @@ const struct sf_ring *ring_from(const sf_object *object)
     struct sf_ring *ring;
     struct sf_error err;
     cr_assert_eq(sf_ring_parse(object, &ring, &err), SF_OK, "%s", err.message);
-    test_defer(free_ring, ring);
+    sf_ring_keep(test_arena(), ring);
     return ring;
 }
 

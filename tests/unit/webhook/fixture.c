@@ -17,11 +17,6 @@ sf_value json_of(const char *text)
     return value;
 }
 
-static void release_ring(void *ring)
-{
-    sf_ring_free(ring);
-}
-
 struct sf_roster roster_with(const char *more_spec)
 {
     static const struct sf_shard shards[] = {
@@ -43,6 +38,6 @@ struct sf_roster roster_with(const char *more_spec)
     struct sf_error err;
     cr_assert_eq(sf_ring_parse(object, &ring, &err), SF_OK, "%s", err.message);
     sf_object_unref(object);
-    test_defer(release_ring, ring);
+    sf_ring_keep(test_arena(), ring);
     return (struct sf_roster){ring, shards, SF_COUNT_OF(shards)};
 }

@@ -12,18 +12,13 @@ static struct sf_ring ring;
 static struct sf_shard shards[] = {{"shard-0"}, {"shard-1"}, {"shard-2"}, {"shard-3"}};
 static const struct sf_roster roster = {&ring, shards, SF_COUNT_OF(shards)};
 
-static void release(void *object)
-{
-    sf_object_unref(object);
-}
-
 /* Returns what a search that begins now and finds nothing would say. */
 static struct sf_remnants resize(int64_t size)
 {
     static int generation;
     const char *json = textf("{\"metadata\":{\"name\":\"r\",\"generation\":%d}}", ++generation);
     ring.object = sf_object_new(sf_parse(json, strlen(json)), "v1", "ShardRing");
-    test_defer(release, (void *)ring.object);
+    sf_object_keep(test_arena(), ring.object);
     ring.pool.shards = size;
     return (struct sf_remnants){generation};
 }
