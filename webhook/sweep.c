@@ -5,7 +5,7 @@
  * at 100,000 owners, and 1 in 50 at a million. */
 #include "webhook/sweep.h"
 
-#include "base/hash.h"
+#include "base/alloc.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/loop.h"
@@ -46,8 +46,8 @@ struct sf_sweep {
 /* Returns whether the pair was in the filter, and with `add` puts it there. */
 static bool probe(struct sf_sweep *sweep, const char *uid, const char *shard, bool add)
 {
-    uint64_t seed = XXH3_64bits_withSeed(shard, strlen(shard), sweep->salt);
-    uint64_t hash = XXH3_64bits_withSeed(uid, strlen(uid), seed);
+    uint64_t seed = sf_hash_text(shard, sweep->salt);
+    uint64_t hash = sf_hash_text(uid, seed);
     uint64_t stride = hash >> 32 | 1;
     bool present = true;
     for (int i = 0; i < FILTER_PROBES; i++, hash += stride) {

@@ -38,16 +38,11 @@ struct sf_solo {
     struct peer *peers;
 };
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 struct sf_solo_program sf_solo_program_of(const sf_manager *manager)
 {
     uint64_t sum = 0; /* so that their order does not matter */
     for (size_t i = 0; i < manager->controller_count; i++)
-        sum += hash_text(manager->controllers[i]->options.name, 0);
+        sum += sf_hash_text(manager->controllers[i]->options.name, 0);
     return (struct sf_solo_program){manager->name, sum};
 }
 
@@ -59,9 +54,9 @@ char *sf_solo_fleet_name(struct sf_solo_program program)
 char *sf_solo_lease_name(struct sf_solo_program program, const struct sf_selector *selector,
                          struct sf_strings namespaces)
 {
-    uint64_t hash = hash_text(sf_selector_text(selector), program.controllers);
+    uint64_t hash = sf_hash_text(sf_selector_text(selector), program.controllers);
     for (size_t i = 0; i < namespaces.count; i++)
-        hash = hash_text(namespaces.items[i], hash);
+        hash = sf_hash_text(namespaces.items[i], hash);
     const char *shard = sf_selector_only_value(selector);
     bool readable = shard && sf_is_dns_label(shard);
     return sf_format("%s-%s%s%016" PRIx64, program.name, readable ? shard : "", readable ? "-" : "",
@@ -73,7 +68,7 @@ char *sf_singleton_lease_name(const sf_controller *singleton)
     const struct sf_resource *resource = sf_controller_resource(singleton);
     char *what = sf_format("%s/%s", resource->group, resource->plural);
     char *name = sf_format("%s-singleton-%08" PRIx32, singleton->field_manager,
-                           (uint32_t)hash_text(what, 0));
+                           (uint32_t)sf_hash_text(what, 0));
     free(what);
     return name;
 }

@@ -1,6 +1,5 @@
 #include "shard/replica/spare.h"
 
-#include "base/hash.h"
 #include "base/text.h"
 
 enum {
@@ -81,8 +80,7 @@ static int64_t neediest(const struct sf_spare *spare, const struct sf_spare_fact
     int64_t extent = spare->is_able ? sf_pool_extent(&facts->roster->ring->pool) : 0;
     for (int64_t shard = 0; shard < extent; shard++) {
         enum need need = need_of(spare, facts, shard, now_ms);
-        uint64_t rank =
-            XXH3_64bits_withSeed(spare->identity, strlen(spare->identity), (uint64_t)shard);
+        uint64_t rank = sf_hash_text(spare->identity, (uint64_t)shard);
         if (need > least || (need == least && rank >= best_rank)) {
             best = shard;
             best_rank = rank;

@@ -176,6 +176,7 @@ struct draw {
     int64_t residents; /* the tenant's objects there, which count before any luck */
 };
 
+/* Not sf_hash_text(), which is another algorithm: a change would move every object. */
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
     return XXH64(text, strlen(text), seed);

@@ -1,6 +1,6 @@
 #include "shard/wrap/wrap_flags.h"
 
-#include "base/hash.h"
+#include "base/alloc.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -76,10 +76,10 @@ static const char *lease_suffix(struct sf_wrap_settings *settings)
     if (replica->ring)
         return sf_selector_only_value(replica->selector);
     const char *selector = sf_selector_text(replica->selector);
-    uint64_t hash = XXH3_64bits(selector, strlen(selector));
+    uint64_t hash = sf_hash_text(selector, 0);
     for (size_t i = 0; i < replica->namespaces.count; i++) {
         const char *name = replica->namespaces.items[i];
-        hash = XXH3_64bits_withSeed(name, strlen(name), hash);
+        hash = sf_hash_text(name, hash);
     }
     return sf_arena_format(&settings->arena, "%016" PRIx64, hash);
 }

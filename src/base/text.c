@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum {
     DNS_LABEL_MAX = 63,
@@ -27,6 +28,11 @@ bool sf_has_prefix(const char *text, const char *prefix)
 bool sf_is_empty(const char *text)
 {
     return !text || !*text;
+}
+
+uint64_t sf_hash_text(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
 /* The length of the DNS label that starts `text`, or 0. */

@@ -4,12 +4,16 @@
 
 #include "base/buf.h"
 
+#include <stdint.h>
+
 /* String equality in which NULL equals only NULL. */
 bool sf_same(const char *a, const char *b);
 bool sf_has_prefix(const char *text, const char *prefix);
 bool sf_has_suffix(const char *text, const char *suffix);
 /* True for NULL and "". */
 bool sf_is_empty(const char *text);
+/* XXH3. Names of Leases and stored annotations are made from it: never change it. */
+uint64_t sf_hash_text(const char *text, uint64_t seed);
 
 /* RFC 1123, as Kubernetes applies it: at most 63 characters, and 253 for a subdomain. */
 bool sf_is_dns_label(const char *text);

@@ -7,7 +7,7 @@
  * The server may store something else than it is sent: it respells "1000m", drops a `false` and
  * lets admission rewrite anything. So where a child differs although the wish has not changed, a
  * dry run asks whether a write would have any effect, and "no" is remembered. */
-#include "base/hash.h"
+#include "base/alloc.h"
 #include "base/text.h"
 #include "controller/call.h"
 #include "controller/child.h"
@@ -189,8 +189,7 @@ static uint64_t fingerprint(const struct sf_child *child, const sf_object *objec
 /* Names one question: would this wish, from this parent's shard, change the child as it is? */
 static uint64_t question_of(const struct update *update)
 {
-    return fingerprint(update->child, update->live) ^
-           XXH3_64bits(update->child->hash, strlen(update->child->hash)) ^
+    return fingerprint(update->child, update->live) ^ sf_hash_text(update->child->hash, 0) ^
            sf_json_hash(sf_at(update->merged, "/metadata/labels"));
 }
 

@@ -6,7 +6,8 @@
  * The table is open-addressed, with linear probing. uthash's handle alone is larger than a slot. */
 #include "controller/costs.h"
 
-#include "base/hash.h"
+#include "base/alloc.h"
+#include "base/text.h"
 #include "kube/load_figures.h"
 
 enum {
@@ -30,7 +31,7 @@ struct sf_cost_slot {
 
 uint64_t sf_cost_id(const char *key)
 {
-    uint64_t hash = XXH3_64bits(key, strlen(key));
+    uint64_t hash = sf_hash_text(key, 0);
     return hash ? hash : 1;
 }
 

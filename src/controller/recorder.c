@@ -1,6 +1,7 @@
 #include "controller/recorder.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "kube/event.h"
 
 enum {
@@ -96,7 +97,7 @@ static struct memory *remember(struct sf_recorder *recorder, const sf_object *ob
     uint64_t hash = (uint64_t)sf_generation(object);
     const char *parts[] = {sf_uid(object), note->reason, note->message};
     for (size_t i = 0; i < SF_COUNT_OF(parts); i++)
-        hash = XXH3_64bits_withSeed(parts[i], strlen(parts[i]), hash);
+        hash = sf_hash_text(parts[i], hash);
 
     int64_t now_ms = sf_now_ms();
     struct memory *memory, *after;

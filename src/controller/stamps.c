@@ -2,12 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/annotations.h"
-#include "base/hash.h"
+#include "base/text.h"
 #include "kube/object.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #define ANNOTATIONS "/metadata/annotations"
 #define LABELS "/metadata/labels"
@@ -27,7 +26,7 @@ struct short_name {
 static struct short_name shorten(const char *name)
 {
     struct short_name digest;
-    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, XXH3_64bits(name, strlen(name)));
+    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, sf_hash_text(name, 0));
     return digest;
 }
 
