@@ -94,10 +94,10 @@ static bool lacks_controller(const struct sf_sweep *sweep, const char *shard,
 {
     if (!sweep->lacking)
         return false;
-    char *word = sf_format(" %s:%s%s%s ", shard, resource->plural, resource->group[0] ? "." : "",
-                           resource->group);
-    bool lacks = strstr(sweep->lacking, word) != NULL;
-    free(word);
+    struct sf_arena arena = {0};
+    const char *name = sf_resource_name(&arena, resource->group, resource->plural);
+    bool lacks = strstr(sweep->lacking, sf_arena_format(&arena, " %s:%s ", shard, name)) != NULL;
+    sf_arena_clear(&arena);
     return lacks;
 }
 

@@ -119,8 +119,8 @@ void sf_report_lacks(struct sf_leader_report *report, const struct sf_work *work
     for (size_t i = 0; i < ring->resource_count; i++) {
         const struct sf_ring_resource *main = &ring->resources[i];
         if (!sf_works_on(work, main->group, main->plural))
-            report->lacks[report->lack_count++] = sf_arena_format(
-                arena, "%s%s%s", main->plural, *main->group ? "." : "", main->group);
+            report->lacks[report->lack_count++] =
+                sf_resource_name(arena, main->group, main->plural);
     }
 }
 

@@ -23,8 +23,8 @@ static const char *const kinds[] = {[SF_WAIT_HANDOFF] = "Handoff",
 
 char *sf_lease_key(struct sf_arena *arena, const struct sf_resource *resource, const char *key)
 {
-    return sf_arena_format(arena, "%s%s%s/%s", resource->plural, resource->group[0] ? "." : "",
-                           resource->group, key);
+    const char *name = sf_resource_name(arena, resource->group, resource->plural);
+    return sf_arena_format(arena, "%s/%s", name, key);
 }
 
 const char *sf_key_in(const char *name, const struct sf_resource *resource)

@@ -115,10 +115,9 @@ static struct sf_load_figures measure(void *user, const struct sf_load_request *
         sf_arena_alloc(arena, crew->member_count + 1, sizeof *controllers);
     for (size_t i = 0; i < crew->member_count; i++) {
         const struct member *member = &crew->members[i];
-        const char *group = member->main->group;
         controllers[i] = (struct sf_metered_controller){
             sf_runner_controller(member->runner)->options.name,
-            sf_arena_format(arena, "%s%s%s", member->main->plural, *group ? "." : "", group),
+            sf_resource_name(arena, member->main->group, member->main->plural),
             sf_runner_meter(member->runner)};
     }
     struct sf_digest_options options = {controllers, crew->member_count, request->for_moves,

@@ -23,6 +23,11 @@ bool sf_resource_is_called(const struct sf_resource *resource, const char *typed
     return named && strcasecmp(group, resource->group) == 0;
 }
 
+char *sf_resource_name(struct sf_arena *arena, const char *group, const char *plural)
+{
+    return sf_arena_format(arena, "%s%s%s", plural, *group ? "." : "", group);
+}
+
 const struct sf_resource sf_leases = {
     .api_version = "coordination.k8s.io/v1",
     .group = "coordination.k8s.io",

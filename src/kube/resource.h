@@ -2,6 +2,8 @@
 #ifndef SF_KUBE_RESOURCE_H
 #define SF_KUBE_RESOURCE_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 
 struct sf_resource {
@@ -17,6 +19,9 @@ struct sf_resource {
 /* As kubectl takes it: any of its names or its kind, in any case, and then perhaps its group or
  * its version and group, as in "deploy.v1.apps". */
 bool sf_resource_is_called(const struct sf_resource *resource, const char *typed);
+
+/* "deployments.apps", or "pods" in the core group. */
+char *sf_resource_name(struct sf_arena *arena, const char *group, const char *plural);
 
 /* Built-in resources, which need no discovery. */
 extern const struct sf_resource sf_leases;
