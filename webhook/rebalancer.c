@@ -96,9 +96,7 @@ static void report(void *user)
 static void report_soon(void *user)
 {
     struct sf_rebalancer *rebalancer = user;
-    int64_t due_ms = sf_now_ms() + REPORT_DELAY_MS;
-    if (!sf_timer_is_set(&rebalancer->report) || due_ms < rebalancer->report.due_ms)
-        sf_timer_at(&rebalancer->report, due_ms);
+    sf_timer_by(&rebalancer->report, sf_now_ms() + REPORT_DELAY_MS);
 }
 
 static void on_leases_changed(void *user, bool wanted)

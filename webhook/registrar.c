@@ -189,18 +189,13 @@ static void on_written(void *user, const struct sf_kube_reply *reply)
     }
 }
 
-static void wake_by(struct sf_registrar *registrar, int64_t due_ms)
-{
-    sf_timer_at(&registrar->timer, sf_min(due_ms, registrar->timer.due_ms));
-}
-
 /* Returns false if the object is resting. */
 static bool send_write(struct sf_registrar *registrar, struct history *history, sf_verb verb,
                        sf_doc *body)
 {
     int64_t now_ms = sf_now_ms();
     if (now_ms < history->rest_until_ms) {
-        wake_by(registrar, history->rest_until_ms);
+        sf_timer_by(&registrar->timer, history->rest_until_ms);
         return false;
     }
     if (now_ms > history->rest_until_ms + CALM_MS)
@@ -256,7 +251,7 @@ static void write_registration(struct sf_registrar *registrar, struct history *h
         sf_now_ms() > history->repaired_ms + 2 * TRUCE_MS)
         history->repairs = 0;
     if (history->repairs >= MAX_REPAIRS && sf_now_ms() < history->repaired_ms + TRUCE_MS) {
-        wake_by(registrar, history->repaired_ms + TRUCE_MS);
+        sf_timer_by(&registrar->timer, history->repaired_ms + TRUCE_MS);
         return;
     }
     sf_doc *body = current ? repaired(current, wanted, path) : sf_doc_from(wanted);
@@ -344,7 +339,7 @@ static void run_pass(void *user)
 
 void sf_registrar_refresh(struct sf_registrar *registrar)
 {
-    wake_by(registrar, sf_now_ms());
+    sf_timer_by(&registrar->timer, sf_now_ms());
 }
 
 void sf_registrar_set_leading(struct sf_registrar *registrar, bool leading)

@@ -48,9 +48,7 @@ static const struct sf_lease_timing *timing_of(const struct sf_supervisor *super
 static void step_soon(void *user)
 {
     struct sf_supervisor *supervisor = user;
-    int64_t due_ms = sf_now_ms() + SOON_MS;
-    if (!sf_timer_is_set(&supervisor->tick) || due_ms < supervisor->tick.due_ms)
-        sf_timer_at(&supervisor->tick, due_ms);
+    sf_timer_by(&supervisor->tick, sf_now_ms() + SOON_MS);
 }
 
 static void fail(void *user, const struct sf_error *err)

@@ -371,9 +371,7 @@ static void run_daemon(void *user)
     if (MHD_get_timeout(server->daemon, &wait_ms) != MHD_YES)
         return;
     /* Waking early costs little, and moving the timer for every request would cost more. */
-    int64_t due_ms = sf_now_ms() + (int64_t)wait_ms;
-    if (due_ms < server->timer.due_ms)
-        sf_timer_at(&server->timer, due_ms);
+    sf_timer_by(&server->timer, sf_now_ms() + (int64_t)wait_ms);
 }
 
 static void on_readable(struct ev_loop *ev, ev_io *watcher, int events)

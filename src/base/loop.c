@@ -168,6 +168,12 @@ void sf_timer_after(struct sf_timer *timer, int64_t delay_ms)
     sf_timer_at(timer, sf_now_ms() + delay_ms);
 }
 
+void sf_timer_by(struct sf_timer *timer, int64_t due_ms)
+{
+    if (due_ms < timer->due_ms)
+        sf_timer_at(timer, due_ms);
+}
+
 void sf_timer_next(struct sf_timer *timer)
 {
     sf_timer_stop(timer);

@@ -40,6 +40,8 @@ void sf_timer_init(struct sf_timer *timer, struct sf_loop *loop, sf_callback cal
  * inside this call. SF_NEVER stops it. */
 void sf_timer_at(struct sf_timer *timer, int64_t due_ms);
 void sf_timer_after(struct sf_timer *timer, int64_t delay_ms);
+/* As sf_timer_at(), unless it is already set to fire sooner. */
+void sf_timer_by(struct sf_timer *timer, int64_t due_ms);
 /* Fires once the current callback has returned, which saves the poll that a delay of 0 costs. Other
  * work gets no turn in between, so a timer must not keep setting itself this way. */
 void sf_timer_next(struct sf_timer *timer);

@@ -257,8 +257,7 @@ void sf_stream_confirm(struct sf_stream *stream)
     } else {
         /* Whoever asks has just heard from the server, so a long backoff is out of date. */
         stream->confirmation = BY_LIST;
-        sf_timer_at(&stream->step_timer,
-                    sf_min(stream->step_timer.due_ms, sf_now_ms() + CATCH_UP_PATIENCE_MS));
+        sf_timer_by(&stream->step_timer, sf_now_ms() + CATCH_UP_PATIENCE_MS);
     }
 }
 
