@@ -26,13 +26,8 @@ struct sf_authority {
 
 static char *read_entry(const sf_object *secret, const char *key)
 {
-    size_t size = 0;
-    char *encoded = sf_to_string(sf_member(sf_get(secret, "/data"), key), &size);
-    struct sf_buf text = {0};
-    if (encoded)
-        sf_buf_add_unbase64(&text, encoded, size);
-    free(encoded);
-    return sf_buf_take(&text);
+    char *text = sf_from_base64(sf_member(sf_get(secret, "/data"), key), NULL);
+    return text ? text : sf_strdup("");
 }
 
 /* Announces what the Secret holds if that is usable, and returns when it is due for renewal. */

@@ -29,7 +29,6 @@ static const struct sf_resource cluster_roles = {
 
 /* What we remember of writing one object. */
 struct history {
-    char *name;
     enum sf_registration_kind kind;
     unsigned writes;
     int64_t rest_until_ms;
@@ -42,6 +41,7 @@ struct history {
     unsigned repairs;
     int64_t repaired_ms;
     UT_hash_handle hh;
+    char name[];
 };
 
 struct sf_registrar {
@@ -84,12 +84,8 @@ static size_t registered_bundles(const struct sf_registrar *registrar, struct sf
         if (!ring || !sf_rings_view(registrar->options.rings, ring))
             continue;
         SF_EACH (webhook, sf_get(all.items[i], "/webhooks")) {
-            const char *text =
-                sf_json_string(arena, sf_at(webhook.value, "/clientConfig/caBundle"));
-            struct sf_buf pem = {0};
-            if (text)
-                sf_buf_add_unbase64(&pem, text, strlen(text));
-            SF_PUSH(*bundles, count, sf_arena_keep(arena, sf_buf_take(&pem), free));
+            char *pem = sf_from_base64(sf_at(webhook.value, "/clientConfig/caBundle"), NULL);
+            SF_PUSH(*bundles, count, pem ? sf_arena_keep(arena, pem, free) : "");
         }
     }
     sf_objects_free(&all);
@@ -136,12 +132,17 @@ static struct history *history_of(struct sf_registrar *registrar, enum sf_regist
     struct history *history = NULL;
     HASH_FIND_STR(registrar->histories[kind], name, history);
     if (!history) {
-        history = SF_NEW(struct history);
-        history->name = sf_strdup(name);
+        history = SF_NEW_NAMED(struct history, name, name);
         history->kind = kind;
-        HASH_ADD_KEYPTR(hh, registrar->histories[kind], history->name, strlen(name), history);
+        HASH_ADD_STR(registrar->histories[kind], name, history);
     }
     return history;
+}
+
+static void free_history(struct history *history)
+{
+    sf_json_free(&history->wanted);
+    free(history);
 }
 
 static uint64_t hash_own_part(enum sf_registration_kind kind, sf_value stored, sf_value wanted)
@@ -407,15 +408,7 @@ void sf_registrar_free(struct sf_registrar *registrar)
     sf_informer_free(registrar->owner);
     for (int kind = 0; kind < SF_REGISTRATION_KINDS; kind++) {
         sf_informer_free(registrar->informers[kind]);
-        struct history *history = registrar->histories[kind];
-        HASH_CLEAR(hh, registrar->histories[kind]);
-        while (history) {
-            struct history *next = history->hh.next;
-            sf_json_free(&history->wanted);
-            free(history->name);
-            free(history);
-            history = next;
-        }
+        SF_HASH_FREE_ALL(registrar->histories[kind], free_history);
     }
     free(registrar);
 }

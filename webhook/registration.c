@@ -43,13 +43,19 @@ static struct cel_marks cel_marks(struct builder *builder, const char *object)
     };
 }
 
+static void add_expression(struct builder *builder, sf_doc *doc, const char *path, const char *name,
+                           const char *expression)
+{
+    sf_doc *entry = sf_json_doc(&builder->arena);
+    sf_set_string(entry, "/name", name);
+    sf_set_string(entry, "/expression", expression);
+    sf_set_value(doc, path, sf_doc_value(entry));
+}
+
 static void add_condition(struct builder *builder, sf_doc *doc, const char *name,
                           const char *expression)
 {
-    sf_doc *condition = sf_json_doc(&builder->arena);
-    sf_set_string(condition, "/name", name);
-    sf_set_string(condition, "/expression", expression);
-    sf_set_value(doc, "/matchConditions/-", sf_doc_value(condition));
+    add_expression(builder, doc, "/matchConditions/-", name, expression);
 }
 
 static void exempt_moves(struct builder *builder, sf_doc *doc)
@@ -220,15 +226,6 @@ static void add_webhooks(struct builder *builder, sf_doc *doc)
                  sf_arena_format(&builder->arena, "%.*s", (int)selector.size, selector.json));
 }
 
-static void add_variable(struct builder *builder, sf_doc *spec, const char *name,
-                         const char *expression)
-{
-    sf_doc *variable = sf_json_doc(&builder->arena);
-    sf_set_string(variable, "/name", name);
-    sf_set_string(variable, "/expression", expression);
-    sf_set_value(spec, "/variables/-", sf_doc_value(variable));
-}
-
 static void add_validation(struct builder *builder, sf_doc *spec, const char *allowed,
                            const char *key, const char *why)
 {
@@ -262,10 +259,10 @@ static sf_value policy_spec(struct builder *builder)
                          "\"objectSelector\":{}}}"));
     add_main_rules(builder, spec, "/matchConstraints/resourceRules/-", SF_JSON("[\"UPDATE\"]"));
     exempt_moves(builder, spec);
-    add_variable(builder, spec, "oldShard", builder->before.shard);
-    add_variable(builder, spec, "oldDrain", builder->before.drain);
-    add_variable(builder, spec, "shard", builder->after.shard);
-    add_variable(builder, spec, "drain", builder->after.drain);
+    add_expression(builder, spec, "/variables/-", "oldShard", builder->before.shard);
+    add_expression(builder, spec, "/variables/-", "oldDrain", builder->before.drain);
+    add_expression(builder, spec, "/variables/-", "shard", builder->after.shard);
+    add_expression(builder, spec, "/variables/-", "drain", builder->after.drain);
 
     const char *keeps_shard = "variables.oldShard in ['', variables.shard]";
     if (!ring->protocol->hands_over)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void *checked(void *block)
+void *sf_allocated(void *block)
 {
     if (!block) {
         fputs("shardfleet: out of memory; raise the memory limit or add shards\n", stderr);
@@ -15,17 +15,17 @@ static void *checked(void *block)
 
 void *sf_malloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return sf_allocated(malloc(size ? size : 1));
 }
 
 void *sf_calloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return sf_allocated(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *sf_realloc(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+    return sf_allocated(reallocarray(block, count ? count : 1, size ? size : 1));
 }
 
 char *sf_strdup(const char *text)
@@ -45,7 +45,7 @@ char *sf_strndup(const char *bytes, size_t size)
 char *sf_vformat(const char *format, va_list args)
 {
     char *text = NULL;
-    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+    return sf_allocated(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
 char *sf_format(const char *format, ...)

@@ -13,6 +13,8 @@
 #define SF_CONTAINER_OF(pointer, type, member)                                                     \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* For what a library has allocated: aborts if that is NULL, and otherwise returns it. */
+void *sf_allocated(void *block) SF_NONNULL_RESULT;
 void *sf_malloc(size_t size) SF_NONNULL_RESULT;
 void *sf_calloc(size_t count, size_t size) SF_NONNULL_RESULT;
 void *sf_realloc(void *block, size_t count, size_t size) SF_NONNULL_RESULT;

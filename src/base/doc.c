@@ -7,7 +7,6 @@
 
 #include <cJSON.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 /* cJSON's keys are C strings, so a NUL in one is held as this byte, which UTF-8 never uses. */
@@ -19,19 +18,10 @@ struct sf_doc {
     bool changed; /* since `printed` was made */
 };
 
-static void *checked(void *block)
-{
-    if (!block) {
-        fputs("shardfleet: out of memory; raise the memory limit or add shards\n", stderr);
-        abort();
-    }
-    return block;
-}
-
 /* Takes the text out of the buffer. */
 static cJSON *leaf_from(struct sf_buf *json)
 {
-    cJSON *leaf = checked(cJSON_CreateRaw(sf_buf_text(json)));
+    cJSON *leaf = sf_allocated(cJSON_CreateRaw(sf_buf_text(json)));
     sf_buf_free(json);
     return leaf;
 }
@@ -60,7 +50,7 @@ static void append(cJSON *container, const char *key, cJSON *node)
 {
     bool added = cJSON_IsObject(container) ? cJSON_AddItemToObject(container, key, node)
                                            : cJSON_AddItemToArray(container, node);
-    checked(added ? node : NULL);
+    sf_allocated(added ? node : NULL);
 }
 
 static cJSON *replace(cJSON *parent, cJSON *old, cJSON *node)
@@ -77,7 +67,8 @@ static cJSON *split(cJSON *parent, cJSON *node)
     if (!cJSON_IsRaw(node) || !sf_json_opens(*node->valuestring))
         return node;
     sf_value value = {node->valuestring, strlen(node->valuestring)};
-    cJSON *container = checked(sf_is_object(value) ? cJSON_CreateObject() : cJSON_CreateArray());
+    cJSON *container =
+        sf_allocated(sf_is_object(value) ? cJSON_CreateObject() : cJSON_CreateArray());
     SF_EACH (entry, value) {
         size_t size;
         char *key = sf_to_string(entry.key, &size);
@@ -144,7 +135,7 @@ static bool descend(struct place *place, struct sf_buf *segment, bool is_key, bo
     if (!(is_item ? cJSON_IsArray(place->node) : cJSON_IsObject(place->node))) {
         if (!create)
             return false;
-        put(place, checked(is_item ? cJSON_CreateArray() : cJSON_CreateObject()));
+        put(place, sf_allocated(is_item ? cJSON_CreateArray() : cJSON_CreateObject()));
     }
     cJSON *container = place->node;
     size_t index = is_item ? sf_json_index(segment->data, segment->size) : SIZE_MAX;
@@ -177,7 +168,7 @@ static void set(sf_doc *doc, const char *path, const char *key, cJSON *leaf)
     if (leaf)
         put(&place, leaf);
     else if (reached && place.parent == doc->holder)
-        put(&place, checked(cJSON_CreateObject()));
+        put(&place, sf_allocated(cJSON_CreateObject()));
     else if (reached && place.node)
         cJSON_Delete(cJSON_DetachItemViaPointer(place.parent, place.node));
     doc->changed = true;
@@ -189,8 +180,8 @@ sf_doc *sf_doc_from(sf_value value)
 {
     sf_doc *doc = SF_NEW(sf_doc);
     cJSON *root = value_leaf(value);
-    doc->holder = checked(cJSON_CreateArray());
-    append(doc->holder, NULL, root ? root : checked(cJSON_CreateObject()));
+    doc->holder = sf_allocated(cJSON_CreateArray());
+    append(doc->holder, NULL, root ? root : sf_allocated(cJSON_CreateObject()));
     doc->changed = true;
     return doc;
 }
@@ -222,7 +213,7 @@ sf_doc *sf_json_doc(struct sf_arena *arena)
 sf_value sf_doc_value(sf_doc *doc)
 {
     if (doc->changed) {
-        char *text = checked(cJSON_PrintBuffered(doc->holder->child, 1024, false));
+        char *text = sf_allocated(cJSON_PrintBuffered(doc->holder->child, 1024, false));
         const char *rest = text;
         sf_buf_truncate(&doc->printed, 0);
         for (const char *nul; (nul = strchr(rest, NUL_STAND_IN)); rest = nul + 1) {

@@ -1,6 +1,7 @@
 #include "base/http_sockets.h"
 
 #include "base/alloc.h"
+#include "base/listen.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -56,24 +57,15 @@ void sf_http_sockets_free(struct sf_http_sockets *sockets)
     free(sockets->opened);
 }
 
-/* -1 for what is no longer a socket. */
-static int port_of(int fd)
-{
-    struct sockaddr_in6 address = {0}; /* both families keep the port in the same place */
-    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
-        return -1;
-    return ntohs(address.sin6_port);
-}
-
 bool sf_http_socket_is_closed(struct sf_http_sockets *sockets, int own_port)
 {
     for (size_t i = 0; i < sockets->count; i++) {
         struct sf_http_socket *known = &sockets->opened[i];
         if (!known->own_port)
-            known->own_port = port_of(known->fd);
+            known->own_port = sf_socket_port(known->fd);
         struct pollfd hang_up = {.fd = known->fd, .events = POLLRDHUP};
         if (known->own_port == own_port && poll(&hang_up, 1, 0) > 0 &&
-            port_of(known->fd) == own_port)
+            sf_socket_port(known->fd) == own_port)
             return true;
     }
     return false;

@@ -92,12 +92,12 @@ static sf_status listen_on(const char *host, int port, int *fd, struct sf_error 
                    "%s; choose another address or port", strerror(cause));
 }
 
-static int port_of(int fd)
+int sf_socket_port(int fd)
 {
-    struct sockaddr_in6 bound = {0}; /* IPv4 keeps its port in the same place */
-    socklen_t size = sizeof bound;
-    getsockname(fd, (struct sockaddr *)&bound, &size);
-    return ntohs(bound.sin6_port);
+    struct sockaddr_in6 address = {0}; /* both families keep the port in the same place */
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
+        return -1;
+    return ntohs(address.sin6_port);
 }
 
 sf_status sf_listen(struct sf_address *address, int *fd, struct sf_error *err)
@@ -107,6 +107,6 @@ sf_status sf_listen(struct sf_address *address, int *fd, struct sf_error *err)
     if (status == SF_ESYSTEM && everywhere) /* this kernel has no IPv6 */
         status = listen_on("0.0.0.0", address->port, fd, err);
     if (status == SF_OK)
-        address->port = port_of(*fd);
+        address->port = sf_socket_port(*fd);
     return status;
 }

@@ -14,5 +14,7 @@ sf_status sf_address_parse(const char *text, struct sf_address *address, struct 
 
 /* Opens a non-blocking, close-on-exec socket, and replaces a port of 0 with the one it got. */
 sf_status sf_listen(struct sf_address *address, int *fd, struct sf_error *err);
+/* The local port of any socket, or -1 if the descriptor is not one. */
+int sf_socket_port(int fd);
 
 #endif

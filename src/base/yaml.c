@@ -65,16 +65,10 @@ static struct entry *add_entry(struct entry **table, const char *name, size_t si
     return entry;
 }
 
-static void free_entries(struct entry **table)
+static void free_entry(struct entry *entry)
 {
-    struct entry *entry = *table;
-    HASH_CLEAR(hh, *table);
-    while (entry) {
-        struct entry *next = entry->hh.next;
-        sf_json_free(&entry->json);
-        free(entry);
-        entry = next;
-    }
+    sf_json_free(&entry->json);
+    free(entry);
 }
 
 static size_t current_line(const struct converter *converter)
@@ -288,7 +282,7 @@ static sf_status convert_mapping(struct converter *converter)
     if (status == SF_OK && mapping.merged.size)
         add_merged_members(converter, &mapping);
     sf_buf_add_char(converter->out, '}');
-    free_entries(&mapping.keys);
+    SF_HASH_FREE_ALL(mapping.keys, free_entry);
     sf_buf_free(&mapping.merged);
     return status;
 }
@@ -377,7 +371,7 @@ static sf_status convert_yaml(struct sf_yaml *yaml, sf_value source, struct sf_e
         if (status == SF_OK && starts)
             status = convert_document(&converter);
     }
-    free_entries(&converter.anchors);
+    SF_HASH_FREE_ALL(converter.anchors, free_entry);
     yaml_event_delete(&converter.event);
     yaml_parser_delete(&converter.parser);
     return status;

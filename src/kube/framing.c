@@ -13,11 +13,6 @@ static const char *take(struct sf_input *input, size_t size)
     return bytes;
 }
 
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
-}
-
 static void forget_last_frame(struct sf_partial_frame *partial)
 {
     if (partial->complete)
@@ -49,7 +44,7 @@ enum sf_framing sf_watch_framer_next(struct sf_watch_framer *framer, struct sf_i
                                      sf_value *event)
 {
     forget_last_frame(&framer->partial);
-    while (!framer->partial.bytes.size && input->size && is_space(input->bytes[0]))
+    while (!framer->partial.bytes.size && input->size && sf_json_is_space(input->bytes[0]))
         take(input, 1);
     if (!input->size)
         return SF_FRAME_STARVED;
@@ -78,7 +73,7 @@ static bool opens_items(const struct sf_buf *envelope)
     size_t end = envelope->size - 1;
     if (envelope->data[end] != '[')
         return false;
-    while (end && (is_space(envelope->data[end - 1]) || envelope->data[end - 1] == ':'))
+    while (end && (sf_json_is_space(envelope->data[end - 1]) || envelope->data[end - 1] == ':'))
         end--;
     return end > strlen(key) && envelope->data[end - strlen(key) - 1] != '\\' &&
            memcmp(envelope->data + end - strlen(key), key, strlen(key)) == 0;
@@ -108,7 +103,7 @@ static enum sf_framing read_between_items(struct sf_list_framer *framer, struct 
         framer->place = SF_IN_ITEM;
     } else if (c == ']') {
         framer->place = SF_IN_ENVELOPE;
-    } else if (c == ',' || is_space(c)) {
+    } else if (c == ',' || sf_json_is_space(c)) {
         take(input, 1);
     } else {
         return SF_FRAME_INVALID;

@@ -23,14 +23,12 @@ void sf_turns_join(struct sf_turns *turns, struct sf_waiter *waiter, enum sf_lan
     assert(lane < SF_LANE_EXEMPT);
     struct sf_turns_lane *queue = &turns->lanes[lane];
     tenant = tenant ? tenant : "";
-    size_t length = strlen(tenant);
     struct sf_tenant_line *line;
-    HASH_FIND(hh, queue->by_name, tenant, length, line);
+    HASH_FIND_STR(queue->by_name, tenant, line);
     if (!line) {
-        line = sf_calloc(1, sizeof *line + length + 1);
+        line = SF_NEW_NAMED(struct sf_tenant_line, tenant, tenant);
         line->lane = lane;
-        memcpy(line->tenant, tenant, length + 1);
-        HASH_ADD_KEYPTR(hh, queue->by_name, line->tenant, length, line);
+        HASH_ADD_STR(queue->by_name, tenant, line);
         DL_APPEND(queue->rotation, line);
     }
     waiter->line = line;
