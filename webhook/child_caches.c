@@ -67,11 +67,6 @@ static void on_failed(void *user, const struct sf_error *err)
     enter(user, SF_CHILDREN_UNCACHED);
 }
 
-static void on_change(void *user, const struct sf_change *change)
-{
-    (void)user, (void)change;
-}
-
 static void start(struct sf_child_caches *caches, const struct sf_resource *resource,
                   const char *namespace_name)
 {
@@ -82,7 +77,6 @@ static void start(struct sf_child_caches *caches, const struct sf_resource *reso
         .namespace_count = 1,
         .metadata_only = true,
         .index_by_owner = true,
-        .changed = on_change,
         .synced = on_synced,
         .failed = on_failed,
         .user = cache,

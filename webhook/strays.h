@@ -8,7 +8,7 @@
 
 struct sf_strays;
 
-/* What the two finders of work, this and the sweep, have in common. It outlives them. */
+/* What the finders of work (rebalancer.c) have in common. It outlives them. */
 struct sf_finder_options {
     struct sf_kube *kube;
     struct sf_view *view;

@@ -197,9 +197,7 @@ struct sf_informer *sf_informer_start(struct sf_kube *kube,
     informer->options = *options;
     informer->loop = sf_kube_loop(kube);
     informer->selects_fields = !sf_is_empty(options->field_selector);
-    struct sf_error ignored;
-    if (sf_selector_parse(options->label_selector, &informer->selector, &ignored) != SF_OK)
-        informer->selector = NULL;
+    sf_selector_parse(options->label_selector, &informer->selector, NULL);
     if (!options->uncached)
         informer->gauge = SF_SERIES(&cache_objects, options->resource->plural);
     sf_timer_init(&informer->round_timer, informer->loop, start_round, informer);
@@ -224,8 +222,7 @@ static void release(void *user)
     free(informer->parts);
     free(informer->this_round.items);
     free(informer->next_round.items);
-    if (informer->selector)
-        sf_selector_free(informer->selector);
+    sf_selector_free(informer->selector);
     sf_arena_clear(&informer->arena);
     free(informer);
 }

@@ -25,7 +25,7 @@ struct sf_informer_options {
      * whether to keep it. The rest count as absent. Such an informer cannot be confirmed. */
     bool (*sift)(void *user, const sf_object *metadata);
 
-    void (*changed)(void *user, const struct sf_change *change);
+    void (*changed)(void *user, const struct sf_change *change); /* optional */
     /* Optional. Each time that every stream has listed, first or again. */
     void (*synced)(void *user);
     /* Optional. A list or watch failed and will be tried again. Without it the failure is logged.

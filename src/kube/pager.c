@@ -50,9 +50,8 @@ bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *l
     bool too_slow = (reply->status == SF_ETIMEOUT && !reply->http_status) ||
                     (reply->status == SF_ESERVER && reply->http_status == 504);
     struct sf_selector *sieve = NULL;
-    struct sf_error ignored;
     if (!too_slow || pager->sieve || list->limit < 0 || sf_is_empty(list->label_selector) ||
-        sf_selector_parse(list->label_selector, &sieve, &ignored) != SF_OK)
+        sf_selector_parse(list->label_selector, &sieve, NULL) != SF_OK)
         return false;
     pager->sieve = sieve;
     pager->doublings = 0;
@@ -62,7 +61,6 @@ bool sf_pager_falls_back(struct sf_pager *pager, const struct sf_kube_request *l
 void sf_pager_reset(struct sf_pager *pager)
 {
     free(pager->token);
-    if (pager->sieve)
-        sf_selector_free(pager->sieve);
+    sf_selector_free(pager->sieve);
     *pager = (struct sf_pager){0};
 }

@@ -158,9 +158,7 @@ static sf_status open_connection(struct sf_redis *redis, struct sf_error *err)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* HTTPS_PROXY is not meant for Redis */
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-#if LIBCURL_VERSION_NUM >= 0x075700
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-#endif
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, redis->curl_error);
     curl_easy_setopt(curl, CURLOPT_SSL_ENABLE_ALPN, 0L);

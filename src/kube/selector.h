@@ -9,7 +9,8 @@
 
 struct sf_selector;
 
-/* NULL and "" select everything. An error says where and what was expected. */
+/* NULL and "" select everything. An error says where and what was expected, and leaves `selector`
+ * NULL. */
 sf_status sf_selector_parse(const char *text, struct sf_selector **selector, struct sf_error *err);
 /* From a LabelSelector: {matchLabels, matchExpressions}. Missing, null and {} select everything. */
 sf_status sf_selector_from_json(sf_value json, struct sf_selector **selector, struct sf_error *err);

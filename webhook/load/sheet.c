@@ -127,6 +127,15 @@ void sf_sheet_fill(struct sf_sheet *sheet)
 
 /* Candidates */
 
+/* True if it is the API budget or the rate of reconciles that holds it back, and not its workers.
+ */
+static bool is_throttled(const struct sf_sheet_queue *queue)
+{
+    const struct sf_controller_load *reported = queue->reported;
+    return reported->throttled_ms * 2 > reported->backlog_ms - reported->capped_ms ||
+           reported->blocked * 2 > (double)reported->workers;
+}
+
 void sf_sheet_find_candidates(const struct sf_sheet *sheet, struct sf_sheet_row *row)
 {
     const struct sf_load_figures *figures = &row->summary->figures;
@@ -138,7 +147,7 @@ void sf_sheet_find_candidates(const struct sf_sheet *sheet, struct sf_sheet_row 
         const struct sf_object_load *object = &figures->objects[i];
         const struct sf_tenant_load *tenant = sf_sheet_row_tenant(row, object->tenant);
         if (object->fixed || (tenant && tenant->capped) ||
-            sf_sheet_queue_is_throttled(&row->queues[object->controller]))
+            is_throttled(&row->queues[object->controller]))
             continue;
         const char *name = sf_load_object_name(row->summary, object, sheet->arena);
         const struct sf_ledger_entry *last = sf_ledger_find(sheet->ledger, name);
@@ -179,7 +188,7 @@ struct sf_sheet_queue *sf_sheet_destination(const struct sf_sheet *sheet,
     if (!candidate->allowed[to - sheet->rows])
         return NULL;
     struct sf_sheet_queue *queue = queue_of(to, controller_of(from, candidate));
-    return queue && !sf_sheet_queue_is_throttled(queue) ? queue : NULL;
+    return queue && !is_throttled(queue) ? queue : NULL;
 }
 
 /* Moves */
@@ -233,13 +242,6 @@ const struct sf_tenant_load *sf_sheet_row_tenant(const struct sf_sheet_row *row,
             return &figures->tenants[i];
     }
     return NULL;
-}
-
-bool sf_sheet_queue_is_throttled(const struct sf_sheet_queue *queue)
-{
-    const struct sf_controller_load *reported = queue->reported;
-    return reported->throttled_ms * 2 > reported->backlog_ms - reported->capped_ms ||
-           reported->blocked * 2 > (double)reported->workers;
 }
 
 int64_t sf_object_period_ms(const struct sf_object_load *object)

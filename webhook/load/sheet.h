@@ -88,9 +88,6 @@ void sf_sheet_move(struct sf_sheet *sheet, struct sf_sheet_row *from,
 bool sf_sheet_row_may_send(const struct sf_sheet_row *row);
 /* NULL if its summary does not list that tenant. */
 const struct sf_tenant_load *sf_sheet_row_tenant(const struct sf_sheet_row *row, const char *name);
-/* True if it is the API budget or the rate of reconciles that holds it back, and not its workers.
- */
-bool sf_sheet_queue_is_throttled(const struct sf_sheet_queue *queue);
 /* The time between its reconciles, or 0 if that is not known. */
 int64_t sf_object_period_ms(const struct sf_object_load *object);
 

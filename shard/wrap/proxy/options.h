@@ -29,7 +29,6 @@ struct sf_proxied_write {
     const struct sf_sharded_kind *kind; /* NULL for a resource that is not sharded */
     const char *namespace_name;         /* "" if the URL has none */
     const char *name;                   /* "" for a create, and for a collection's delete */
-    bool is_election;                   /* of a Lease that has an alias */
 };
 
 /* What it points to outlives the proxy. */

@@ -27,6 +27,7 @@ struct sf_proxy_request {
     struct sf_target_edit edit;
 
     bool is_write;
+    bool is_election;  /* a write to a Lease that has an alias */
     bool is_in_flight; /* it is counted in requests->writes */
     struct sf_proxied_write write;
     enum sf_media media;
@@ -333,8 +334,8 @@ static void check_object(struct sf_proxy_request *request)
 static bool rename_lease(struct sf_proxy_request *request)
 {
     const struct sf_target *target = &request->target;
-    request->write.is_election = request->edit.name != NULL;
-    bool may_name_one = *target->name ? request->write.is_election
+    request->is_election = request->edit.name != NULL;
+    bool may_name_one = *target->name ? request->is_election
                                       : sf_session_alias(request->session, target, NULL) != NULL;
     if (!may_name_one || is_method(request, "DELETE") || request->media == SF_MEDIA_JSON_PATCH)
         return true;
@@ -344,7 +345,7 @@ static bool rename_lease(struct sf_proxy_request *request)
     const struct sf_lease_alias *alias =
         name ? sf_session_alias(request->session, target, name) : NULL;
     if (alias) {
-        request->write.is_election = true;
+        request->is_election = true;
         sf_body_write(&request->body, alias->shard_name, (sf_value){0}, &request->new_body);
     }
     return true;
@@ -367,9 +368,9 @@ static void serve_write(struct sf_proxy_request *request)
     /* The server ignores the query of a delete that has a body. */
     bool is_dry_run =
         sf_same(sf_target_query(target, "dryRun"), "All") && !is_method(request, "DELETE");
-    request->is_in_flight = !is_dry_run && !request->write.is_election;
+    request->is_in_flight = !is_dry_run && !request->is_election;
     request->requests->writes.in_flight += request->is_in_flight;
-    if (request->write.kind && !request->write.is_election)
+    if (request->write.kind && !request->is_election)
         check_object(request);
     else
         pass_on(request);
