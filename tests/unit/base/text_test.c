@@ -15,6 +15,12 @@ static void tear_down(void)
 
 TestSuite(text, .fini = tear_down, .timeout = 60);
 
+Test(text, hashes_stay_as_they_are_stored)
+{
+    cr_assert_eq(sf_hash_text("shard0", 0), 0x98678b48af921b51U);
+    cr_assert_eq(sf_hash_text("shard0", 7), 0x6436615c86acff82U);
+}
+
 Test(text, durations_read_as_in_go)
 {
     static const struct {
