@@ -174,11 +174,6 @@ static const char *directory_of(const char *path, struct sf_arena *arena)
     return absolute ? absolute : directory;
 }
 
-static void release_yaml(void *yaml)
-{
-    sf_yaml_free(yaml);
-}
-
 sf_status sf_config_parse(struct sf_config *config, const char *path, const char *text, size_t size,
                           struct sf_error *err)
 {
@@ -186,7 +181,7 @@ sf_status sf_config_parse(struct sf_config *config, const char *path, const char
     sf_status status = sf_yaml_parse(path, text, size, &yaml, err);
     if (status != SF_OK)
         return status;
-    sf_arena_keep(&config->arena, yaml, release_yaml);
+    sf_yaml_keep(&config->arena, yaml);
     if (!sf_yaml_count(yaml))
         return sf_fail(err, SF_EINVAL, "%s:1: the file is empty; list controllers in it", path);
 

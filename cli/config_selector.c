@@ -14,11 +14,6 @@ static bool has_opted_in(const void *selectors, const sf_object *parent)
            sf_selector_matches(opt_in->annotations, sf_get(parent, "/metadata/annotations"));
 }
 
-static void release_selector(void *selector)
-{
-    sf_selector_free(selector);
-}
-
 /* `match_key` is what this selector calls matchLabels. It may also be text, as kubectl takes it. */
 static const struct sf_selector *read_selector(struct sf_field field, const char *match_key)
 {
@@ -27,7 +22,7 @@ static const struct sf_selector *read_selector(struct sf_field field, const char
     if (sf_is_string(field.value)) {
         if (sf_selector_parse(sf_field_text(field), &selector, &err) != SF_OK)
             sf_field_fail(field, "%s", err.message);
-        return sf_arena_keep(field.reader->arena, selector, release_selector);
+        return sf_selector_keep(field.reader->arena, selector);
     }
     SF_FIELD_KEYS(field, match_key, "matchExpressions");
     struct sf_fields expressions = sf_field_list(sf_field_at(field, "matchExpressions"));
@@ -39,7 +34,7 @@ static const struct sf_selector *read_selector(struct sf_field field, const char
     sf_set_value(json, "/matchExpressions", sf_member(field.value, "matchExpressions"));
     if (sf_selector_from_json(sf_doc_value(json), &selector, &err) != SF_OK)
         sf_field_fail(field, "%s", err.message);
-    return sf_arena_keep(field.reader->arena, selector, release_selector);
+    return sf_selector_keep(field.reader->arena, selector);
 }
 
 void sf_config_read_selectors(struct sf_field rule, struct sf_hook_spec *spec)

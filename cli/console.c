@@ -114,11 +114,6 @@ static void on_reply(void *user, const struct sf_kube_reply *reply)
     finish(outcome);
 }
 
-static void release_object(void *object)
-{
-    sf_object_unref(object);
-}
-
 sf_status sf_console_call_verbatim(struct sf_console *console,
                                    const struct sf_kube_request *request, struct sf_arena *arena,
                                    sf_value *body, struct sf_error *err)
@@ -139,7 +134,7 @@ sf_status sf_console_call(struct sf_console *console, const struct sf_kube_reque
     *reply = NULL;
     if (sf_console_call_verbatim(console, request, arena, &body, err) != SF_OK)
         return err->code;
-    *reply = sf_arena_keep(arena, (void *)sf_object_new(body, NULL, NULL), release_object);
+    *reply = sf_object_keep(arena, sf_object_new(body, NULL, NULL));
     return *reply ? SF_OK : sf_fail(err, SF_ESERVER, "the server's reply was not an object");
 }
 

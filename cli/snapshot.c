@@ -51,11 +51,6 @@ sf_status sf_snapshot_rings(struct sf_console *console, const char *name, struct
     return sf_fail(err, SF_ENOTFOUND, "%s%s", err->message, rings->count ? "" : " none");
 }
 
-static void release_ring(void *ring)
-{
-    sf_ring_free(ring);
-}
-
 sf_status sf_snapshot_parse(const sf_object *object, struct sf_arena *arena,
                             const struct sf_ring **ring, struct sf_error *err)
 {
@@ -64,7 +59,7 @@ sf_status sf_snapshot_parse(const sf_object *object, struct sf_arena *arena,
         sf_wrap(err, "ring %s", sf_name(object));
         return SF_EINVAL;
     }
-    *ring = sf_arena_keep(arena, parsed, release_ring);
+    *ring = sf_ring_keep(arena, parsed);
     return SF_OK;
 }
 

@@ -101,11 +101,6 @@ static sf_status add_to_spec(struct sf_arena *arena, const char *text, sf_doc *r
     return status;
 }
 
-static void release_ring(void *ring)
-{
-    sf_ring_free(ring);
-}
-
 static sf_status parse(struct sf_arena *arena, sf_value json, const struct sf_ring **parsed,
                        struct sf_error *err)
 {
@@ -116,7 +111,7 @@ static sf_status parse(struct sf_arena *arena, sf_value json, const struct sf_ri
     struct sf_ring *ring = NULL;
     sf_status status = sf_ring_parse(object, &ring, err);
     sf_object_unref(object);
-    *parsed = sf_arena_keep(arena, ring, release_ring);
+    *parsed = sf_ring_keep(arena, ring);
     return status;
 }
 
