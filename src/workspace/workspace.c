@@ -16,6 +16,7 @@
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
+#include "workspace/words.h"
 
 #include <shardfleet/cache.h>
 
@@ -54,13 +55,6 @@ static void sign_status(const struct visit *visit)
 
 /* ---- Failing ---- */
 
-static bool is_among(const char *reason, const char *const *reasons)
-{
-    while (*reasons && !sf_same(reason, *reasons))
-        reasons++;
-    return *reasons != NULL;
-}
-
 /* Nothing has gone wrong that trying again could mend. Each ends with a change to something that
  * is watched. */
 static bool is_rest(const char *reason)
@@ -72,7 +66,7 @@ static bool is_rest(const char *reason)
                                           SF_WAITING_FOR_DEPENDENT,
                                           SF_DEPENDENCY_CYCLE,
                                           NULL};
-    return is_among(reason, reasons) || sf_is_plan_waiting(reason);
+    return sf_is_listed(reason, reasons) || sf_is_plan_waiting(reason);
 }
 
 static void show_rest(const struct visit *visit)
@@ -94,7 +88,7 @@ static void track_state(struct visit *visit)
         "Held",         "StateNotSaved", "StateMissing", "StateOutdated",
         "StateDamaged", "StateTaken",    "SetAside",     NULL};
     const sf_object *head;
-    if (is_among(visit->failure.reason, reasons))
+    if (sf_is_listed(visit->failure.reason, reasons))
         sf_get_tracked(
             visit->order.rc, "v1", "secrets", visit->spec.state_namespace,
             sf_arena_format(&visit->arena, SF_STATE_PREFIX ".%s", visit->spec.state_name), &head);

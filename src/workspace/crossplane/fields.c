@@ -7,10 +7,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/executor/address.h"
+#include "workspace/words.h"
 
 #include <string.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define CREATE_ANNOTATION "crossplane.io/external-create-"
 
 struct reader {
@@ -40,10 +40,7 @@ static void allow_only(const struct reader *reader, sf_value object, const char 
                        const char *const *known)
 {
     SF_EACH (member, object) {
-        const char *const *name = known;
-        while (*name && !sf_string_is(member.key, *name))
-            name++;
-        if (!*name && !asks_for_nothing(member.value))
+        if (!sf_string_is_listed(member.key, known) && !asks_for_nothing(member.value))
             refuse(reader, sf_arena_format(reader->arena, "%s.%s is not supported; remove it", path,
                                            sf_json_string(reader->arena, member.key)));
     }
@@ -68,21 +65,21 @@ static void check_fields(const struct reader *reader, sf_value given)
 {
     sf_value module = sf_at(given, "/forProvider"), config = sf_at(given, "/providerConfigRef");
     allow_only(reader, given, "spec",
-               WORDS("forProvider", "providerConfigRef", "writeConnectionSecretToRef",
-                     "deletionPolicy", "managementPolicies"));
+               SF_WORDS("forProvider", "providerConfigRef", "writeConnectionSecretToRef",
+                        "deletionPolicy", "managementPolicies"));
     allow_only(reader, module, "spec.forProvider",
-               WORDS("source", "module", "inlineFormat", "entrypoint", "env", "vars", "varmap",
-                     "varFiles", "initArgs", "planArgs", "applyArgs", "destroyArgs",
-                     "enableTerraformCLILogging", "enableTofuCLILogging", "remotePullPolicy"));
+               SF_WORDS("source", "module", "inlineFormat", "entrypoint", "env", "vars", "varmap",
+                        "varFiles", "initArgs", "planArgs", "applyArgs", "destroyArgs",
+                        "enableTerraformCLILogging", "enableTofuCLILogging", "remotePullPolicy"));
     SF_EACH (entry, sf_at(module, "/env"))
         allow_only(reader, entry.value, "spec.forProvider.env[]",
-                   WORDS("name", "value", "configMapKeyRef", "secretKeyRef"));
+                   SF_WORDS("name", "value", "configMapKeyRef", "secretKeyRef"));
     SF_EACH (entry, sf_at(module, "/varFiles"))
         allow_only(reader, entry.value, "spec.forProvider.varFiles[]",
-                   WORDS("source", "format", "configMapKeyRef", "secretKeyRef"));
-    allow_only(reader, config, "spec.providerConfigRef", WORDS("name", "kind", "policy"));
+                   SF_WORDS("source", "format", "configMapKeyRef", "secretKeyRef"));
+    allow_only(reader, config, "spec.providerConfigRef", SF_WORDS("name", "kind", "policy"));
     choose(reader, sf_at(config, "/policy/resolution"), "spec.providerConfigRef.policy.resolution",
-           WORDS("Required"));
+           SF_WORDS("Required"));
 }
 
 /* ---- The module ---- */
@@ -103,7 +100,7 @@ static void read_pull_policy(const struct reader *reader, sf_value given,
 {
     const char *field = "spec.forProvider.remotePullPolicy";
     spec->keeps_commit =
-        choose(reader, given, field, WORDS("Always", "IfNotPresent")) == 1 && spec->is_remote;
+        choose(reader, given, field, SF_WORDS("Always", "IfNotPresent")) == 1 && spec->is_remote;
     if (!spec->keeps_commit)
         return;
     if (spec->is_from_flux ||
@@ -121,7 +118,7 @@ static void read_pull_policy(const struct reader *reader, sf_value given,
 static void read_module(const struct reader *reader, sf_value given, struct sf_workspace_spec *spec)
 {
     size_t source = choose(reader, sf_at(given, "/source"), "spec.forProvider.source",
-                           WORDS("Remote", "Inline", "Flux"));
+                           SF_WORDS("Remote", "Inline", "Flux"));
     spec->is_remote = source != 1;
     spec->is_from_flux = source == 2;
     spec->entrypoint = spec->entrypoint ? entrypoint_of(reader->arena, spec->entrypoint) : NULL;
@@ -150,8 +147,8 @@ static void read_config_reference(const struct reader *reader, sf_value given,
     if (!spec->provider_config)
         spec->provider_config = "default";
     const char *const *kinds = spec->api->is_namespaced
-                                   ? WORDS("ClusterProviderConfig", "ProviderConfig")
-                                   : WORDS("ProviderConfig");
+                                   ? SF_WORDS("ClusterProviderConfig", "ProviderConfig")
+                                   : SF_WORDS("ProviderConfig");
     size_t kind = choose(reader, sf_at(given, "/kind"), "spec.providerConfigRef.kind", kinds);
     spec->has_cluster_config = sf_same(kinds[kind], "ClusterProviderConfig");
 }
@@ -175,7 +172,7 @@ static void read_policies(const struct reader *reader, sf_value policies,
         return;
     SF_EACH (policy, policies)
         choose(reader, policy.value, "spec.managementPolicies",
-               WORDS("Observe", "Create", "Update", "Delete", "LateInitialize"));
+               SF_WORDS("Observe", "Create", "Update", "Delete", "LateInitialize"));
     if (sf_count(policies) > 0 && !lists(policies, "Observe"))
         refuse(reader, "spec.managementPolicies needs Observe, since every run begins with a plan");
     spec->orphan = !lists(policies, "Delete") && !lists(policies, "*");
@@ -248,7 +245,7 @@ static int64_t annotated_duration_ms(const struct reader *reader, const char *ke
 static void read_state_requirement(const struct reader *reader, struct sf_workspace_spec *spec)
 {
     size_t asked =
-        annotated_choice(reader, SF_REQUIRE_STATE_ANNOTATION, WORDS("auto", "true", "false"));
+        annotated_choice(reader, SF_REQUIRE_STATE_ANNOTATION, SF_WORDS("auto", "true", "false"));
     spec->is_inherited &= asked != 2;
     if (spec->is_inherited)
         spec->state_wanted_because =
@@ -311,8 +308,9 @@ static void read_annotations(const struct reader *reader, struct sf_workspace_sp
 {
     read_state_requirement(reader, spec);
     spec->continue_after_cut_off =
-        annotated_choice(reader, "shardfleet.io/after-cut-off", WORDS("Hold", "Continue"));
-    const char *const *policies = WORDS("Automatic", "ApproveDestructive", "Approve", "PlanOnly");
+        annotated_choice(reader, "shardfleet.io/after-cut-off", SF_WORDS("Hold", "Continue"));
+    const char *const *policies =
+        SF_WORDS("Automatic", "ApproveDestructive", "Approve", "PlanOnly");
     sf_apply_policy_parse(
         policies[annotated_choice(reader, "shardfleet.io/apply-policy", policies)],
         &spec->apply_policy);
@@ -341,11 +339,11 @@ void sf_crossplane_read_config(struct sf_arena *arena, sf_value given, const cha
 {
     const struct reader *reader = &(struct reader){arena, NULL, &config->refusal};
     allow_only(reader, given, "spec",
-               WORDS("configuration", "backendFile", "pluginCache", "credentials"));
+               SF_WORDS("configuration", "backendFile", "pluginCache", "credentials"));
     struct sf_setting *file = config->credentials.items;
     SF_EACH (entry, sf_at(given, "/credentials")) {
         size_t source = choose(reader, sf_at(entry.value, "/source"), "spec.credentials[].source",
-                               WORDS("None", "Secret", "Environment", "Filesystem"));
+                               SF_WORDS("None", "Secret", "Environment", "Filesystem"));
         if (!file->name || (source != 0 && !file->ref.resource && !file->variable && !file->path))
             refuse(reader, "each of spec.credentials needs a filename, and the secretRef, env or "
                            "fs that its source names");

@@ -1,5 +1,6 @@
 #include "workspace/executor/confinement.h"
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "workspace/executor/files.h"
 #include "workspace/isolation.h"
@@ -35,7 +36,7 @@ static bool has_redirected_a_directory(struct sf_executor *executor)
     const char *paths[] = {sf_tool_path(executor, "init", ""), sf_tool_path(executor, "run", ""),
                            sf_tool_path(executor, "run/home", ""), executor->directory};
     struct stat status;
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
+    for (size_t i = 0; i < SF_COUNT_OF(paths); i++)
         if (lstat(paths[i], &status) == 0 && !sf_is_real_directory(paths[i]))
             return true;
     return false;

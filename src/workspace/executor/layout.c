@@ -7,6 +7,7 @@
 #include "workspace/executor/files.h"
 #include "workspace/executor/hcl.h"
 #include "workspace/executor/variables.h"
+#include "workspace/words.h"
 
 #include <glob.h>
 #include <string.h>
@@ -16,13 +17,6 @@ enum {
 };
 
 #define GIT_CREDENTIALS ".git-credentials"
-
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && !sf_same(name, *names))
-        names++;
-    return *names != NULL;
-}
 
 /* ---- The environment ---- */
 
@@ -44,8 +38,8 @@ static sf_status add_user_env(struct sf_executor *executor)
     for (size_t i = 0; i < env->count; i++) {
         const char *name = env->items[i].name,
                    *value = sf_buf_text(&executor->setup.inputs->env[i]);
-        if (is_among(name, SF_WORDS("HOME", "TMPDIR", "TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR",
-                                    "TF_WORKSPACE")))
+        if (sf_is_listed(name, SF_WORDS("HOME", "TMPDIR", "TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR",
+                                        "TF_WORKSPACE")))
             return sf_refuse(executor->setup.failure, "InvalidSpec",
                              "env: %s is set for each run; remove it", name);
         if (sf_has_prefix(name, "TF_CLI_ARGS") && strstr(value, "-state"))
@@ -97,7 +91,7 @@ static sf_status write_credentials(struct sf_executor *executor, bool at_home)
         if (!sf_is_file_name(name))
             return sf_refuse(executor->setup.failure, "InvalidSpec",
                              "a filename must not name a directory");
-        if (at_home ? !is_among(name, home_files) : is_for_git)
+        if (at_home ? !sf_is_listed(name, home_files) : is_for_git)
             continue;
         status = sf_tool_write(executor, at_home ? "run/home" : executor->directory, name,
                                sf_buf_text(&inputs->credentials[i]), inputs->credentials[i].size);

@@ -8,9 +8,9 @@
 
 #include "workspace/executor/executor.h"
 #include "workspace/executor/module.h"
+#include "workspace/words.h"
 
 #define SF_PROVIDER_CONFIG_FILE "shardfleet-provider-config.tf"
-#define SF_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* How the last command ended. */
 struct sf_tool_outcome {

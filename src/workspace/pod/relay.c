@@ -7,19 +7,11 @@
 #include "workspace/notices.h"
 #include "workspace/pod/health.h"
 #include "workspace/pod/template.h"
-
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "workspace/words.h"
 
 enum {
     MAX_EVENTS = 50
 };
-
-static bool is_one_of(sf_value value, const char *const *words)
-{
-    while (*words && !sf_string_is(value, *words))
-        words++;
-    return *words != NULL;
-}
 
 /* ---- status.pod ---- */
 
@@ -87,18 +79,18 @@ static void copy_status(const struct sf_run_order *order, sf_value from)
     sf_reconcile *rc = order->rc;
     sf_doc *status = sf_edit_status(rc), *before = sf_scratch(rc);
     sf_set_value(before, "", sf_doc_value(status));
-    for (const char *const *path = WORDS("/phase", "/runs", "/plan", "/held", "/atProvider"); *path;
-         path++)
+    for (const char *const *path = SF_WORDS("/phase", "/runs", "/plan", "/held", "/atProvider");
+         *path; path++)
         sf_set_value(status, *path, sf_at(from, *path));
     /* These say where the shard reads and writes, and what it deletes. */
-    for (const char *const *path = WORDS("/atProvider/stateNamespace", "/atProvider/stateSecret",
-                                         order->spec->deleting ? NULL : "/atProvider/destroyed");
+    for (const char *const *path = SF_WORDS("/atProvider/stateNamespace", "/atProvider/stateSecret",
+                                            order->spec->deleting ? NULL : "/atProvider/destroyed");
          *path; path++)
         sf_set_value(status, *path, sf_at(sf_doc_value(before), *path));
     copy_condition(rc, from, "RunCutOff");
     copy_condition(rc, from, "StateConflict");
     sf_value phase = sf_at(from, "/phase");
-    if (order->has_rested && is_one_of(phase, WORDS("Applying", "Destroying")))
+    if (order->has_rested && sf_string_is_listed(phase, SF_WORDS("Applying", "Destroying")))
         sf_set_condition(rc, "Synced", false, sf_text(rc, phase), "");
 }
 
@@ -144,9 +136,10 @@ void sf_relay_metrics(const struct sf_run_order *order, sf_value report)
 {
     sf_value usage = sf_at(report, "/usage");
     sf_value operation = sf_at(usage, "/operation"), result = sf_at(usage, "/result");
-    if (!is_one_of(operation, WORDS("plan", "apply", "destroy")) ||
-        !is_one_of(result, WORDS(SF_RUN_SUCCEEDED, SF_RUN_NO_CHANGES, SF_RUN_PLANNED, SF_RUN_FAILED,
-                                 SF_RUN_CANCELLED, SF_RUN_INTERRUPTED, SF_RUN_CUT_OFF)))
+    if (!sf_string_is_listed(operation, SF_WORDS("plan", "apply", "destroy")) ||
+        !sf_string_is_listed(result, SF_WORDS(SF_RUN_SUCCEEDED, SF_RUN_NO_CHANGES, SF_RUN_PLANNED,
+                                              SF_RUN_FAILED, SF_RUN_CANCELLED, SF_RUN_INTERRUPTED,
+                                              SF_RUN_CUT_OFF)))
         return;
     struct sf_recent_run run = {.operation = sf_text(order->rc, operation),
                                 .result = sf_text(order->rc, result)};
@@ -163,9 +156,9 @@ void sf_relay_trouble(const struct sf_run_order *order, const char *reason, cons
     if (reason && !sf_string_is(sf_at(before, "/message"), message)) {
         sf_set_condition(rc, "Synced", false, reason, message);
         sf_event(rc, SF_EVENT_WARNING, reason, "%s", message);
-    } else if (!reason &&
-               is_one_of(sf_at(before, "/reason"), WORDS(SF_POD_UNSCHEDULABLE, SF_POD_NOT_STARTED,
-                                                         SF_POD_OVER_QUOTA, SF_NODE_LOST))) {
+    } else if (!reason && sf_string_is_listed(sf_at(before, "/reason"),
+                                              SF_WORDS(SF_POD_UNSCHEDULABLE, SF_POD_NOT_STARTED,
+                                                       SF_POD_OVER_QUOTA, SF_NODE_LOST))) {
         sf_set_condition(rc, "Synced", false, "Running", "");
     }
 }

@@ -16,6 +16,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "workspace/digest.h"
+#include "workspace/words.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -262,7 +263,7 @@ static void stock_slots(struct sf_store *store, size_t size)
     if (size < PART_SIZE / 2 || sf_cancelled(store->secrets.rc))
         return;
     for (size_t i = 0; i <= part_count(size); i++) {
-        for (const char *const *slot = (const char *const[]){"a", "b", NULL}; *slot; slot++) {
+        for (const char *const *slot = SF_WORDS("a", "b"); *slot; slot++) {
             struct sf_secret_write write = {part_name(store, *slot, i), "part", .held = true};
             sf_status status = sf_secret_write(&store->secrets, &write, NULL, NULL);
             if (status != SF_OK && status != SF_EEXISTS)
