@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "workspace/notices.h"
 
 #include <shardfleet/client.h>
 
@@ -140,11 +141,8 @@ static sf_status claim(struct claimant *claimant, const struct sf_binding *earli
 
 static bool has_succeeded(const sf_object *workspace)
 {
-    SF_EACH (condition, sf_get(workspace, "/status/conditions")) {
-        if (sf_string_is(sf_at(condition.value, "/type"), "Ready"))
-            return !sf_string_is(sf_at(condition.value, "/reason"), "Creating");
-    }
-    return false;
+    sf_value ready = sf_condition_of(workspace, "Ready");
+    return sf_is_set(ready) && !sf_string_is(sf_member(ready, "reason"), "Creating");
 }
 
 /* A rival may show its lineage only after we have first looked, so the question stays open until a

@@ -35,14 +35,6 @@ struct reader {
     size_t fetched_count;
 };
 
-static sf_value json_in_copy(struct sf_inputs *inputs, const char *key)
-{
-    struct sf_buf text = {0};
-    sf_secret_read(inputs->copy, key, &text);
-    size_t size = text.size;
-    return sf_parse(sf_arena_keep(&inputs->arena, sf_buf_take(&text), free), size);
-}
-
 static sf_status read_copy(struct reader *reader)
 {
     struct sf_inputs *inputs = reader->inputs;
@@ -50,8 +42,8 @@ static sf_status read_copy(struct reader *reader)
                                  reader->spec->state_name};
     if (sf_secret_get(&secrets, inputs->copy_name, &inputs->copy, &reader->failure->err) != SF_OK)
         return sf_blame(reader->failure, "StateUnavailable", reader->failure->err.code);
-    inputs->kept = json_in_copy(inputs, "inputs");
-    inputs->kept_note = json_in_copy(inputs, "redaction");
+    inputs->kept = sf_secret_json(&inputs->arena, inputs->copy, "inputs");
+    inputs->kept_note = sf_secret_json(&inputs->arena, inputs->copy, "redaction");
     return SF_OK;
 }
 

@@ -15,13 +15,18 @@ static const char *or_unknown(const char *text)
     return text ? text : "(unknown)";
 }
 
-sf_value sf_condition_of(const sf_object *workspace, const char *type)
+sf_value sf_condition_in(sf_value status, const char *type)
 {
-    SF_EACH (entry, sf_get(workspace, "/status/conditions")) {
+    SF_EACH (entry, sf_member(status, "conditions")) {
         if (sf_string_is(sf_at(entry.value, "/type"), type))
             return entry.value;
     }
     return (sf_value){0};
+}
+
+sf_value sf_condition_of(const sf_object *workspace, const char *type)
+{
+    return sf_condition_in(sf_get(workspace, "/status"), type);
 }
 
 void sf_drop_condition(sf_reconcile *rc, const char *type)

@@ -6,7 +6,8 @@
 #include "workspace/failure.h"
 #include "workspace/state/store.h"
 
-/* That entry of its status.conditions, or a missing value. */
+/* That entry of a status's conditions, or a missing value. */
+sf_value sf_condition_in(sf_value status, const char *type);
 sf_value sf_condition_of(const sf_object *workspace, const char *type);
 void sf_drop_condition(sf_reconcile *rc, const char *type);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "workspace/crossplane/provider.h"
+#include "workspace/notices.h"
 
 void sf_takeover_adapt(sf_controller_options *options)
 {
@@ -85,11 +86,8 @@ void sf_takeover_delete_workspace(sf_reconcile *rc, struct sf_executor *executor
 
 static bool is_being_created(sf_reconcile *rc)
 {
-    SF_EACH (condition, sf_at(sf_doc_value(sf_edit_status(rc)), "/conditions")) {
-        if (sf_string_is(sf_at(condition.value, "/type"), "Ready"))
-            return sf_string_is(sf_at(condition.value, "/reason"), "Creating");
-    }
-    return true;
+    sf_value ready = sf_condition_in(sf_doc_value(sf_edit_status(rc)), "Ready");
+    return !sf_is_set(ready) || sf_string_is(sf_member(ready, "reason"), "Creating");
 }
 
 bool sf_policies_allow_apply(sf_reconcile *rc, const struct sf_workspace_spec *spec,

@@ -65,14 +65,6 @@ sf_status sf_mailbox_create(const struct sf_secrets *secrets, const struct sf_po
     return status;
 }
 
-static sf_value json_at(struct sf_arena *arena, const sf_object *secret, const char *key)
-{
-    struct sf_buf text = {0};
-    sf_secret_read(secret, key, &text);
-    size_t size = text.size;
-    return sf_parse(sf_arena_keep(arena, sf_buf_take(&text), free), size);
-}
-
 sf_status sf_mailbox_read(const struct sf_secrets *secrets, struct sf_arena *arena,
                           struct sf_mailbox *mailbox, struct sf_error *err)
 {
@@ -81,10 +73,10 @@ sf_status sf_mailbox_read(const struct sf_secrets *secrets, struct sf_arena *are
     sf_status status = secrets->final_save ? sf_secret_get(secrets, name, &secret, err)
                                            : sf_get_tracked(secrets->rc, "v1", "secrets",
                                                             secrets->namespace_name, name, &secret);
-    *mailbox =
-        (struct sf_mailbox){secret, decode_ticket(arena, json_at(arena, secret, "ticket")),
-                            json_at(arena, secret, "order"), json_at(arena, secret, "report"),
-                            json_at(arena, secret, "reply")};
+    *mailbox = (struct sf_mailbox){
+        secret, decode_ticket(arena, sf_secret_json(arena, secret, "ticket")),
+        sf_secret_json(arena, secret, "order"), sf_secret_json(arena, secret, "report"),
+        sf_secret_json(arena, secret, "reply")};
     return status == SF_ENOTFOUND ? SF_OK : sf_api_outcome(secrets->rc, status, err);
 }
 

@@ -55,18 +55,9 @@ void sf_relay_hide_pod(const struct sf_run_order *order)
 
 /* ---- The report ---- */
 
-static sf_value condition_in(sf_value status, const char *type)
-{
-    SF_EACH (entry, sf_at(status, "/conditions")) {
-        if (sf_string_is(sf_at(entry.value, "/type"), type))
-            return entry.value;
-    }
-    return (sf_value){0};
-}
-
 static void copy_condition(sf_reconcile *rc, sf_value from, const char *type)
 {
-    sf_value condition = condition_in(from, type);
+    sf_value condition = sf_condition_in(from, type);
     if (sf_is_set(condition))
         sf_set_condition(rc, type, true, sf_text(rc, sf_at(condition, "/reason")),
                          sf_text(rc, sf_at(condition, "/message")));
@@ -152,7 +143,7 @@ void sf_relay_metrics(const struct sf_run_order *order, sf_value report)
 void sf_relay_trouble(const struct sf_run_order *order, const char *reason, const char *message)
 {
     sf_reconcile *rc = order->rc;
-    sf_value before = condition_in(sf_doc_value(sf_edit_status(rc)), "Synced");
+    sf_value before = sf_condition_in(sf_doc_value(sf_edit_status(rc)), "Synced");
     if (reason && !sf_string_is(sf_at(before, "/message"), message)) {
         sf_set_condition(rc, "Synced", false, reason, message);
         sf_event(rc, SF_EVENT_WARNING, reason, "%s", message);

@@ -36,6 +36,14 @@ bool sf_secret_read(const sf_object *secret, const char *key, struct sf_buf *out
     return found;
 }
 
+sf_value sf_secret_json(struct sf_arena *arena, const sf_object *secret, const char *key)
+{
+    struct sf_buf text = {0};
+    sf_secret_read(secret, key, &text);
+    size_t size = text.size;
+    return sf_parse(sf_arena_keep(arena, sf_buf_take(&text), free), size);
+}
+
 sf_status sf_secret_write(const struct sf_secrets *secrets, const struct sf_secret_write *write,
                           const sf_object **written, struct sf_error *err)
 {

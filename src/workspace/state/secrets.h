@@ -3,6 +3,7 @@
 #ifndef SF_WORKSPACE_SECRETS_H
 #define SF_WORKSPACE_SECRETS_H
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -26,6 +27,8 @@ sf_status sf_secret_get(const struct sf_secrets *secrets, const char *name,
                         const sf_object **secret, struct sf_error *err);
 /* Appends one key's bytes. False if there is no such key; `secret` may be NULL. */
 bool sf_secret_read(const sf_object *secret, const char *key, struct sf_buf *out);
+/* The same as JSON that the arena owns. The value is missing if the key is, or is not JSON. */
+sf_value sf_secret_json(struct sf_arena *arena, const sf_object *secret, const char *key);
 
 struct sf_secret_write {
     const char *name;
