@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "workspace/deadline.h"
 
 #include <pthread.h>
 
@@ -60,10 +61,7 @@ void sf_courier_free(struct sf_courier *courier)
 
 static void wait_for_change(struct sf_courier *courier, int64_t most_ms)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + most_ms * 1000000;
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    struct timespec until = sf_deadline_after_ms(CLOCK_MONOTONIC, most_ms);
     pthread_cond_clockwait(&courier->changed, &courier->mutex, CLOCK_MONOTONIC, &until);
 }
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "workspace/deadline.h"
 #include "workspace/state/store.h"
 
 #include <pthread.h>
@@ -105,10 +106,7 @@ void sf_run_log_set_plan(struct sf_run_log *log, const char *text)
 
 static bool await(sem_t *signal, int64_t most_ms)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    int64_t nanoseconds = until.tv_nsec + most_ms * 1000000;
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    struct timespec until = sf_deadline_after_ms(CLOCK_REALTIME, most_ms);
     return sem_timedwait(signal, &until) == 0;
 }
 

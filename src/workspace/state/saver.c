@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "workspace/deadline.h"
 #include "workspace/state/store.h"
 
 #include <pthread.h>
@@ -43,10 +44,7 @@ struct sf_savers {
 
 static void wait_for_change(struct sf_savers *savers, int64_t most_ms)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + most_ms * 1000000;
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    struct timespec until = sf_deadline_after_ms(CLOCK_MONOTONIC, most_ms);
     pthread_cond_clockwait(&savers->changed, &savers->mutex, CLOCK_MONOTONIC, &until);
 }
 
