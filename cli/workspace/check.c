@@ -323,8 +323,7 @@ static int conclude(struct check *check)
         sf_task_add_json(task, sf_check_report_doc(report, &check->access));
     else
         sf_page_check_report(&task->page, report, &check->access);
-    bool is_clean = report->unchanged == check->count && check->access.missing_count == 0;
-    return is_clean ? 0 : SF_EXIT_FAILURE;
+    return sf_check_report_is_clean(report, &check->access) ? 0 : SF_EXIT_FAILURE;
 }
 
 static int conduct(struct check *check)

@@ -129,6 +129,11 @@ void sf_check_report_compare_states(struct sf_check_report *report)
     }
 }
 
+bool sf_check_report_is_clean(const struct sf_check_report *report, const struct sf_access *access)
+{
+    return report->unchanged == report->count && access->missing_count == 0;
+}
+
 /* ---- For programs ---- */
 
 static sf_value finding_json(struct sf_arena *arena, const struct sf_finding *finding)
@@ -249,8 +254,7 @@ void sf_page_check_report(struct sf_page *page, const struct sf_check_report *re
         show_permissions(page, access);
     for (size_t i = 0; i < report->notes.count; i++)
         sf_page_line(page, SF_WARNING, "Note: %s.", report->notes.items[i]);
-    bool is_clean = report->unchanged == report->count && access->missing_count == 0;
-    sf_page_line(page, is_clean ? SF_GOOD : SF_BOLD,
+    sf_page_line(page, sf_check_report_is_clean(report, access) ? SF_GOOD : SF_BOLD,
                  "%s: %zu unchanged, %zu would change, %zu would fail. %s",
                  sf_page_count(page, report->count, "Workspace"), report->unchanged,
                  report->would_change, report->failed,

@@ -21,6 +21,8 @@ void sf_check_report_note(struct sf_check_report *report, const char *format, ..
 /* Once all are in. Workspaces that found the same state fail, as they would in a shard. */
 void sf_check_report_compare_states(struct sf_check_report *report);
 
+/* True if nothing would change or fail, and no permission is missing. */
+bool sf_check_report_is_clean(const struct sf_check_report *report, const struct sf_access *access);
 sf_doc *sf_check_report_doc(const struct sf_check_report *report, const struct sf_access *access);
 void sf_page_check_report(struct sf_page *page, const struct sf_check_report *report,
                           const struct sf_access *access);

@@ -82,11 +82,9 @@ static sf_status lay_out(struct sf_preview *preview)
 
 static sf_status init(struct sf_preview *preview, struct sf_initialised *result)
 {
-    const struct sf_manifest *manifest = &preview->store.manifest;
-    const char *request = preview->spec.upgrade_providers;
-    bool upgrades = request && !sf_same(request, manifest->upgraded_for);
-    return sf_executor_init(preview->executor, &preview->store.text,
-                            upgrades ? NULL : manifest->provider_lock, result);
+    const char *lock =
+        sf_manifest_lock_for(&preview->store.manifest, preview->spec.upgrade_providers);
+    return sf_executor_init(preview->executor, &preview->store.text, lock, result);
 }
 
 static sf_status find_state(struct sf_preview *preview, sf_value *state)

@@ -180,9 +180,8 @@ static sf_status init(struct sf_workspace_run *run, struct sf_backend *backend)
 {
     struct sf_manifest *manifest = &run->store.manifest;
     const char *request = run->order.spec->upgrade_providers;
-    bool upgrades = request && !sf_same(request, manifest->upgraded_for);
     struct sf_initialised result;
-    if (sf_executor_init(run->executor, &run->store.text, upgrades ? NULL : manifest->provider_lock,
+    if (sf_executor_init(run->executor, &run->store.text, sf_manifest_lock_for(manifest, request),
                          &result) != SF_OK)
         return run->failure->err.code;
     *backend = result.backend;

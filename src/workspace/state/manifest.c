@@ -184,3 +184,9 @@ void sf_manifest_write(const struct sf_manifest *manifest, sf_doc *doc)
     write_record(&manifest->cut_off, doc, "/cutOff");
     write_record(&manifest->last_death, doc, "/lastDeath");
 }
+
+const char *sf_manifest_lock_for(const struct sf_manifest *manifest, const char *upgrade_request)
+{
+    bool upgrades = upgrade_request && !sf_same(upgrade_request, manifest->upgraded_for);
+    return upgrades ? NULL : manifest->provider_lock;
+}

@@ -82,6 +82,10 @@ void sf_manifest_read(struct sf_arena *arena, sf_value json, struct sf_manifest 
 /* Members that `doc` already has, and that this release does not know, stay. */
 void sf_manifest_write(const struct sf_manifest *manifest, sf_doc *doc);
 
+/* The provider lock that an init starts from. NULL if `upgrade_request`, the upgrade annotation's
+ * value or NULL, has yet to be acted on. */
+const char *sf_manifest_lock_for(const struct sf_manifest *manifest, const char *upgrade_request);
+
 /* A binding alone, as a Workspace's status has it too. */
 void sf_binding_read(struct sf_arena *arena, sf_value json, struct sf_binding *binding);
 void sf_binding_write(const struct sf_binding *binding, sf_doc *doc);
