@@ -84,14 +84,11 @@ void sf_notice_given_up(sf_reconcile *rc, const struct sf_run_record *run)
 }
 
 /* Whoever lost a race has often lost the right to write the status too, so every run looks. */
-sf_status sf_notice_states_aside(const struct sf_secrets *secrets, size_t *count,
-                                 struct sf_failure *failure)
+sf_status sf_notice_states_aside(const struct sf_secrets *secrets, struct sf_failure *failure)
 {
     sf_objects aside = {0};
     if (sf_secrets_list(secrets, "=aside", &aside, &failure->err) != SF_OK)
         return sf_blame(failure, "StateUnavailable", failure->err.code);
-    if (count)
-        *count = aside.count;
     if (aside.count == 0) {
         sf_drop_condition(secrets->rc, "StateConflict");
         return SF_OK;

@@ -15,10 +15,8 @@ void sf_drop_condition(sf_reconcile *rc, const char *type);
 void sf_notice_runs(sf_reconcile *rc, const struct sf_manifest *manifest);
 /* Records the Event for a run that has just been given up. */
 void sf_notice_given_up(sf_reconcile *rc, const struct sf_run_record *run);
-/* Sets or drops the condition StateConflict. `count`, if not NULL, gets how many Secrets hold a
- * state that is kept aside. */
-sf_status sf_notice_states_aside(const struct sf_secrets *secrets, size_t *count,
-                                 struct sf_failure *failure);
+/* Sets or drops the condition StateConflict. */
+sf_status sf_notice_states_aside(const struct sf_secrets *secrets, struct sf_failure *failure);
 
 /* `obstacle` says why a state that is kept aside is not stored in its place, or is NULL. */
 sf_status sf_refuse_as_held(const struct sf_run_record *run, const char *workspace,

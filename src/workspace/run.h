@@ -30,7 +30,7 @@ struct sf_run_settings {
     const char *state_namespace; /* for cluster-scoped Workspaces; NULL: the process's own */
     bool trusts_configs;
     bool *served; /* for each of sf_workspace_apis; shared by the process's controllers */
-    const char *temp_directory;
+    const char *journal_directory;
     const char *host;
     const char *process; /* differs from every other's */
 };

@@ -34,7 +34,7 @@ static sf_status begin(struct sf_workspace_run *run, struct sf_journal **journal
         .base_sha256 = store->sha256,
         .has_own_backend = has_own_backend(run),
     };
-    if (sf_journal_create(run->order.settings->temp_directory, &heading,
+    if (sf_journal_create(run->order.settings->journal_directory, &heading,
                           heading.has_own_backend ? &(struct sf_buf){0} : &store->text, journal,
                           &run->failure->err) != SF_OK)
         return sf_blame(run->failure, "SetupFailed", run->failure->err.code);
@@ -93,7 +93,7 @@ static sf_status review(struct sf_workspace_run *run)
     if (manifest->binding.backend)
         sf_show_binding(secrets.rc, &manifest->binding);
     if (manifest->run.aside)
-        sf_notice_states_aside(&secrets, NULL, &failure);
+        sf_notice_states_aside(&secrets, &failure);
     struct sf_manifest next = *manifest;
     struct sf_opening opening = {run->record.process, run->order.spec->generation,
                                  .continue_after_cut_off = run->order.spec->continue_after_cut_off};

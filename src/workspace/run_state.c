@@ -103,8 +103,7 @@ sf_status sf_run_open_state(struct sf_workspace_run *run)
     struct sf_failure *failure = run->failure;
     if (blame_store(run, open_when_quiet(run)) != SF_OK || check_owner(run) != SF_OK ||
         sf_binding_check_restored(run->order.spec, run->store.head != NULL, failure) != SF_OK ||
-        open_phases(run) != SF_OK ||
-        sf_notice_states_aside(&run->store.secrets, NULL, failure) != SF_OK)
+        open_phases(run) != SF_OK || sf_notice_states_aside(&run->store.secrets, failure) != SF_OK)
         return failure->err.code;
     sf_set_string(sf_edit_status(run->order.rc), "/atProvider/stateSecret", run->store.head_name);
     if (!*run->order.spec->namespace_name)
@@ -171,7 +170,7 @@ static sf_status recover(struct sf_workspace_run *run, struct sf_binding *found)
     run->phase = SF_PHASE_IDLE;
     sf_notice_runs(run->order.rc, manifest);
     sf_store_drop_aside(&run->store, id, &failure->err); /* or else it is reported, and harmless */
-    return sf_notice_states_aside(&run->store.secrets, NULL, failure);
+    return sf_notice_states_aside(&run->store.secrets, failure);
 }
 
 /* ---- Binding ---- */

@@ -80,7 +80,7 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
         .trusts_configs = options->trusts_configs,
         .served =
             first ? first->served : sf_arena_alloc(arena, SF_WORKSPACE_API_COUNT, sizeof(bool)),
-        .temp_directory = journal_directory(arena, temp, api),
+        .journal_directory = journal_directory(arena, temp, api),
         .host = sf_arena_strdup(arena, host),
         .process = sf_unique_id(arena),
     };
@@ -98,7 +98,7 @@ void sf_run_settings_open(struct sf_run_settings *settings, struct sf_arena *are
 void sf_run_settings_start_saving(struct sf_run_settings *settings, sf_controller *controller)
 {
     settings->controller = controller;
-    settings->savers = sf_savers_new(controller, settings->temp_directory);
+    settings->savers = sf_savers_new(controller, settings->journal_directory);
     sf_savers_adopt(settings->savers, NULL);
 }
 
