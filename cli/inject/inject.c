@@ -1,5 +1,6 @@
 /* shardfleet inject: a controller's manifest, turned into that of a fleet of wrapped shards. */
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cli/inject/pod.h"
@@ -122,8 +123,12 @@ static sf_status read_manifest(struct injection *injection)
 {
     const char *path = injection->settings->path;
     struct sf_yaml *yaml = NULL;
-    sf_status status =
-        sf_yaml_load(sf_same(path, "-") ? "/dev/stdin" : path, &yaml, injection->err);
+    struct sf_buf text = {0};
+    sf_status status = sf_file_read_argument(path, SF_YAML_MAX_SIZE, &text, injection->err);
+    if (status == SF_OK)
+        status =
+            sf_yaml_parse(sf_file_argument_name(path), text.data, text.size, &yaml, injection->err);
+    sf_buf_free(&text);
     for (size_t i = 0; status == SF_OK && i < sf_yaml_count(yaml); i++) {
         sf_value document = sf_yaml_document(yaml, i);
         if (!sf_is_string(sf_member(document, "kind"))) {

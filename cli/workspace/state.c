@@ -111,8 +111,7 @@ static sf_status read_given(struct push *push)
 {
     struct sf_operand *operand = push->operand;
     struct sf_error *err = &operand->task->err;
-    const char *path = sf_same(operand->argument, "-") ? "/dev/stdin" : operand->argument;
-    if (sf_file_read(path, SF_STATE_MAX_SIZE, &push->text, err) != SF_OK)
+    if (sf_file_read_argument(operand->argument, SF_STATE_MAX_SIZE, &push->text, err) != SF_OK)
         return err->code;
     sf_value state = sf_parse(sf_buf_text(&push->text), push->text.size);
     push->given.backend = SF_BUILT_IN_BACKEND;
@@ -120,7 +119,8 @@ static sf_status read_given(struct push *push)
     if (push->given.lineage && sf_is_number(sf_at(state, "/serial")))
         return SF_OK;
     return sf_fail(err, SF_EINVAL,
-                   "%s is not a state file: that is JSON with a lineage and a serial", path);
+                   "%s is not a state file: that is JSON with a lineage and a serial",
+                   sf_file_argument_name(operand->argument));
 }
 
 /* What would be lost, or NULL. `is_damaged` is of the state that is stored. */

@@ -45,6 +45,16 @@ static bool may(const char *account, const char *verb, const char *resource, con
                .status == 0;
 }
 
+/* Opening /dev/stdin would start a file again, and fails for a socket. */
+Test(inject, reads_standard_input_from_where_it_stands)
+{
+    const char *file = temp_file("input", textf("[ a line for the shell\n%s", manifest()));
+    expect_text(RUN_OK("bash", "-c", "{ read -r && \"$@\"; } <\"$0\"", file,
+                       binary_path("shardfleet"), "inject", "-f", "-", USUAL,
+                       "--controller-lease=leader", "--container=manager"),
+                "sites-shard-0");
+}
+
 Test(inject, makes_shards_that_the_server_accepts_and_stops_the_original)
 {
     const char *here = test_namespace(), *ring = unique_name("ring");

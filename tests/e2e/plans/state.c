@@ -31,6 +31,17 @@ Test(state, one_in_parts_is_moved_to_a_new_workspace_and_nothing_is_made_again)
     cr_assert_eq(times("created"), 1);
 }
 
+/* Opening /dev/stdin would start a file again, and fails for a socket. */
+Test(state, standard_input_is_pushed_from_where_it_stands)
+{
+    create_workspace("w", traced_resource(), NULL);
+    const char *file =
+        temp_file("input", jsonf("a line for the shell\n{'lineage': 'given', 'serial': 1}"));
+    RUN_OK("bash", "-c", "{ read -r && \"$@\"; } <\"$0\"", file, binary_path("shardfleet"),
+           WORKSPACE("state", "push", "w", "-"));
+    expect_json(json_of(pull()), "/lineage", "given");
+}
+
 Test(state, an_older_or_a_foreign_one_is_pushed_only_by_force)
 {
     start_shard();
