@@ -18,14 +18,18 @@ static void expect_described(sf_value schema, const char *path)
     }
     if (sf_is_set(sf_member(schema, "items")))
         expect_described(sf_member(schema, "items"), path);
+    if (sf_is_set(sf_member(schema, "additionalProperties")))
+        expect_described(sf_member(schema, "additionalProperties"), path);
 }
 
 Test(documented, kubectl_can_explain_every_field)
 {
     sf_value objects = render("crossplane: {enabled: true, installCRDs: true}");
     cr_assert(sf_is_set(find_object(objects, "CustomResourceDefinition", "")));
-    SF_EACH (object, objects)
-        expect_described(sf_at(object.value, "/spec/versions/0/schema/openAPIV3Schema"), "");
+    SF_EACH (object, objects) {
+        SF_EACH (version, sf_at(object.value, "/spec/versions"))
+            expect_described(sf_at(version.value, "/schema/openAPIV3Schema"), "");
+    }
 }
 
 #define TROUBLESHOOTING "docs/troubleshooting.md"
