@@ -100,6 +100,19 @@ running() {
     pid=$(cat "$dir/$1.pid" 2>/dev/null) && grep -qzF -- "$dir" "/proc/$pid/cmdline" 2>/dev/null
 }
 
+# launch_watchdog PID SCRIPT: runs `SCRIPT stop $dir` once that process has ended.
+launch_watchdog() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    launch watchdog bash -c 'tail --pid="$1" -f /dev/null; rm "$3/watchdog.pid"; "$2" stop "$3"' \
+        watchdog "$1" "$2" "$dir"
+}
+
+# It leads a process group, with its `tail`.
+halt_watchdog() {
+    if running watchdog; then kill -KILL -- "-$(<"$dir/watchdog.pid")" 2>/dev/null || true; fi
+    rm -f "$dir/watchdog.pid"
+}
+
 # halt NAME [SIGNAL]: and wait until it is gone. The default is KILL.
 halt() {
     if running "$1"; then kill "-${2:-KILL}" "$(<"$dir/$1.pid")" 2>/dev/null || true; fi
