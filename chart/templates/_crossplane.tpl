@@ -13,6 +13,12 @@
 {{- $values.enabled | default false | ternary ($groups | default (list "tf.upbound.io")) list | toJson -}}
 {{- end }}
 
+{{/* Not empty if serving them gives the shared shards the Secrets of every namespace. */}}
+{{- define "shardfleet.crossplaneSecretsEverywhere" -}}
+{{- $values := .Values.crossplane | default dict -}}
+{{- if and $values.enabled (dig "secretsEverywhere" true $values) }}true{{ end -}}
+{{- end }}
+
 {{/* A controller for each, as the config file lists it. JSON. */}}
 {{- define "shardfleet.crossplaneControllers" -}}
 {{- $controllers := list -}}

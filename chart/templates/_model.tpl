@@ -44,8 +44,7 @@
 {{- define "shardfleet.shards" -}}
 {{- $prefix := include "shardfleet.name" . -}}
 {{- $defaults := set (omit .Values.shards "shared" "dedicated" "pool") "tuning" .Values.tuning -}}
-{{- $crossplane := .Values.crossplane | default dict -}}
-{{- $everywhere := or .Values.secrets.everywhere (and $crossplane.enabled (dig "secretsEverywhere" true $crossplane)) false -}}
+{{- $everywhere := or .Values.secrets.everywhere (include "shardfleet.crossplaneSecretsEverywhere" .) | empty | not -}}
 {{- $shards := list -}}
 
 {{- $shared := list -}}

@@ -24,6 +24,11 @@ spec:
       except: [10.0.0.0/8, 100.64.0.0/10, 168.63.129.16/32, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
 {{- end }}
 
+{{- /* Where a module may connect to, from a shard or from a run's pod. Takes networkPolicy. JSON. */}}
+{{- define "shardfleet.moduleEgress" }}
+{{- concat (.egress | default (include "shardfleet.defaultEgress" . | fromYamlArray)) (.extraEgress | default list) | toJson }}
+{{- end }}
+
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
 {{- $own := include "shardfleet.selector" $ | fromYaml }}
@@ -32,8 +37,7 @@ spec:
 {{- $admission := dict "ports" (list (dict "port" "admission")) }}
 {{- $shards := dict "podSelector" (dict "matchLabels" (merge (dict "app.kubernetes.io/component" "shard") $own)) }}
 {{- $hooks := dict "podSelector" (dict "matchLabels" (merge (dict "app.kubernetes.io/component" "hook") $own)) }}
-{{- $egress := .egress | default (include "shardfleet.defaultEgress" $ | fromYamlArray) }}
-{{- $egress = concat $egress (.extraEgress | default list) (list (dict "to" (list $hooks))) }}
+{{- $egress := append (include "shardfleet.moduleEgress" . | fromJsonArray) (dict "to" (list $hooks)) }}
 
 {{- include "shardfleet.networkPolicy" (list $ "shards" (list "shard") (dict "policyTypes" (list "Ingress" "Egress") "ingress" (list $metrics) "egress" $egress)) }}
 {{- include "shardfleet.networkPolicy" (list $ "webhook" (list "webhook" "keeper" "stop") (dict "policyTypes" (list "Ingress") "ingress" (list $metrics $admission))) }}

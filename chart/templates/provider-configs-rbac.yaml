@@ -29,14 +29,14 @@ and for Crossplane's kinds Flux's sources, and a look for the provider and at th
       {{- fail (printf "the Workspaces of %s are cluster-scoped, so no shard can be kept to namespaces; serve them from a release of their own, or leave that group out of crossplane.groups" $group) }}
     {{- end }}
     {{- $home := (.workspace | default dict).stateNamespace | default $.Release.Namespace }}
-    {{- if not (or (and $values.enabled (dig "secretsEverywhere" true $values)) $.Values.secrets.everywhere (has $home $.Values.secrets.namespaces)) }}
+    {{- if not (or (include "shardfleet.crossplaneSecretsEverywhere" $) $.Values.secrets.everywhere (has $home $.Values.secrets.namespaces)) }}
       {{- fail (printf "the Workspaces of %s keep Secrets in %s; set crossplane.stateNamespace to one of secrets.namespaces" $group $home) }}
     {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}
 
-{{- $everywhere := and $values.enabled (dig "secretsEverywhere" true $values) (not .Values.secrets.everywhere) }}
+{{- $everywhere := and (include "shardfleet.crossplaneSecretsEverywhere" .) (not .Values.secrets.everywhere) }}
 {{- if and $everywhere (or .Values.shards.dedicated .Values.shards.namespaces) }}
   {{- fail "crossplane.secretsEverywhere would let the shared shards read every tenant's Secrets; set it to false" }}
 {{- end }}

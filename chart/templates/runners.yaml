@@ -52,7 +52,7 @@ spec:
   podSelector:
     matchLabels: {shardfleet.io/runner-of: {{ include "shardfleet.ring" $ | quote }}}
   policyTypes: [Ingress, Egress]
-  egress: {{- concat (.egress | default (include "shardfleet.defaultEgress" $ | fromYamlArray)) (.extraEgress | default list) | toYaml | nindent 2 }}
+  egress: {{- include "shardfleet.moduleEgress" . | fromJsonArray | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- end }}
