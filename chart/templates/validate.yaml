@@ -59,7 +59,7 @@
   {{- $settings := dig "workspace" dict ($controller | default dict) | default dict }}
   {{- $inPods := eq (dig "executor" "" $settings) "Pod" }}
   {{- if and $inPods $settings.passEnv }}
-    {{- fail (printf "controllers.%s.workspace.passEnv does not reach a pod; set it to null, and give the variables in runner.podTemplate" $name) }}
+    {{- fail (printf "controllers.%s.workspace.passEnv does not reach a pod; set it to [], and give the variables in runner.podTemplate" $name) }}
   {{- else if and (not $inPods) $settings.runner }}
     {{- fail (printf "controllers.%s.workspace.runner needs executor: Pod; set that, or leave runner out" $name) }}
   {{- end }}

@@ -290,7 +290,7 @@ Test(values, settings_of_pods_that_would_keep_a_shard_from_starting_are_refused)
 {
     const char *const cases[][2] = {
         {"runner: {destroyInShard: true}", "runner needs executor: Pod"},
-        {"executor: Pod, passEnv: [HTTPS_PROXY]", "passEnv does not reach a pod"},
+        {"executor: Pod, passEnv: [HTTPS_PROXY]", "does not reach a pod; set it to []"},
         {"executor: Pod, runner: {maxResources: {memory: 16GB}}", "maxResources"},
         {"executor: Pod, runner: {resources: {limits: {cpu: lots}}}", "limits"},
     };
