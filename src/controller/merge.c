@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/json_members.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "controller/defaults.h"
 
 #include <inttypes.h>
@@ -50,13 +51,6 @@ static const char *const shared_maps[] = {"metadata",  "labels", "annotations", 
 /* Objects that are one value. A term that somebody adds to a selector changes what it means. */
 static const char *const whole_maps[] = {"selector",       "podSelector",   "namespaceSelector",
                                          "objectSelector", "labelSelector", NULL};
-
-static bool is_among(sf_value key, const char *const *names)
-{
-    while (*names && !sf_string_is(key, *names))
-        names++;
-    return *names != NULL;
-}
 
 /* NULL unless the list at `key` merges by item. */
 static const struct list_rule *rule_for(sf_value key, sf_value list)
@@ -107,7 +101,7 @@ static void add_member_fields(struct sf_buf *out, sf_value object, const char *c
     sf_buf_add_char(out, '{');
     SF_EACH (member, object) {
         sf_buf_begin_entry(out, member.key);
-        if (kept && is_among(member.key, kept))
+        if (kept && sf_string_is_listed(member.key, kept))
             sf_buf_add_value(out, member.value);
         else
             add_fields(out, member.key, member.value, depth + 1);
@@ -300,7 +294,7 @@ static bool resembles(sf_value live, sf_value wanted, const struct list_rule *ru
 {
     SF_EACH (member, wanted) {
         char *key = sf_to_string(member.key, NULL);
-        bool agrees = is_among(member.key, rule->keys) ||
+        bool agrees = sf_string_is_listed(member.key, rule->keys) ||
                       sf_json_contains(sf_member(live, key), member.value);
         free(key);
         if (!agrees)
@@ -400,10 +394,10 @@ static bool merge_parts(struct merge *merge, const struct field *field, bool *ne
     bool is_exact = merge->storage == SF_STORED_AS_SENT;
     bool wants_none = is_exact && sf_is_array(field->wanted) && !sf_count(field->wanted);
     if (merge->depth >= MAX_DEPTH || was_one_value || wants_none ||
-        is_among(field->key, whole_maps))
+        sf_string_is_listed(field->key, whole_maps))
         return false;
     const struct list_rule *rule = rule_for(field->key, model);
-    bool is_shared = sf_is_object(model) && is_among(field->key, shared_maps);
+    bool is_shared = sf_is_object(model) && sf_string_is_listed(field->key, shared_maps);
     if (rule)
         merge_list(merge, field, rule);
     else if (sf_is_object(model) && (!is_dropped || is_shared || merge->depth == 1))

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "workspace/approval.h"
 #include "workspace/crossplane/definition.h"
 #include "workspace/crossplane/in_use.h"
@@ -16,7 +17,6 @@
 #include "workspace/schedule.h"
 #include "workspace/settings.h"
 #include "workspace/state/store.h"
-#include "workspace/words.h"
 
 #include <shardfleet/cache.h>
 

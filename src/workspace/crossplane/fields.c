@@ -6,8 +6,8 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "workspace/executor/address.h"
-#include "workspace/words.h"
 
 #include <string.h>
 

@@ -2,12 +2,12 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "workspace/executor/address.h"
 #include "workspace/executor/fetch.h"
 #include "workspace/executor/files.h"
 #include "workspace/executor/hcl.h"
 #include "workspace/executor/variables.h"
-#include "workspace/words.h"
 
 #include <glob.h>
 #include <string.h>

@@ -6,9 +6,9 @@
 #ifndef SF_WORKSPACE_TOOL_H
 #define SF_WORKSPACE_TOOL_H
 
+#include "base/words.h"
 #include "workspace/executor/executor.h"
 #include "workspace/executor/module.h"
-#include "workspace/words.h"
 
 #define SF_PROVIDER_CONFIG_FILE "shardfleet-provider-config.tf"
 

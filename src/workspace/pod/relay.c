@@ -4,10 +4,10 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "workspace/notices.h"
 #include "workspace/pod/health.h"
 #include "workspace/pod/template.h"
-#include "workspace/words.h"
 
 enum {
     MAX_EVENTS = 50

@@ -15,8 +15,8 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "workspace/digest.h"
-#include "workspace/words.h"
 
 #include <inttypes.h>
 #include <string.h>

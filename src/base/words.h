@@ -1,6 +1,6 @@
 /* Short lists of words that are written where they are used, and end with NULL. Pure. */
-#ifndef SF_WORKSPACE_WORDS_H
-#define SF_WORKSPACE_WORDS_H
+#ifndef SF_BASE_WORDS_H
+#define SF_BASE_WORDS_H
 
 #include "base/text.h"
 
