@@ -103,6 +103,35 @@ Test(resize, drains_before_it_removes_and_waits_for_pins_and_long_reconciles)
     require_no_overlap(fleet);
 }
 
+Test(resize, keeps_a_shard_whose_objects_have_nowhere_to_go_and_outlasts_a_failing_server)
+{
+    struct fleet *fleet = fleet_new(
+        jsonf("{'pool':{'shards':2," TARGET "},'shards':[{'name':'shard-0','tenants':['x']}]}"));
+    const struct widget_ring *ring = fleet->ring;
+    create_deployment();
+    struct fault_proxy *proxy = fault_proxy_start();
+    webhook_replica_start(ring, ARGV("--kubeconfig", fault_proxy_kubeconfig(proxy)));
+    fleet_lead(fleet, NULL, NULL);
+    fleet_lead(fleet, NULL, NULL);
+    await_placement_on(ring, "shard-1");
+    create_widgets(test_namespace(), WIDGET_COUNT, NULL);
+    EVENTUALLY(replicas_are(3));
+
+    scale(ring->path, 1);
+    EVENTUALLY(ring_condition_is(ring, "Scaled", "False", "NowhereToGo"));
+    REQUIRE(replicas_are(3) && fleet_share(fleet, test_namespace(), "shard-1") == WIDGET_COUNT);
+
+    fault_proxy_inject(
+        proxy, (struct fault){FAULT_ANSWER, "PATCH /apis/apps/v1/namespaces/", .status = 500});
+    edit_ring(fleet, jsonf("{'shards':null}"));
+    EVENTUALLY(ring_condition_is(ring, "Scaled", "False", "TargetFailing"));
+    REQUIRE(replicas_are(3) && fleet_share(fleet, test_namespace(), "shard-0") == WIDGET_COUNT);
+
+    fault_proxy_heal(proxy);
+    EVENTUALLY(replicas_are(2) && ring_condition_is(ring, "Scaled", "True", "AtSize"));
+    require_no_overlap(fleet);
+}
+
 static const char *create_pod(const char *name, const char *annotations)
 {
     api_ok(api_post(textf(PODS, test_namespace()),
