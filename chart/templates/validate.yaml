@@ -2,6 +2,9 @@
 {{- $shards := include "shardfleet.shards" . | fromJsonArray }}
 {{- $resources := include "shardfleet.ringResources" . | fromJsonArray }}
 
+{{- if not .Values.image.repository }}
+  {{- fail "image.repository is empty; set it to the name of the image that scripts/package built" }}
+{{- end }}
 {{- if and $shards (not (include "shardfleet.allControllers" . | fromJsonArray)) }}
   {{- fail "the shards have no controller to run; enable one in controllers, or set shards.shared=0" }}
 {{- end }}

@@ -96,6 +96,10 @@ static sf_status check_settings(struct injection *injection)
         return sf_fail(err, SF_EINVAL, "give the controller's manifest with -f FILE, or -f -");
     if (sf_is_empty(settings->image))
         return sf_fail(err, SF_EINVAL, "give shardfleet's own image with --image");
+    /* A dry run passes such a name, so the original would be stopped for pods that cannot start. */
+    if (settings->image[0] == ':' || settings->image[strlen(settings->image) - 1] == ':')
+        return sf_fail(err, SF_EINVAL, "--image \"%s\" lacks its name or its tag; give NAME:TAG",
+                       settings->image);
     if (!settings->resources.count)
         return sf_fail(err, SF_EINVAL,
                        "say what to shard, as in --resource sites.example.com=configmaps");

@@ -218,6 +218,12 @@ Test(values, a_section_that_was_left_empty_is_named)
     assert_refused("ring:", "missing property 'ring'");
 }
 
+/* As from --set image.repository=$image in a shell that lacks the variable. */
+Test(values, an_image_with_no_name_is_refused)
+{
+    assert_refused("image: {repository: ''}", "image.repository is empty");
+}
+
 Test(values, the_token_outlasts_the_shutdown_even_just_before_its_renewal)
 {
     sf_value pod = sf_at(find_object(render("shards: {shutdownSeconds: 7200}"), "Deployment", "-0"),

@@ -247,6 +247,8 @@ Test(inject, says_what_is_wrong)
                    inject(inject(manifest(), NULL).out, ARGV("--deployment=sites-shard-0")));
     expect_refusal(2, "unknown flag --qps", inject(manifest(), ARGV("--wrap-flag=--qps=1")));
     expect_refusal(2, "sets --ring itself", inject(manifest(), ARGV("--wrap-flag=--ring=x")));
+    expect_refusal(2, "lacks its name or its tag", inject(manifest(), ARGV("--image=:1")));
+    expect_refusal(2, "lacks its name or its tag", inject(manifest(), ARGV("--image=shardfleet:")));
     expect_refusal(2, "--spares needs --pool", inject(manifest(), ARGV("--spares=2")));
     expect_refusal(2, "in place of --standbys", inject(manifest(), ARGV("--pool", "--standbys=1")));
     expect_refusal(2, "lower-case plural", inject(manifest(), ARGV("--resource=Sites")));
