@@ -75,8 +75,10 @@ static int64_t usual_period_ms(const struct sf_sheet *sheet)
         qsort((void *)objects, count, sizeof(struct sf_object_load *), by_period);
     int64_t period_ms = 0;
     double left = total * usual_part;
-    for (size_t i = 0; i < count && left > 0; left -= objects[i++]->load)
+    for (size_t i = 0; i < count && left > 0; i++) {
         period_ms = sf_object_period_ms(objects[i]);
+        left -= objects[i]->load;
+    }
     free((void *)objects);
     return period_ms;
 }
