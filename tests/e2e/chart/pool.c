@@ -48,6 +48,7 @@ Test(pool, a_fleet_begins_to_autoscale_from_the_shards_that_it_has)
 {
     struct run_result first = try_release_install(values(4, "autoscale: {max: 9}"));
     cr_assert(text_contains(first.out, "autoscale does nothing without"), "%s", first.err);
+    cr_assert_not(text_contains(first.out, "CRDs are older"));
     release_install(values(4, "enabled: true, autoscale: {max: 9}"));
     cr_assert(has_size("4"));
 
@@ -73,4 +74,8 @@ Test(pool, a_crd_that_would_drop_a_field_stops_the_install)
     assert_refused(values(3, "enabled: true"), "has no spec.pool; first run: kubectl apply");
     assert_refused("ring: {balance: Load}", "has no spec.balance");
     release_install("");
+
+    RUN_OK("kubectl", "--cache-dir", cluster_file("cache"), "delete", "crd",
+           "shardpools.shardfleet.io");
+    EVENTUALLY(text_contains(try_release_install("").out, "CRDs are older than this chart"));
 }
