@@ -51,7 +51,7 @@ static void forgive(struct sf_item *item)
 void sf_item_forget(struct sf_item **table, struct sf_item *item, struct sf_queue *queue)
 {
     sf_queue_remove(queue, &item->job);
-    item->gated = false;
+    item->gated = item->is_newcomer = false;
     forgive(item);
     free(item->futile_applies.hashes);
     item->futile_applies = (struct sf_futile){0};

@@ -17,6 +17,7 @@ struct sf_item {
     struct sf_job job;
     sf_reconcile *rc;  /* while it is reconciled */
     bool gated;        /* its gate was closed when it was last asked */
+    bool is_newcomer;  /* and has been ever since it came to this shard */
     unsigned failures; /* of reconciles, in a row */
     struct sf_setback *setback;
     struct sf_futile futile_applies;

@@ -16,7 +16,7 @@ enum sf_job_state {
 enum sf_cause {
     SF_CAUSE_CHANGE, /* debounced */
     SF_CAUSE_REQUEUE,
-    SF_CAUSE_RESYNC, /* start-up or resync */
+    SF_CAUSE_RESYNC, /* start-up, resync, or the arrival of an object that has not changed */
 };
 
 /* Embed it in the state of a key, and initialise it with sf_job_init(). */

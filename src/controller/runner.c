@@ -59,9 +59,13 @@ static void enqueue(struct sf_runner *runner, const sf_object *object, enum sf_c
         return;
     }
     if (item->gated) {
-        /* It has waited already, so the debounce does not delay a handoff. */
-        item->gated = false;
-        cause = SF_CAUSE_REQUEUE;
+        /* It has waited already, so the debounce does not delay a handoff. A resize brings many
+         * objects that lack nothing. As changes they would hold up the real ones, and look like a
+         * load that calls for another resize. */
+        bool is_settled =
+            item->is_newcomer && !sf_is_deleting(object) && sf_status_is_current(object);
+        item->gated = item->is_newcomer = false;
+        cause = is_settled ? SF_CAUSE_RESYNC : SF_CAUSE_REQUEUE;
         delay_ms = 0;
     }
     if (item->job.state != SF_JOB_READY)
@@ -79,6 +83,14 @@ void sf_runner_enqueue(struct sf_runner *runner, const char *key, enum sf_cause 
     if (object)
         enqueue(runner, object, cause, delay_ms);
     sf_object_unref(object);
+}
+
+void sf_runner_enqueue_added(struct sf_runner *runner, const char *key)
+{
+    sf_runner_enqueue(runner, key, SF_CAUSE_CHANGE, 0);
+    struct sf_item *item = sf_item_find(runner->items, key);
+    if (item)
+        item->is_newcomer = item->gated;
 }
 
 /* Reconciles */

@@ -32,6 +32,9 @@ bool sf_runner_is_listening(const struct sf_runner *runner);
 /* Asks for a reconcile of a cached object, at once or when its gate opens. */
 void sf_runner_enqueue(struct sf_runner *runner, const char *key, enum sf_cause cause,
                        int64_t delay_ms);
+/* The same for one that is new to the cache. One that has arrived from another shard, with a status
+ * that is current, takes its turn as a resync. */
+void sf_runner_enqueue_added(struct sf_runner *runner, const char *key);
 /* True if its gate is closed, or was when it was last asked. */
 bool sf_runner_is_gated(const struct sf_runner *runner, const sf_object *object);
 /* The object has left: cancels its work and forgets it. */

@@ -1,5 +1,6 @@
 #include "controller/status.h"
 
+#include "base/duration.h"
 #include "base/json.h"
 #include "base/status_mirror.h"
 #include "controller/recorder.h"
@@ -9,6 +10,16 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+bool sf_status_is_current(const sf_object *object)
+{
+    sf_value status = sf_object_status(object);
+    int64_t observed = 0;
+    SF_EACH (condition, sf_member(status, "conditions"))
+        observed = sf_max(observed, sf_to_int(sf_member(condition.value, "observedGeneration"), 0));
+    observed = sf_to_int(sf_member(status, "observedGeneration"), observed);
+    return observed && observed == sf_generation(object);
+}
 
 sf_doc *sf_edit_status(sf_reconcile *rc)
 {

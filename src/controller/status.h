@@ -6,6 +6,9 @@
 
 #include <shardfleet/reconcile.h>
 
+/* Whether its status, or a condition there, says that its present generation has been observed. */
+bool sf_status_is_current(const sf_object *object);
+
 /* Turns what the reconciler has set so far into the edits of the run's draft. For the worker. */
 void sf_run_collect_edits(sf_reconcile *rc);
 /* Hands the Events that it has recorded so far to the recorder. For the loop. */

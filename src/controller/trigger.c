@@ -116,10 +116,13 @@ static void on_own_object(void *user, const struct sf_change *change)
     }
     if (!sf_runner_is_listening(triggers->runner))
         return;
-    if (!change->before || !sf_controller_wants(triggers->controller, change->before) ||
-        sf_runner_is_gated(triggers->runner, change->after) ||
-        concerns_finalizer(triggers->controller, change) ||
-        (passes(trigger->watch, change->before, change->after) && !is_own_write(trigger, change)))
+    if (!change->before)
+        sf_runner_enqueue_added(triggers->runner, sf_object_key(change->after));
+    else if (!sf_controller_wants(triggers->controller, change->before) ||
+             sf_runner_is_gated(triggers->runner, change->after) ||
+             concerns_finalizer(triggers->controller, change) ||
+             (passes(trigger->watch, change->before, change->after) &&
+              !is_own_write(trigger, change)))
         enqueue_key(triggers, sf_object_key(change->after));
 }
 

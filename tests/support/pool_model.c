@@ -11,10 +11,19 @@ enum {
     MOST_SHARDS = 128,
     MOST_WORKERS = 16,
     STEP_MS = 2000, /* of renewals, and of the sizer */
+    /* As in the product's queue. */
+    RESYNC_PATIENCE_MS = 5000,
+    AGED_RESYNC_TURN = 4,
+};
+
+enum need {
+    CHANGE,
+    RESYNC, /* it has arrived, and has not changed */
+    NOTHING,
 };
 
 struct object {
-    bool is_queued;
+    enum need need;
     int64_t queued_ms;
     struct shard *home;
     struct object *prev, *next;
@@ -23,7 +32,9 @@ struct object {
 struct shard {
     struct sf_pool_shard_name name;
     int64_t leads_ms; /* from when */
-    struct object *queue;
+    struct object *queues[NOTHING];
+    int64_t queued[NOTHING];
+    unsigned resyncs_passed_over;
     int64_t free_ms[MOST_WORKERS];
     struct sf_controller_load figures;
     double wait_ms;
@@ -46,10 +57,21 @@ static double exponential(struct world *world, int64_t mean)
     return -log1p(-erand48(world->random)) * (double)mean;
 }
 
-static void enqueue(struct object *object)
+static void enqueue(struct object *object, enum need need, int64_t since_ms)
 {
-    DL_APPEND(object->home->queue, object);
-    object->home->figures.queued++;
+    object->need = need;
+    object->queued_ms = since_ms;
+    DL_APPEND(object->home->queues[need], object);
+    object->home->queued[need]++;
+}
+
+static void dequeue(struct object *object)
+{
+    if (object->need == NOTHING)
+        return;
+    DL_DELETE(object->home->queues[object->need], object);
+    object->home->queued[object->need]--;
+    object->need = NOTHING;
 }
 
 static int by_age(const struct object *a, const struct object *b)
@@ -57,23 +79,29 @@ static int by_age(const struct object *a, const struct object *b)
     return (a->queued_ms > b->queued_ms) - (a->queued_ms < b->queued_ms);
 }
 
+static void move(struct object *object, struct shard *home, int64_t now_ms)
+{
+    bool has_changed = object->need == CHANGE;
+    dequeue(object);
+    object->home = home;
+    enqueue(object, has_changed ? CHANGE : RESYNC, has_changed ? object->queued_ms : now_ms);
+}
+
 static void place_objects(struct world *world)
 {
-    for (int i = 0; i < MOST_SHARDS; i++) {
-        world->shards[i].queue = NULL;
-        world->shards[i].figures.queued = 0;
-    }
     for (int i = 0; i < world->options.objects; i++) {
         char name[16];
         snprintf(name, sizeof name, "w%d", i);
         struct sf_subject subject = {"example.com", "widgets", "n", name};
         struct object *object = &world->objects[i];
-        object->home = &world->shards[sf_place(&world->roster, &subject) - world->live];
-        if (object->is_queued)
-            enqueue(object);
+        struct shard *home = &world->shards[sf_place(&world->roster, &subject) - world->live];
+        if (!object->home)
+            *object = (struct object){NOTHING, .home = home};
+        else if (home != object->home)
+            move(object, home, world->model.now_ms);
     }
     for (size_t i = 0; i < world->roster.count; i++)
-        DL_SORT(world->shards[i].queue, by_age);
+        DL_SORT(world->shards[i].queues[CHANGE], by_age);
 }
 
 static void follow_leaders(struct world *world)
@@ -104,17 +132,29 @@ static void make_changes(struct world *world, double demand)
     for (world->work_ms += demand * POOL_MODEL_TICK_MS; world->work_ms > 0;) {
         world->work_ms -= exponential(world, world->options.cost_ms);
         struct object *object = &world->objects[nrand48(world->random) % world->options.objects];
-        if (object->is_queued)
+        if (object->need == CHANGE)
             continue;
-        object->is_queued = true;
-        object->queued_ms = world->model.now_ms;
-        enqueue(object);
+        dequeue(object);
+        enqueue(object, CHANGE, world->model.now_ms);
     }
 }
 
 static void decay(double *mean, double sample, double time_constant_ms)
 {
     *mean += (sample - *mean) * POOL_MODEL_TICK_MS / time_constant_ms;
+}
+
+static int64_t oldest_ms(const struct shard *shard, enum need need, int64_t now_ms)
+{
+    return shard->queues[need] ? now_ms - shard->queues[need]->queued_ms : 0;
+}
+
+static struct object *next_to_run(struct shard *shard, int64_t now_ms)
+{
+    bool is_aged = oldest_ms(shard, RESYNC, now_ms) >= RESYNC_PATIENCE_MS;
+    if (!shard->queues[CHANGE] || (is_aged && ++shard->resyncs_passed_over % AGED_RESYNC_TURN == 0))
+        return shard->queues[RESYNC];
+    return shard->queues[CHANGE];
 }
 
 /* A worker that comes free within a tick goes on at once, so no time is lost to rounding. */
@@ -125,30 +165,36 @@ static void work(struct world *world, struct shard *shard)
     double busy = 0;
     for (int i = 0; i < world->options.workers; i++) {
         int64_t *free_ms = &shard->free_ms[i];
-        for (*free_ms = sf_max(*free_ms, now_ms); *free_ms < end_ms && shard->queue;) {
-            struct object *object = shard->queue;
-            DL_DELETE(shard->queue, object);
-            shard->figures.queued--;
-            object->is_queued = false;
+        struct object *object;
+        *free_ms = sf_max(*free_ms, now_ms);
+        while (*free_ms < end_ms && (object = next_to_run(shard, now_ms))) {
+            int64_t cost_ms = llround(exponential(world, world->options.cost_ms));
             int64_t ticks = (now_ms - object->queued_ms) / POOL_MODEL_TICK_MS;
-            world->model.waits[sf_min(ticks, POOL_MODEL_WAITS - 1)]++;
-            *free_ms += llround(exponential(world, world->options.cost_ms));
+            if (object->need == CHANGE) {
+                world->model.waits[sf_min(ticks, POOL_MODEL_WAITS - 1)]++;
+                shard->figures.load += (double)cost_ms / SF_LOAD_STEADY_MS;
+            }
+            dequeue(object);
+            *free_ms += cost_ms;
         }
         busy += (double)(sf_min(*free_ms, end_ms) - now_ms) / POOL_MODEL_TICK_MS;
     }
-    shard->figures.oldest_ms = shard->queue ? now_ms - shard->queue->queued_ms : 0;
-    decay(&shard->wait_ms, (double)shard->figures.oldest_ms, SF_LOAD_RECENT_MS);
+    decay(&shard->wait_ms, (double)oldest_ms(shard, CHANGE, now_ms), SF_LOAD_RECENT_MS);
     decay(&shard->figures.busy, busy, SF_LOAD_RECENT_MS);
-    decay(&shard->figures.load, busy, SF_LOAD_STEADY_MS);
+    decay(&shard->figures.load, 0, SF_LOAD_STEADY_MS);
 }
 
 static struct sf_load summarise(const struct world *world, struct shard *shard)
 {
     struct sf_controller_load *figures = &shard->figures;
+    int64_t change_ms = oldest_ms(shard, CHANGE, world->model.now_ms);
     figures->workers = world->options.workers;
+    figures->queued = shard->queued[CHANGE] + shard->queued[RESYNC];
+    figures->resync_ms = shard->queued[RESYNC] * world->options.cost_ms;
+    figures->oldest_ms = sf_max(change_ms, oldest_ms(shard, RESYNC, world->model.now_ms));
     figures->backlog_ms = figures->queued * world->options.cost_ms;
     figures->wait_ms = (int64_t)shard->wait_ms;
-    figures->worker_wait_ms = sf_max(figures->wait_ms, figures->oldest_ms);
+    figures->worker_wait_ms = sf_max(figures->wait_ms, change_ms);
     return (struct sf_load){
         .measured_us = world->model.now_ms * 1000,
         .figures = {world->model.now_ms - shard->leads_ms, figures, 1},

@@ -1,7 +1,8 @@
 /* A pool on a fake clock, placed by the product's hash and sized by the product's sizer.
  *
  * Changes come at random times to random objects, and each reconcile takes a random time. A shard
- * has one queue, which holds an object once. Moves take no time. */
+ * queues an object once. Moves take no time, but an object that arrives is reconciled, as a resync
+ * unless it has changed. */
 #ifndef SUPPORT_POOL_MODEL_H
 #define SUPPORT_POOL_MODEL_H
 
@@ -29,14 +30,14 @@ struct pool_model {
     int ups, downs;
     int64_t largest;
     int64_t shard_ms;                /* shards count from when they are asked for */
-    int64_t waits[POOL_MODEL_WAITS]; /* reconciles, by how many ticks they waited */
+    int64_t waits[POOL_MODEL_WAITS]; /* changes, by how many ticks they waited */
 };
 
 struct pool_model *pool_model_new(const struct pool_model_options *options);
 void pool_model_free(struct pool_model *model);
 /* `demand` is how many workers the changes would keep busy. */
 void pool_model_run(struct pool_model *model, double demand, int64_t duration_ms);
-/* The wait that this share of the reconciles did not exceed. */
+/* The wait that this share of the changes did not exceed. */
 int64_t pool_model_wait_ms(const struct pool_model *model, double share);
 
 #endif

@@ -80,6 +80,38 @@ Test(handoff, waits_for_every_controller_and_needs_no_webhook)
     proc_kill(b.proc); /* rather than wait for its sleep */
 }
 
+Test(handoff, puts_an_arrival_behind_changes_unless_its_status_is_out_of_date)
+{
+    struct fleet *fleet = fleet_new(NULL);
+    fleet->controllers = "widget:owns,generation,workers=1";
+    fleet_start(fleet, "a", NULL);
+    struct replica b = fleet_start(fleet, "b", NULL);
+    webhook_replica_start(fleet->ring, NULL);
+    await_placement_on(fleet->ring, "a");
+    await_placement_on(fleet->ring, "b");
+    const char *blocker = create_pinned(fleet, "blocker", "b", jsonf("{'sleepMs':60000}"));
+    const char *settled = create_pinned(fleet, "settled", "a", NULL);
+    const char *behind =
+        create_pinned(fleet, "behind", "a", jsonf("{'status':{'observedGeneration':0}}"));
+    EVENTUALLY(api_field_is(settled, "/status/shard", "a") &&
+               api_field_is(behind, "/status/shard", "a") &&
+               journal_count(fleet, textf("%s start", b.id)) == 1);
+
+    repin(fleet, settled, "b");
+    EVENTUALLY(metric_value(b.metrics_port, "workqueue_depth") == 1);
+    repin(fleet, behind, "b");
+    EVENTUALLY(metric_value(b.metrics_port, "workqueue_depth") == 2);
+    create_pinned(fleet, "new", "b", jsonf("{'sleepMs':60000}"));
+    EVENTUALLY(metric_value(b.metrics_port, "workqueue_depth") == 3);
+
+    api_ok(api_delete("%s", blocker));
+    EVENTUALLY(journal_count(fleet, textf("%s start widget %s/new", b.id, test_namespace())) == 1);
+    EVENTUALLY(api_field_is(behind, "/status/shard", "b"));
+    REQUIRE(api_field_is(settled, "/status/shard", "a"));
+    api_ok(api_delete(WIDGETS "/new", test_namespace()));
+    EVENTUALLY(api_field_is(settled, "/status/shard", "b"));
+}
+
 Test(handoff, is_finished_by_the_next_holder_of_the_lease)
 {
     struct settled_fleet run = settle(jsonf("{'failoverAfter':'1h'}"), ARGV("a", "b"), NULL);

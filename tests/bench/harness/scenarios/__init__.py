@@ -41,6 +41,7 @@ SCENARIOS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "workers": throughput.workers,
     "shards": throughput.shards,
     "autoscale": autoscale.autoscale,
+    "shrink": autoscale.shrink,
     "day": autoscale.day,
     "burst": balance.burst,
     "balance": balance.balance,

@@ -15,7 +15,16 @@ from ..api import in_parallel
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure
-from ..fleet import NO_BUDGET, RINGS, Ring, start_webhook, start_workload, starts, wait_for_starts
+from ..fleet import (
+    NO_BUDGET,
+    RINGS,
+    Ring,
+    shard_names,
+    start_webhook,
+    start_workload,
+    starts,
+    wait_for_starts,
+)
 from ..process import BenchError, Process, free_port, is_listening, metric, wait_for
 
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
@@ -30,18 +39,18 @@ CREATE_S, BEFORE_S = 12, 4  # for the objects to be created, and then at the low
 class Deployment:
     """Stands in for Kubernetes: it starts replicas after a delay, and stops spares."""
 
-    def __init__(self, ring: Ring) -> None:
-        self.ring = ring
+    def __init__(self, ring: Ring, replicas: int, workload: str, workers: int) -> None:
+        self.ring, self.workload, self.workers = ring, workload, workers
         self.started: list[Process] = []
         self.sizes: list[tuple[float, int]] = []  # the pool's, over time
         self._running: dict[int, Process] = {}  # by metrics port
-        self._pending_s: list[float] = [0, 0]
+        self._pending_s: list[float] = [0] * replicas
         labels = {"app": ring.name}
         pod = {
             "metadata": {"labels": labels},
             "spec": {"containers": [{"name": "c", "image": "c"}]},
         }
-        spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": pod}
+        spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": pod}
         ring.cluster.api.create(DEPLOYMENTS, {"metadata": {"name": ring.name}, "spec": spec})
         self.reconcile()
 
@@ -65,8 +74,9 @@ class Deployment:
     def _start(self) -> None:
         port, name = free_port(), self.ring.name
         flags = [f"--ring={name}", "--pool", f"--namespace={name}", NO_BUDGET]
-        flags += ["--max-concurrent-reconciles=1", f"--metrics-bind-address=127.0.0.1:{port}"]
-        self._running[port] = start_workload(self.ring.cluster, "due", *flags)
+        flags += [f"--max-concurrent-reconciles={self.workers}"]
+        flags += [f"--metrics-bind-address=127.0.0.1:{port}"]
+        self._running[port] = start_workload(self.ring.cluster, self.workload, *flags)
         self.started.append(self._running[port])
 
 
@@ -80,14 +90,14 @@ def due_times_s(rise_s: float, peak_s: int, after_s: int) -> dict[int, list[floa
     return due
 
 
-def start_pool(cluster: Cluster, balance: str) -> Deployment:
+def pooled_ring(cluster: Cluster, balance: str, shards: int) -> Ring:
     name = balance.lower()
     pool = {
-        "shards": 1,
+        "shards": shards,
         "scaleTargetRef": {"kind": "Deployment", "name": name},
         "autoscale": {"max": 16, "targetWait": f"{TARGET_S}s"},
     }
-    return Deployment(Ring(cluster, name, balance=balance, pool=pool))
+    return Ring(cluster, name, balance=balance, pool=pool)
 
 
 def create_widgets(ring: Ring, due: Mapping[int, list[float]], from_s: float) -> None:
@@ -143,7 +153,10 @@ def autoscale(bench: Bench) -> Iterator[Figure]:
     """a pool's wait and size as its load rises tenfold and falls again, under Hash and Load"""
     peak_s, after_s = bench.size(70, quick=20), bench.size(300, quick=1)
     with bench.cluster() as cluster:
-        pools = {name: start_pool(cluster, name) for name in ("Hash", "Load")}
+        pools = {
+            name: Deployment(pooled_ring(cluster, name, 1), replicas=2, workload="due", workers=1)
+            for name in ("Hash", "Load")
+        }
         replicas = [replica for pool in pools.values() for replica in pool.started]
         wait_for("leaders", lambda: sum("msg=leading" in r.log() for r in replicas) == len(pools))
         from_s = time.monotonic() + CREATE_S
@@ -162,6 +175,31 @@ def autoscale(bench: Bench) -> Iterator[Figure]:
         for name, pool in pools.items():
             for figure in judge(pool, due, rise_s, peak_s):
                 yield replace(figure, name=f"{name}: {figure.name}")
+
+
+def shrink(bench: Bench) -> Iterator[Figure]:
+    """a pool of 3 shards and 2,000 mostly quiet objects shrinks, while a few of them change"""
+    objects, duration_s = bench.size(2000, quick=100), bench.size(260, quick=10)
+    with bench.cluster() as cluster:
+        ring = pooled_ring(cluster, "Hash", 3)
+        ring.seed(shard_names(3), range(objects), ready=True)
+        pool = Deployment(ring, replicas=4, workload="call", workers=5)
+        wait_for_starts(pool.started, objects)
+        start_webhook(cluster)
+
+        sent_s, began_s = {}, time.monotonic()
+        for name in map(widgets.name, range(2 * duration_s)):
+            pool.reconcile()
+            sent_s[name] = time.monotonic()
+            cluster.api.patch(widgets.path(ring.name, name), widgets.revise(2))
+            time.sleep(max(0, began_s + len(sent_s) / 2 - time.monotonic()))
+        begun = starts_by_object(pool.started, began_s)
+        longest_s = max(wait_s(at_s, begun[name]) for name, at_s in sent_s.items())
+
+    sizes = [size for _, size in pool.sizes]
+    yield Figure("longest wait of a change", longest_s, "s", ("<=", TARGET_S))
+    yield Figure("times it grew", sum(a < b for a, b in itertools.pairwise(sizes)), "", ("=", 0))
+    yield Figure("shards at the end", sizes[-1], "", ("=", 1))
 
 
 def day(bench: Bench) -> Iterator[Figure]:
