@@ -15,7 +15,10 @@ static const char *last_move(const char *log, const char *resource, int index)
             continue;
         sf_value entry = sf_parse(line, (size_t)(end - line));
         const char *received = json_text(entry, "/requestReceivedTimestamp");
-        if (json_is(entry, "/responseStatus/code", "200") && strcmp(received, last) > 0)
+        /* A shard whose watch shows that the object has left hangs up, which is logged as 504. */
+        bool has_landed = json_is(entry, "/responseStatus/code", "200") ||
+                          json_is(entry, "/responseStatus/code", "504");
+        if (has_landed && strcmp(received, last) > 0)
             last = received;
     }
     return last;
