@@ -246,14 +246,28 @@ Test(sizer, comes_to_rest_under_any_steady_load_though_the_webhook_restarts)
     }
 }
 
+/* A burst just fills three shards, so now and then one of them is light enough to try that. */
 Test(sizer, learns_not_to_shrink_between_bursts)
 {
-    struct pool_model *model = model_with(1, 2000, 200);
-    for (int burst = 0; burst < 24; burst++) {
-        if (burst == 6)
-            forget_figures(model);
-        pool_model_run(model, 12, MINUTE_MS);
-        pool_model_run(model, 1, 9 * MINUTE_MS);
+    for (unsigned seed = 1; seed <= 5; seed++) {
+        struct pool_model *model = model_with(seed, 2000, 200);
+        for (int burst = 0; burst < 24; burst++) {
+            if (burst == 6)
+                forget_figures(model);
+            pool_model_run(model, 12, MINUTE_MS);
+            pool_model_run(model, 1, 9 * MINUTE_MS);
+        }
+        cr_assert_leq(model->ups, 1, "seed %u: %d up in 18 bursts", seed, model->ups);
     }
-    cr_assert_eq(model->ups, 0, "%d up, %d down", model->ups, model->downs);
+}
+
+Test(sizer, does_not_take_the_arrivals_of_a_shrinking_for_load)
+{
+    struct pool_model *model = model_with(1, 10000, 200);
+    pool_model_run(model, 12, 2 * CALM_MS);
+    cr_assert_geq(model->size, 4);
+    forget_figures(model);
+    pool_model_run(model, 1, 12 * CALM_MS);
+    cr_assert(model->ups == 0 && model->size == 1, "%d up, to %d", model->ups, (int)model->size);
+    cr_assert_leq(pool_model_wait_ms(model, 1), TARGET_MS);
 }
