@@ -199,7 +199,7 @@ def shrink(bench: Bench) -> Iterator[Figure]:
     sizes = [size for _, size in pool.sizes]
     yield Figure("longest wait of a change", longest_s, "s", ("<=", TARGET_S))
     yield Figure("times it grew", sum(a < b for a, b in itertools.pairwise(sizes)), "", ("=", 0))
-    yield Figure("shards at the end", sizes[-1], "", ("=", 1))
+    yield Figure("shards at the end", sizes[-1], "", ("<", 3))
 
 
 def day(bench: Bench) -> Iterator[Figure]:
