@@ -17,6 +17,7 @@ from ..hook import Hook
 from ..process import BenchError, Process, wait_for
 
 RECONCILE_MS = 200
+NEW_CRD_S = 5  # for this long, the API server holds each create of a new kind for 2 s
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ SETUPS: dict[str, Callable[[Cluster, str, str], Setup]] = {
 }
 
 
+def wait_for_leaders(*replicas: Process) -> None:
+    """Widgets are stored in batches that share a version, and a first list may show half of one."""
+    wait_for("the leaders", lambda: all("msg=leading" in each.log() for each in replicas))
+
+
 def create_widgets(cluster: Cluster, namespace: str, count: int, metadata: dict[str, Json]) -> None:
     cluster.seed(
         widgets.stored(namespace, number, metadata, ready=False) for number in range(count)
@@ -64,6 +70,7 @@ def quiet_waits_ms(cluster: Cluster, mode: str, flood: int, samples: int) -> lis
     """From sending each change of the quiet tenant until a watch shows it Ready."""
     quiet, noisy = (f"{role}-{mode.replace(' ', '-')}" for role in ("quiet", "noisy"))
     setup = SETUPS[mode](cluster, quiet, noisy)
+    wait_for_leaders(*setup.replicas)
     changes = cluster.watch(widgets.path(quiet))
     create_widgets(cluster, quiet, samples, setup.quiet_metadata)
     changes.wait_until(widgets.is_ready, samples)
@@ -114,7 +121,8 @@ def children(bench: Bench) -> Iterator[Figure]:
             cluster.add_namespace(namespace)
         quiet, noisy = cluster.watch(widgets.path("quiet")), cluster.watch(widgets.path("noisy"))
         hook = Hook(cluster, resync_period="1h")
-        hook.start_shard()
+        wait_for_leaders(hook.start_shard())
+        time.sleep(NEW_CRD_S)
         create_widgets(cluster, "noisy", parents, {"annotations": {"children": "400"}})
         wait_for("every worker to be taken", lambda: len(hook.called_for) >= parents)
 
