@@ -17,7 +17,7 @@ from ..hook import Hook
 from ..process import BenchError, Process, wait_for
 
 RECONCILE_MS = 200
-NEW_CRD_S = 5  # for this long, the API server holds each create of a new kind for 2 s
+NEW_CRD_S = 2  # for this long, the API server holds each create of a new kind for as long again
 
 
 @dataclass(frozen=True)
