@@ -79,6 +79,12 @@ static int by_age(const struct object *a, const struct object *b)
     return (a->queued_ms > b->queued_ms) - (a->queued_ms < b->queued_ms);
 }
 
+static struct object *oldest_first(struct object *queue)
+{
+    DL_SORT(queue, by_age);
+    return queue;
+}
+
 static void move(struct object *object, struct shard *home, int64_t now_ms)
 {
     bool has_changed = object->need == CHANGE;
@@ -101,7 +107,7 @@ static void place_objects(struct world *world)
             move(object, home, world->model.now_ms);
     }
     for (size_t i = 0; i < world->roster.count; i++)
-        DL_SORT(world->shards[i].queues[CHANGE], by_age);
+        world->shards[i].queues[CHANGE] = oldest_first(world->shards[i].queues[CHANGE]);
 }
 
 static void follow_leaders(struct world *world)
