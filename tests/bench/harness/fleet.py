@@ -40,6 +40,10 @@ def wait_for_starts(workloads: Sequence[Process], count: int) -> None:
     wait_for(f"{count} reconciles", lambda: sum(len(w.lines()) for w in workloads) >= count)
 
 
+def wait_for_leaders(*replicas: Process) -> None:
+    wait_for("the leaders", lambda: all("msg=leading" in each.log() for each in replicas))
+
+
 def start_workload(cluster: Cluster, workload: str, *flags: str) -> Process:
     """tests/bench/workload.c lists the workloads."""
     program = cluster.programs.workload

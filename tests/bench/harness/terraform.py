@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .api import Json
 from .cluster import Cluster
-from .fleet import LEASES_IN_DEFAULT
+from .fleet import LEASES_IN_DEFAULT, wait_for_leaders
 from .process import BenchError, free_port, is_listening, metric, wait_for
 from .programs import ROOT
 
@@ -122,7 +122,7 @@ class WorkspaceShard:
             LEASES_IN_DEFAULT,
             env={"TMPDIR": str(self._scratch)} | module.env,
         )
-        wait_for("the shard to lead", lambda: "leading" in self.process.log())
+        wait_for_leaders(self.process)
 
     def create(self, *names: str, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Returns when they are all applied, and the shard has nothing more to do."""

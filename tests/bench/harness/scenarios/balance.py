@@ -15,8 +15,16 @@ from .. import widgets
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure
-from ..fleet import NO_BUDGET, Ring, shard_names, start_webhook, start_workload, unsharded
-from ..process import Process, wait_for
+from ..fleet import (
+    NO_BUDGET,
+    Ring,
+    shard_names,
+    start_webhook,
+    start_workload,
+    unsharded,
+    wait_for_leaders,
+)
+from ..process import Process
 from .throughput import drain_s
 
 SHARDS = shard_names(8)
@@ -96,7 +104,7 @@ def start_shards(ring: Ring, names: Sequence[str], workload: str, workers: int) 
 
 def start_webhook_after(cluster: Cluster, replicas: Sequence[Process], *flags: str) -> Process:
     """Once all lead, so that it does not take a shard that is starting for one that is down."""
-    wait_for("the shards to lead", lambda: all("leading" in each.log() for each in replicas))
+    wait_for_leaders(*replicas)
     return start_webhook(cluster, *flags)
 
 

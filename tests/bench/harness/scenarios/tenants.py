@@ -12,7 +12,7 @@ from ..api import Json
 from ..bench import Bench
 from ..cluster import Cluster
 from ..figures import Figure, percentile
-from ..fleet import Ring, start_workload, starts
+from ..fleet import Ring, start_workload, starts, wait_for_leaders
 from ..hook import Hook
 from ..process import BenchError, Process, wait_for
 
@@ -55,12 +55,8 @@ SETUPS: dict[str, Callable[[Cluster, str, str], Setup]] = {
 }
 
 
-def wait_for_leaders(*replicas: Process) -> None:
-    """Widgets are stored in batches that share a version, and a first list may show half of one."""
-    wait_for("the leaders", lambda: all("msg=leading" in each.log() for each in replicas))
-
-
 def create_widgets(cluster: Cluster, namespace: str, count: int, metadata: dict[str, Json]) -> None:
+    """Wait for the leaders first: a batch shares one version, and a first list may show half."""
     cluster.seed(
         widgets.stored(namespace, number, metadata, ready=False) for number in range(count)
     )
