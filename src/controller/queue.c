@@ -4,13 +4,6 @@
 
 #include <assert.h>
 
-/* A resync that has waited this long gets one turn in every few, so a stream of changes cannot
- * starve it, and a start-up's worth of resyncs cannot hold up a change. */
-enum {
-    RESYNC_PATIENCE_US = 5000000,
-    AGED_RESYNC_TURN = 4
-};
-
 static void forget_requests(struct sf_job *job)
 {
     job->quiet_at_us = job->latest_at_us = job->timer_at_us = SF_NEVER;
@@ -133,8 +126,8 @@ static struct sf_job *choose_within(struct sf_tenant *tenant, int64_t now_us)
 {
     if (!tenant->changes)
         return tenant->resyncs;
-    bool aged = tenant->resyncs && now_us - tenant->resyncs->ready_at_us >= RESYNC_PATIENCE_US;
-    if (aged && ++tenant->resyncs_passed_over % AGED_RESYNC_TURN == 0)
+    bool aged = tenant->resyncs && now_us - tenant->resyncs->ready_at_us >= SF_RESYNC_PATIENCE_US;
+    if (aged && ++tenant->resyncs_passed_over % SF_AGED_RESYNC_TURN == 0)
         return tenant->resyncs;
     return tenant->changes;
 }

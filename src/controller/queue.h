@@ -5,6 +5,13 @@
 
 #include "controller/fairness.h"
 
+/* A resync that has waited this long gets one turn in every few, so a stream of changes cannot
+ * starve it, and a start-up's worth of resyncs cannot hold up a change. */
+enum {
+    SF_RESYNC_PATIENCE_US = 5000000,
+    SF_AGED_RESYNC_TURN = 4
+};
+
 enum sf_job_state {
     SF_JOB_IDLE,
     SF_JOB_WAITING, /* for its time */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/duration.h"
+#include "controller/queue.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,9 +12,6 @@ enum {
     MOST_SHARDS = 128,
     MOST_WORKERS = 16,
     STEP_MS = 2000, /* of renewals, and of the sizer */
-    /* As in the product's queue. */
-    RESYNC_PATIENCE_MS = 5000,
-    AGED_RESYNC_TURN = 4,
 };
 
 enum need {
@@ -157,8 +155,9 @@ static int64_t oldest_ms(const struct shard *shard, enum need need, int64_t now_
 
 static struct object *next_to_run(struct shard *shard, int64_t now_ms)
 {
-    bool is_aged = oldest_ms(shard, RESYNC, now_ms) >= RESYNC_PATIENCE_MS;
-    if (!shard->queues[CHANGE] || (is_aged && ++shard->resyncs_passed_over % AGED_RESYNC_TURN == 0))
+    bool is_aged = oldest_ms(shard, RESYNC, now_ms) * 1000 >= SF_RESYNC_PATIENCE_US;
+    if (!shard->queues[CHANGE] ||
+        (is_aged && ++shard->resyncs_passed_over % SF_AGED_RESYNC_TURN == 0))
         return shard->queues[RESYNC];
     return shard->queues[CHANGE];
 }
